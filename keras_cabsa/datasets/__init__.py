@@ -1,0 +1,19 @@
+"""Labelled examples: the container, file readers, named data sets and word vectors."""
+
+from keras_cabsa.datasets.dataset import AspectDataset, Example
+from keras_cabsa.datasets.named import NAMES, load, load_split
+from keras_cabsa.datasets.reading import read
+from keras_cabsa.datasets.records import DataError
+from keras_cabsa.datasets.vectors import WordVectors, load_vectors
+
+__all__ = [
+    "NAMES",
+    "AspectDataset",
+    "DataError",
+    "Example",
+    "WordVectors",
+    "load",
+    "load_split",
+    "load_vectors",
+    "read",
+]

@@ -1,0 +1,169 @@
+"""The container of examples."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from keras_cabsa.datasets.characters import fold
+from keras_cabsa.datasets.labels import order_labels
+from keras_cabsa.datasets.records import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Span = tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Example:
+    """One aspect, `text[start:end]`. `place` says where it was read, for errors."""
+
+    text: str
+    start: int
+    end: int
+    label: str | None = None
+    audio: str | None = None
+    place: str = dataclasses.field(default="", compare=False, repr=False)
+
+    @property
+    def aspect(self) -> str:
+        return self.text[self.start : self.end]
+
+
+class AspectDataset:
+    """Rows of text, aspect span and label, as `read` and `load` return them.
+
+    Index it with a number for an `Example`, or with a slice or a list of
+    numbers for a smaller data set. `+` joins two.
+
+    Attributes:
+        labels: The label set, in order. Parts of a data set keep the whole's.
+        dropped: How many rows were left out on reading, by reason.
+        unlabelled: Texts with their spans that have no usable label, or with no
+            spans at all. Only aspect extraction uses them.
+    """
+
+    def __init__(
+        self,
+        examples: Iterable[Example],
+        *,
+        labels: Sequence[str] | None = None,
+        dropped: Mapping[str, int] | None = None,
+        unlabelled: Mapping[str, Sequence[Span]] | None = None,
+    ) -> None:
+        self.examples = tuple(examples)
+        if labels is None:
+            labels = order_labels(e.label for e in self if e.label is not None)
+        self.labels = tuple(labels)
+        self.dropped = dict(dropped or {})
+        self.unlabelled = dict(unlabelled or {})
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self.examples)
+
+    @overload
+    def __getitem__(self, index: int) -> Example: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int]) -> "AspectDataset": ...
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return self.examples[index]
+        if isinstance(index, str):
+            raise TypeError(f"Index by row number, or use `.to_frame()[{index!r}]`.")
+        rows = np.arange(len(self))[index]
+        return AspectDataset((self.examples[row] for row in rows), labels=self.labels)
+
+    def __add__(self, other: "AspectDataset") -> "AspectDataset":
+        return AspectDataset(
+            self.examples + other.examples,
+            labels=order_labels(self.labels + other.labels),
+            dropped=Counter(self.dropped) + Counter(other.dropped),
+            unlabelled=self.unlabelled | other.unlabelled,
+        )
+
+    def __repr__(self) -> str:
+        return f"<AspectDataset of {len(self):,} rows: {self.label_counts}>"
+
+    @property
+    def texts(self) -> list[str]:
+        """Each row's text."""
+        return [example.text for example in self]
+
+    @property
+    def sentences(self) -> list[str]:
+        """Each distinct text once, those without a row included."""
+        return list(dict.fromkeys([*self.texts, *self.unlabelled]))
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        counts = Counter(example.label for example in self)
+        return {label: counts[label] for label in self.labels}
+
+    def label_ids(self, labels: Sequence[str] | None = None) -> np.ndarray:
+        """Returns each row's index in `labels`, such as a model's, ignoring case."""
+        labels = self.labels if labels is None else labels
+        index = {label.casefold(): at for at, label in enumerate(labels)}
+        for row, example in enumerate(self, 1):
+            place = example.place or f"Row {row}"
+            if example.label is None:
+                raise DataError(
+                    f"{place}: there is no label. Add a `label` column, or name yours "
+                    "with `label_column` (--label-column)."
+                )
+            if example.label.casefold() not in index:
+                raise DataError(
+                    f"{place}: the label {example.label!r} is not one of the model's: "
+                    f"{', '.join(labels)}. Say what it means with a label map: "
+                    "`label_map` (--label-map OLD=NEW,OLD=NEW)."
+                )
+        return np.array([index[str(e.label).casefold()] for e in self], "int32")
+
+    def with_labels(self, labels: Iterable[str]) -> "AspectDataset":
+        """Returns the same rows with these labels, one a row."""
+        pairs = zip(self, labels, strict=True)
+        examples = (dataclasses.replace(e, label=label) for e, label in pairs)
+        return AspectDataset(examples, dropped=self.dropped, unlabelled=self.unlabelled)
+
+    def split(
+        self, fraction: float, *, seed: int = 0
+    ) -> tuple["AspectDataset", "AspectDataset"]:
+        """Returns the rest and a held-out `fraction` of the sentences.
+
+        All rows of a sentence go to one side, whatever its spacing and case.
+        """
+        if not 0 < fraction < 1:
+            raise ValueError(f"`fraction` must be between 0 and 1, got {fraction!r}.")
+        key = {text: fold(text).replace(" ", "") for text in self.sentences}
+        with_rows = dict.fromkeys(key[text] for text in self.texts)
+        if len(with_rows) < 2:
+            raise ValueError("Splitting needs at least two different sentences.")
+        without_rows = dict.fromkeys(k for k in key.values() if k not in with_rows)
+        rng = np.random.default_rng(seed)
+        held: set[str] = set()
+        for keys in (list(with_rows), list(without_rows)):
+            count = min(max(round(fraction * len(keys)), 1), len(keys) - 1)
+            held.update(keys[at] for at in rng.permutation(len(keys))[:count])
+
+        def side(is_held: bool) -> AspectDataset:
+            texts = {text for text in key if (key[text] in held) == is_held}
+            return AspectDataset(
+                (example for example in self if example.text in texts),
+                labels=self.labels,
+                unlabelled={t: s for t, s in self.unlabelled.items() if t in texts},
+            )
+
+        return side(False), side(True)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns the rows as a DataFrame that `read` accepts."""
+        import pandas as pd
+
+        names = ["text", "aspect", "start", "end"]
+        names += [n for n in ("label", "audio") if any(getattr(e, n) for e in self)]
+        return pd.DataFrame({n: [getattr(e, n) for e in self] for n in names})

@@ -1,0 +1,38 @@
+"""How labels are spelled and ordered."""
+
+import re
+from collections.abc import Iterable
+
+POLARITIES = ("negative", "neutral", "positive")
+CONFLICT = "conflict"
+
+_SCALE = ("very negative", *POLARITIES, "very positive")
+_WORDS = {label: label for label in _SCALE} | {label[:3]: label for label in POLARITIES}
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+def canonical_labels(spellings: Iterable[str]) -> dict[str, str]:
+    """Maps each spelling in a file to its label.
+
+    Spellings that differ in case alone take the first one. Numbers become
+    polarities only if they lie within -1, 0 and 1 and include -1: a file of
+    zeros and ones could mean several things.
+    """
+    first: dict[str, str] = dict(_WORDS)
+    labels = {each: first.setdefault(each.casefold(), each) for each in spellings}
+    signed = {each: each.replace("\u2212", "-") for each in labels}
+    numbers = {each: float(it) for each, it in signed.items() if _NUMBER.fullmatch(it)}
+    if -1 in numbers.values() and set(numbers.values()) <= {-1, 0, 1}:
+        labels |= {each: POLARITIES[int(value) + 1] for each, value in numbers.items()}
+    return labels
+
+
+def order_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """Sorts polarities from negative up, then numbers by value, then other words."""
+
+    def rank(label: str) -> tuple[int, float, str]:
+        if label in _SCALE:
+            return 0, _SCALE.index(label), label
+        return (1, float(label), label) if _NUMBER.fullmatch(label) else (2, 0, label)
+
+    return tuple(sorted(set(labels), key=rank))

@@ -1,0 +1,269 @@
+"""Checks records and gathers them into a data set."""
+
+import dataclasses
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from keras_cabsa.datasets import formats, spans, tables
+from keras_cabsa.datasets.dataset import AspectDataset, Example, Span
+from keras_cabsa.datasets.labels import CONFLICT, canonical_labels
+from keras_cabsa.datasets.records import DataError, Record, shorten
+
+NO_ASPECT = (
+    "there is no aspect. Add an `aspect` column, or name yours with `aspect_column` "
+    "(--aspect-column). To find the aspects in bare text, use an lcf-atepc model"
+)
+
+
+def read(
+    source: Any,
+    *,
+    text_column: str | None = None,
+    aspect_column: str | None = None,
+    label_column: str | None = None,
+    start_column: str | None = None,
+    end_column: str | None = None,
+    audio_column: str | None = None,
+    label_map: Mapping[Any, str] | None = None,
+    skip_bad_rows: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> AspectDataset:
+    """Reads rows of text, aspect and, if present, label.
+
+    Args:
+        source: A DataFrame, a dict of columns, a list of dicts, or a path to CSV,
+            TSV, xlsx, Parquet, JSON, JSON Lines, SemEval XML, `$T$` or `[B-ASP]`.
+        text_column: Names a column whose header is not a usual one. So do the
+            other `_column` arguments.
+        label_map: Renames labels, as in `{0: "negative", 1: "positive"}`.
+        skip_bad_rows: Counts unusable rows in `.dropped` instead of raising.
+        sheet: The xlsx sheet, if several hold a table.
+        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+
+    Raises:
+        DataError: With the file, the line and the cause.
+
+    Example:
+        >>> read({"text": ["The price of rice"], "aspect": ["rice"]})[0].start
+        13
+    """
+    if isinstance(source, str | os.PathLike) and Path(source).is_file():
+        formats.check_size(Path(source), Path(source).stat().st_size)
+    columns = {
+        "text": text_column,
+        "aspect": aspect_column,
+        "label": label_column,
+        "start": start_column,
+        "end": end_column,
+        "audio": audio_column,
+    }
+    reader = RowReader(source, columns, skip_bad_rows, sheet, encoding)
+    dataset = _gather(reader, label_map or {})
+    reader.warn()
+    if not dataset and not dataset.unlabelled:
+        raise DataError(f"{reader.name}: there are no usable rows.")
+    return dataset
+
+
+def as_dataset(rows: Any, *, labelled: bool) -> AspectDataset:
+    """Reads what a model is handed. For prediction, every row must stay."""
+    if isinstance(rows, AspectDataset):
+        return rows
+    if labelled:
+        return read(rows)
+    reader = RowReader(rows)
+    examples = [reader.example(record) for record in reader.source_records()]
+    reader.warn()
+    return AspectDataset(examples)
+
+
+@dataclasses.dataclass
+class RowReader:
+    """Streams a source's usable rows, and counts the others."""
+
+    source: Any
+    columns: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
+    skip_bad_rows: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        self.path = None
+        if isinstance(self.source, str | os.PathLike):
+            self.path = Path(self.source).expanduser()
+        self.name = str(self.path or "The table")
+        self.dropped: Counter[str] = Counter()
+        self._ambiguous = 0
+        self._first_problem = ""
+
+    def source_records(self) -> Iterator[Record]:
+        named = {role: name for role, name in self.columns.items() if name}
+        if self.path:
+            return formats.read_file(
+                self.path, named, sheet=self.sheet, encoding=self.encoding
+            )
+        return tables.read_memory(self.source, self.name, named)
+
+    def records(self) -> Iterator[Record]:
+        """Yields the records that are not empty, marking NULL aspects as dropped."""
+        for record in self.source_records():
+            fields = record.fields
+            if fields.get("aspect", "").strip() == "NULL":
+                if "null" not in fields.get("text", "").casefold():
+                    record.dropped = "NULL aspect"
+            if not record.cells or any(map(str.strip, fields.values())):
+                yield record
+            else:
+                self.dropped["empty row"] += 1
+
+    def examples(self) -> Iterator[tuple[Record, Example]]:
+        """Yields each usable row, without its label."""
+        for record in self.records():
+            if record.dropped:
+                self.dropped[record.dropped] += 1
+            elif example := self.try_example(record):
+                yield record, example
+
+    def try_example(self, record: Record) -> Example | None:
+        try:
+            return self.example(record)
+        except DataError as error:
+            self.reject(str(error))
+            return None
+
+    def example(self, record: Record) -> Example:
+        try:
+            text = self.text(record)
+            start, end = self._span(text, record.fields)
+            spans.check_span(text, start, end)
+        except ValueError as error:
+            raise DataError(f"{record.place}: {error}.") from None
+        audio = record.fields.get("audio", "").strip() or None
+        if audio and self.path:
+            audio = str(self.path.parent.absolute() / audio)
+        return Example(text, start, end, audio=audio, place=record.place)
+
+    @staticmethod
+    def text(record: Record) -> str:
+        if record.problem:
+            raise ValueError(record.problem)
+        text = record.fields["text"]
+        spans.check_text(text)
+        if not text.strip():
+            raise ValueError("the text is empty")
+        return text
+
+    def reject(self, problem: str) -> None:
+        if not self.skip_bad_rows:
+            raise DataError(
+                f"{problem} To leave such rows out, use `skip_bad_rows` "
+                "(--skip-bad-rows)."
+            ) from None
+        self.dropped["bad row"] += 1
+        self._first_problem = self._first_problem or f" The first: {problem}"
+
+    def warn(self) -> None:
+        if self.dropped:
+            counts = ", ".join(f"{n:,} ({why})" for why, n in self.dropped.items())
+            message = f"{self.name}: rows left out: {counts}.{self._first_problem}"
+            warnings.warn(message, stacklevel=3)
+        if self._ambiguous:
+            warnings.warn(
+                f"{self.name}: in {self._ambiguous:,} row(s) the aspect occurs more "
+                "than once, and the first was taken. A `start` column picks another.",
+                stacklevel=3,
+            )
+
+    def _span(self, text: str, fields: Mapping[str, str]) -> Span:
+        typed = fields.get("aspect", "")
+        aspect = spans.trim(typed)
+        start, end, ordinal = (_number(fields, r) for r in ("start", "end", "ordinal"))
+        if not aspect:
+            if start is not None and end is not None:
+                return start, end
+            raise ValueError("the aspect is empty" if "aspect" in fields else NO_ASPECT)
+        if start is not None:
+            # Offsets may have been counted with or without stray leading spaces.
+            for shift in (0, typed.index(aspect), len(text) - len(text.lstrip())):
+                if spans.matches_at(text, aspect, start + shift):
+                    if end is not None and not 0 <= end - start - len(aspect) <= (
+                        len(typed) - len(aspect)
+                    ):
+                        raise ValueError(f"{shorten(aspect)} does not end at {end}")
+                    return start + shift, start + shift + len(aspect)
+            raise ValueError(
+                f"the aspect {shorten(aspect)} does not start at {start}; offsets "
+                "count characters from 0"
+            )
+        starts = spans.find_all(text, aspect)
+        if not starts:
+            raise ValueError(f"the aspect {shorten(aspect)} is not in {shorten(text)}")
+        if ordinal is not None:
+            # SetFit counts every exact match, inside longer words too.
+            exact = [at for at in range(len(text)) if text.startswith(aspect, at)]
+            starts = (exact or starts)[ordinal:] if ordinal >= 0 else []
+            if not starts:
+                raise ValueError(f"{shorten(aspect)} has no occurrence {ordinal}")
+        elif len(starts) > 1:
+            self._ambiguous += 1
+        return starts[0], starts[0] + len(aspect)
+
+
+def _number(fields: Mapping[str, str], role: str) -> int | None:
+    typed = fields.get(role, "").strip()
+    try:
+        return int(typed.removesuffix(".0")) if typed else None
+    except ValueError:
+        raise ValueError(f"the {role} {shorten(typed)} is not a whole number") from None
+
+
+def _gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
+    renamed = {str(old).strip().casefold(): str(new) for old, new in label_map.items()}
+    examples: list[Example] = []
+    unlabelled: dict[str, list[Span]] = {}
+    for record in reader.records():
+        fields = record.fields
+        if _is_bare_sentence(fields):
+            record.dropped = "no aspect"
+        if record.dropped:
+            reader.dropped[record.dropped] += 1
+            if record.dropped in ("no aspect", "NULL aspect") and fields["text"].strip():
+                unlabelled.setdefault(fields["text"].strip(), [])
+        elif example := reader.try_example(record):
+            example = _without_margins(example)
+            label = fields["label"].strip() if "label" in fields else None
+            label = label and renamed.get(label.casefold(), label)
+            if label == "":
+                reader.reject(f"{record.place}: the label is empty.")
+            elif label and label.casefold() == CONFLICT and label not in renamed.values():
+                reader.dropped[CONFLICT] += 1
+                span = example.start, example.end
+                unlabelled.setdefault(example.text, []).append(span)
+            else:
+                examples.append(dataclasses.replace(example, label=label))
+    return AspectDataset(
+        _respell(examples), dropped=reader.dropped, unlabelled=unlabelled
+    )
+
+
+def _is_bare_sentence(fields: Mapping[str, str]) -> bool:
+    """Tells whether a labelled table lists this sentence as having no aspect."""
+    filled = {role for role, value in fields.items() if value.strip()}
+    return {"aspect", "label"} <= fields.keys() and filled == {"text"}
+
+
+def _without_margins(example: Example) -> Example:
+    text = example.text.strip()
+    margin = len(example.text) - len(example.text.lstrip())
+    start, end = max(example.start - margin, 0), min(example.end - margin, len(text))
+    return dataclasses.replace(example, text=text, start=start, end=end)
+
+
+def _respell(examples: list[Example]) -> Iterable[Example]:
+    labels = canonical_labels(dict.fromkeys(e.label for e in examples if e.label))
+    return (dataclasses.replace(e, label=e.label and labels[e.label]) for e in examples)

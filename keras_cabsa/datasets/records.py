@@ -1,0 +1,34 @@
+"""What every file format is reduced to before its rows are checked."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+
+class DataError(ValueError):
+    """Input that cannot be used. The message names the place and the cause."""
+
+
+@dataclasses.dataclass(slots=True)
+class Record:
+    """One unchecked row.
+
+    Attributes:
+        place: The file and line.
+        fields: Text by role: `text`, `aspect`, `label`, `start`, `end`, `ordinal`
+            or `audio`. A role that the source lacks is absent.
+        cells: The user's own columns, untouched.
+        problem: Why the row could not be parsed.
+        dropped: Why the format leaves this row out.
+    """
+
+    place: str
+    fields: dict[str, str] = dataclasses.field(default_factory=dict)
+    cells: Mapping[str, Any] | None = None
+    problem: str | None = None
+    dropped: str | None = None
+
+
+def shorten(text: str, limit: int = 60) -> str:
+    """Quotes a user's text for a message."""
+    return repr(text if len(text) <= limit else text[:limit] + "...")

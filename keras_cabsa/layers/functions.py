@@ -1,0 +1,82 @@
+"""Tensor functions and checks that several layers share."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa.backends import Shape, Tensor
+
+Pair = Sequence[Tensor]
+serializable = keras.saving.register_keras_serializable(package="keras_cabsa")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in choices:
+        raise ValueError(f"`{name}` must be one of {tuple(choices)}, got {value!r}.")
+
+
+def check_positive(name: str, value: float) -> None:
+    if not value > 0:
+        raise ValueError(f"`{name}` must be positive, got {value!r}.")
+
+
+def is_pair(shape: Any) -> bool:
+    return len(shape) == 2 and all(isinstance(part, tuple | list) for part in shape)
+
+
+def part_shape(shape: Any, name: str = "inputs") -> Shape:
+    """Returns the shape that the two parts of a complex input share."""
+    if not is_pair(shape) or tuple(shape[0]) != tuple(shape[1]):
+        raise ValueError(
+            f"`{name}` must be a (real, imaginary) pair of one shape, got {shape}."
+        )
+    return tuple(shape[0])
+
+
+def one_mask(*masks: Any) -> Tensor | None:
+    """Returns the first mask given. Keras passes one for each part of a pair."""
+    for mask in keras.tree.flatten(masks):
+        if mask is not None:
+            return ops.cast(mask, "bool")
+    return None
+
+
+def project(inputs: Tensor, kernel: Tensor) -> Tensor:
+    """Multiplies the last axis, as one matrix product: TensorFlow's fastest form."""
+    if len(inputs.shape) == 2:
+        return ops.matmul(inputs, kernel)
+    flat = ops.matmul(ops.reshape(inputs, (-1, kernel.shape[0])), kernel)
+    return ops.reshape(flat, (*ops.shape(inputs)[:-1], kernel.shape[1]))
+
+
+def complex_project(inputs: Pair, kernel: Pair) -> tuple[Tensor, Tensor]:
+    (a, b), (c, d) = inputs, kernel
+    return project(a, c) - project(b, d), project(a, d) + project(b, c)
+
+
+def zero_masked(inputs: Tensor, mask: Tensor | None) -> Tensor:
+    if mask is None:
+        return inputs
+    return ops.where(mask[..., None], inputs, ops.zeros((), inputs.dtype))
+
+
+def masked_softmax(scores: Tensor, mask: Tensor | None, axis: int = -1) -> Tensor:
+    """Gives masked steps no weight, and a row with no visible step none at all."""
+    # Half precision can hold neither the fill value nor large scores.
+    exact = ops.cast(scores, "float32")
+    if mask is None:
+        return ops.cast(ops.softmax(exact, axis), scores.dtype)
+    weights = ops.softmax(ops.where(mask, exact, -1e9), axis)
+    return ops.cast(ops.where(mask, weights, 0.0), scores.dtype)
+
+
+def weighted_sum(weights: Tensor, inputs: Tensor) -> Tensor:
+    """Sums `(batch, steps, width)` over its steps."""
+    return ops.sum(weights[..., None] * inputs, axis=1)
+
+
+def steps_like(inputs: Tensor) -> Tensor:
+    """Returns 0, 1, 2 and so on along the second axis, as `(1, steps)`."""
+    return ops.arange(ops.shape(inputs)[1], dtype="int32")[None]

@@ -1,0 +1,79 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa.backends import Tensor
+from keras_cabsa.layers import functions as f
+
+
+@f.serializable
+class PosCEEmbedding(keras.layers.Layer):
+    """Adds `table[t, i]` times a learned vector to the embedding of word `i`.
+
+    `t` is the word at which the aspect starts. The table is zero until
+    `callbacks.PosCE` fills it with Shapley values, and is saved with the model.
+    The aspect, padding and special tokens get nothing added.
+
+    Call it on `(batch, steps, width)` or a complex pair of them, with the
+    `aspect_mask` and, unless each step is a word, the `word_ids`. Pass `word_ids`
+    in an `AspectClassifier`: they keep positions when Shapley takes words out.
+
+    Args:
+        max_words: The side of the table. Later positions get nothing added.
+        gain: Scales the learned vector, and so its learning rate. The vector starts
+            near zero, so that filling the table does not jolt the model.
+
+    Example:
+        >>> embeddings, aspect_mask = ops.ones((1, 3, 8)), ops.array([[0, 1, 0]])
+        >>> tuple(PosCEEmbedding()(embeddings, aspect_mask).shape)
+        (1, 3, 8)
+    """
+
+    def __init__(self, max_words: int = 128, *, gain: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        f.check_positive("max_words", max_words)
+        f.check_positive("gain", gain)
+        self.max_words, self.gain = max_words, gain
+        self.supports_masking = True
+
+    def build(self, inputs_shape: Any) -> None:
+        pair = f.is_pair(inputs_shape)
+        width = (f.part_shape(inputs_shape) if pair else inputs_shape)[-1]
+        small = keras.initializers.RandomNormal(stddev=1e-3 / self.gain)
+        self.vector = self.add_weight((1 + pair, width), small, name="vector")
+        self.table = self.add_weight(
+            (self.max_words,) * 2, "zeros", trainable=False, autocast=False, name="table"
+        )
+        # Tells a resumed run whether its backup holds the latest update.
+        self.updated_epoch = self.add_weight(
+            (), "zeros", trainable=False, autocast=False, name="updated_epoch"
+        )
+
+    def call(
+        self,
+        inputs: Any,
+        aspect_mask: Tensor,
+        word_ids: Tensor | None = None,
+        inputs_mask: Any = None,
+    ) -> Any:
+        aspect_mask = ops.cast(aspect_mask, "bool")
+        if word_ids is None:
+            word_ids = f.steps_like(aspect_mask)
+        word_ids, size = ops.cast(word_ids, "int32"), self.max_words
+        start = ops.min(ops.where(aspect_mask, word_ids, size), axis=1, keepdims=True)
+        used = ~aspect_mask & (word_ids >= 0) & (word_ids < size) & (start < size)
+        if (mask := f.one_mask(inputs_mask)) is not None:
+            used = used & mask
+        cells = ops.where(used, start * size + word_ids, 0)
+        values = ops.where(used, ops.take(ops.reshape(self.table, (-1,)), cells), 0.0)
+        values = ops.cast(values * self.gain, self.compute_dtype)[..., None]
+        if isinstance(inputs, tuple | list):
+            return tuple(part + values * self.vector[i] for i, part in enumerate(inputs))
+        return inputs + values * self.vector[0]
+
+    def compute_output_shape(self, inputs_shape: Any) -> Any:
+        return inputs_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"max_words": self.max_words, "gain": self.gain}

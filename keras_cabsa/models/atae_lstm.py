@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_cabsa import layers
+from keras_cabsa.datasets.vectors import WordVectors
+from keras_cabsa.layers.functions import serializable
+from keras_cabsa.models.architecture import classifier_head
+from keras_cabsa.models.word_models import WordInputs, WordVectorArchitecture
+
+
+@serializable
+class ATAELSTMClassifier(WordVectorArchitecture):
+    """`atae-lstm` and `c-atae-lstm`: attention over an LSTM that reads the aspect.
+
+    From Wang et al. (2016), in the form of Zhao, Hou and Xu (2022), Sec. 4.3.2: the
+    attended state is classified directly, without Wang's mix with the last state.
+
+    Args:
+        form: None for the real model, else the form of `layers.ComplexEmbedding`.
+        normalize: Whether complex words get unit length.
+    """
+
+    def __init__(
+        self,
+        vectors: WordVectors,
+        labels: Sequence[str],
+        *,
+        form: str | None = None,
+        normalize: bool = False,
+        hidden_dim: int = 300,
+        dropout: float = 0.5,
+        posce: bool = False,
+        max_length: int = 128,
+        **kwargs: Any,
+    ) -> None:
+        text = WordInputs(
+            vectors, dropout=dropout, posce=posce, max_length=max_length,
+            form=form, normalize=normalize,
+        )  # fmt: skip
+        aspect = text.aspect()
+        lstm = layers.DualLSTM if form else layers.SequenceLSTM
+        states = lstm(hidden_dim, return_sequences=True, name="lstm")(
+            text.words, aspect, mask=text.mask
+        )
+        attention = layers.ComplexAttention if form else layers.AspectAttention
+        pooled, _ = attention(return_weights=True, name="attention")(
+            states, aspect, mask=text.mask
+        )
+        outputs = classifier_head(pooled, len(labels), dropout)
+        super().__init__(
+            text.inputs, outputs, preprocessor=text.preprocessor, labels=labels, **kwargs
+        )
+        self.remember(locals())
+
+    def attention_weights(self, rows: Any) -> np.ndarray:
+        """Returns each row's weight on each word, padded with zeros."""
+        weights = keras.Model(self.input, self.get_layer("attention").output[-1])
+        features = self.preprocessor(rows)
+        outputs = weights({name: features[name] for name in self.feature_names})
+        return keras.ops.convert_to_numpy(keras.ops.cast(outputs, "float32"))

@@ -1,0 +1,46 @@
+from collections.abc import Sequence
+from typing import Any
+
+from keras_cabsa import layers
+from keras_cabsa.datasets.vectors import WordVectors
+from keras_cabsa.layers.functions import serializable
+from keras_cabsa.models.architecture import classifier_head
+from keras_cabsa.models.word_models import WordInputs, WordVectorArchitecture
+
+
+@serializable
+class LSTMClassifier(WordVectorArchitecture):
+    """`lstm` and `c-lstm`: an LSTM's last state, classified.
+
+    From Zhao, Hou and Xu (2022), Sec. 4.3.1, with ordinary LSTMs where their
+    equations omit a recurrent term. It sees the aspect only through PosCE.
+
+    Args:
+        form: None for the real model, else the form of `layers.ComplexEmbedding`.
+        normalize: Whether complex words get unit length.
+    """
+
+    def __init__(
+        self,
+        vectors: WordVectors,
+        labels: Sequence[str],
+        *,
+        form: str | None = None,
+        normalize: bool = False,
+        hidden_dim: int = 300,
+        dropout: float = 0.5,
+        posce: bool = False,
+        max_length: int = 128,
+        **kwargs: Any,
+    ) -> None:
+        text = WordInputs(
+            vectors, dropout=dropout, posce=posce, max_length=max_length,
+            form=form, normalize=normalize,
+        )  # fmt: skip
+        lstm = layers.DualLSTM if form else layers.SequenceLSTM
+        state = lstm(hidden_dim, name="lstm")(text.words, mask=text.mask)
+        outputs = classifier_head(state, len(labels), dropout)
+        super().__init__(
+            text.inputs, outputs, preprocessor=text.preprocessor, labels=labels, **kwargs
+        )
+        self.remember(locals())

@@ -1,0 +1,101 @@
+"""The table of model names, and `create`."""
+
+import inspect
+from typing import Any, NamedTuple
+
+from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.datasets.vectors import WordVectors, load_vectors
+from keras_cabsa.layers.functions import check_choice
+from keras_cabsa.models.architecture import Architecture, dtype_policy
+from keras_cabsa.models.atae_lstm import ATAELSTMClassifier
+from keras_cabsa.models.backbone_models import load_backbone
+from keras_cabsa.models.lstm import LSTMClassifier
+from keras_cabsa.models.transformer import TransformerClassifier
+from keras_cabsa.preprocessing import WordTokenizer
+
+BERT = "hf://google-bert/bert-base-uncased"
+ROBERTA = "hf://FacebookAI/roberta-base"
+
+
+class Recipe(NamedTuple):
+    architecture: type[Architecture]
+    settings: dict[str, Any] = {}
+    backbone: str | None = None
+
+
+def _complex(name: str, twin: Recipe, *ablations: str) -> dict[str, Recipe]:
+    forms = {name: "linear"} | {f"{name}-{form}": form for form in ablations}
+    return {
+        name: twin._replace(settings=twin.settings | {"form": form})
+        for name, form in forms.items()
+    }
+
+
+RECIPES = {
+    "lstm": Recipe(LSTMClassifier),
+    "atae-lstm": Recipe(ATAELSTMClassifier),
+    "bert-spc": Recipe(
+        TransformerClassifier, {"input_form": "pair", "pooling": "first"}, BERT
+    ),
+    "roberta-mlp": Recipe(TransformerClassifier, {"mlp": True}, ROBERTA),
+}
+RECIPES |= _complex("c-lstm", RECIPES["lstm"], "polar", "random")
+RECIPES |= _complex("c-atae-lstm", RECIPES["atae-lstm"], "polar", "random")
+RECIPES |= _complex("c-bert", RECIPES["bert-spc"], "polar")
+RECIPES |= _complex("c-roberta", RECIPES["roberta-mlp"], "polar")
+NAMES = tuple(RECIPES)
+
+
+def create(
+    name: str,
+    train: Any,
+    *,
+    posce: bool = False,
+    backbone: Any = None,
+    tokenizer: Any = None,
+    vectors: Any = None,
+    learning_rate: float | None = None,
+    dtype: str | None = None,
+    **settings: Any,
+) -> Architecture:
+    """Builds and compiles a named model.
+
+    Args:
+        name: One of `NAMES`.
+        train: The training rows, which give the labels and any word vocabulary.
+        posce: Whether to add the layer that `callbacks.PosCE` updates.
+        backbone: For a transformer: a KerasHub preset, an `hf://` name, a folder,
+            or an object together with its `tokenizer`.
+        vectors: For the other models: "glove" (the default), a file, or
+            `datasets.WordVectors`.
+        learning_rate: The peak rate, in place of the family's.
+        dtype: A policy such as "mixed_bfloat16", in place of Keras's global one.
+        **settings: Arguments of the model's class.
+    """
+    check_choice("name", name, NAMES)
+    recipe = RECIPES[name]
+    known = inspect.signature(recipe.architecture.__init__).parameters
+    if unknown := settings.keys() - known.keys():
+        raise TypeError(f"{name} has no setting {', '.join(sorted(unknown))}.")
+    if vectors is not None if recipe.backbone else (backbone, tokenizer) != (None, None):
+        takes = "`backbone`, not `vectors`" if recipe.backbone else "`vectors` only"
+        raise ValueError(f"{name} takes {takes}.")
+    train = as_dataset(train, labelled=True)
+    train.label_ids()
+    if len(train.labels) < 2:
+        raise ValueError(f"`train` must have two or more labels, got {train.labels}.")
+    with dtype_policy(dtype):
+        parts: tuple[Any, ...]
+        if recipe.backbone:
+            source = recipe.backbone if backbone is None else backbone
+            parts = load_backbone(source, tokenizer)
+        elif isinstance(vectors, WordVectors):
+            parts = (vectors,)
+        else:
+            words = WordTokenizer([]).distinct_words(train.sentences)
+            parts = (load_vectors(vectors or "glove", words=words),)
+        settings = recipe.settings | settings | {"posce": posce, "name": name}
+        model = recipe.architecture(*parts, train.labels, **settings)
+    if learning_rate is not None:
+        model.compile(model.default_optimizer(learning_rate))
+    return model

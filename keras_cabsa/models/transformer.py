@@ -1,0 +1,83 @@
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from keras_cabsa import layers
+from keras_cabsa.layers.functions import check_choice, serializable
+from keras_cabsa.models.architecture import classifier_head
+from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
+from keras_cabsa.preprocessing import Preprocessor
+
+
+@serializable
+class TransformerClassifier(BackboneArchitecture):
+    """`bert-spc`, `roberta-mlp` and, with a complex head, `c-bert` and `c-roberta`.
+
+    From Song et al. (2019), Dai et al. (2021), and Zhao, Hou and Xu (2022),
+    Sec. 4.3.3. The complex head is two linear maps before a linear classifier, so
+    it can express no more than the real one. Unlike the papers, we freeze the token
+    embedding and let the rate decay.
+
+    Args:
+        backbone: A KerasHub BERT or RoBERTa backbone, which `fit` changes in place.
+        tokenizer: The backbone's, from KerasHub or `preprocessing`.
+        form: None for the real model, else "linear" or "polar".
+        input_form: "sentence", "pair" or "separate", as in `Preprocessor`.
+        pooling: The "first" token (through BERT's pooler), the "mean" of all
+            tokens, or the maximum over the "aspect".
+        mlp: Whether a ReLU layer as wide as the backbone follows the pooling.
+        hidden_dim: The width of each part of the "linear" complex head.
+        train_embeddings: Whether to fine-tune the token embedding too.
+        training_dtype: As in `layers.BackboneEncoder`.
+    """
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        tokenizer: Any,
+        labels: Sequence[str],
+        *,
+        form: str | None = None,
+        input_form: str = "sentence",
+        pooling: str = "aspect",
+        mlp: bool = False,
+        hidden_dim: int = 300,
+        dropout: float = 0.1,
+        posce: bool = False,
+        max_length: int = 128,
+        train_embeddings: bool = False,
+        training_dtype: str = "auto",
+        **kwargs: Any,
+    ) -> None:
+        check_choice("form", form, (None, "linear", "polar"))
+        check_choice("pooling", pooling, ("first", "mean", "aspect"))
+        if input_form == "separate" and pooling == "aspect":
+            raise ValueError('Separate sequences need "first" or "mean" `pooling`.')
+        preprocessor = Preprocessor(tokenizer, input_form=input_form, max_length=max_length)
+        text = BackboneInputs(
+            backbone, preprocessor, posce=posce, train_embeddings=train_embeddings,
+            training_dtype=training_dtype, uses_pooler=pooling == "first",
+        )  # fmt: skip
+        masks = [text.inputs["aspect_mask" if pooling == "aspect" else "padding_mask"]]
+        if input_form == "separate":
+            second = keras.ops.equal(text.inputs["segment_ids"], 1)
+            masks = [masks[0] & ~second, second]
+        mode = "max" if pooling == "aspect" else pooling
+        pool = layers.MaskedPooling(mode, name="pooling")
+        pooled = [pool(text.tokens, mask=mask) for mask in masks]
+        if pooling == "first" and text.encoder.is_bert:
+            pooled = [backbone.pooled_dense(each) for each in pooled]
+        x = keras.ops.concatenate(pooled, axis=-1) if len(pooled) > 1 else pooled[0]
+        if mlp:
+            x = keras.layers.Dropout(dropout, name="mlp_dropout")(x)
+            x = keras.layers.Dense(backbone.hidden_dim, "relu", name="mlp")(x)
+        if form:
+            x = keras.layers.Dropout(dropout, name="complex_dropout")(x)
+            units = hidden_dim if form == "linear" else None
+            x = layers.ComplexProjection(units, form=form, name="complex")(x)
+        outputs = classifier_head(x, len(labels), 0.0 if form else dropout)
+        super().__init__(
+            text.inputs, outputs, preprocessor=preprocessor, labels=labels, **kwargs
+        )
+        self.remember(locals())

@@ -1,0 +1,74 @@
+"""What the models on word vectors share."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_cabsa import layers, training
+from keras_cabsa.datasets.vectors import WordVectors
+from keras_cabsa.models.architecture import Architecture
+from keras_cabsa.preprocessing import FeatureInputs, Preprocessor, WordTokenizer
+
+
+class WordVectorArchitecture(Architecture):
+    default_batch_size = 32
+    default_epochs = 15
+    default_learning_rate = 2e-3
+
+    def default_optimizer(self, learning_rate: float | None = None) -> Any:
+        # At the full rate, the maps of the complex embedding scramble the vectors.
+        return training.ScheduledAdam(
+            learning_rate or self.default_learning_rate,
+            warmup=0.05,
+            rate_scales={"_map": 0.05},
+        )
+
+
+class WordInputs:
+    """The start of a network on frozen vectors: its inputs and embedded words.
+
+    Attributes:
+        words: `(batch, steps, width)` after dropout and PosCE, or a pair of them
+            if `form` names a complex embedding.
+    """
+
+    def __init__(
+        self,
+        vectors: WordVectors,
+        *,
+        dropout: float,
+        posce: bool,
+        max_length: int,
+        form: str | None = None,
+        normalize: bool = False,
+    ) -> None:
+        if normalize and not form:
+            raise ValueError("`normalize` applies to complex models only.")
+        tokenizer = WordTokenizer(vectors.words)
+        self.preprocessor = Preprocessor(tokenizer, max_length=max_length)
+        self.inputs = inputs = FeatureInputs()
+        self.mask = inputs["padding_mask"]
+        # Padding and unknown words are zero.
+        matrix = np.pad(np.asarray(vectors.matrix, "float32"), ((2, 0), (0, 0)))
+        if form:
+            embedding = layers.ComplexEmbedding(
+                *matrix.shape, vectors=matrix, form=form, normalize=normalize,
+                mask_zero=False, name="embedding",
+            )  # fmt: skip
+        else:
+            embedding = keras.layers.Embedding(
+                *matrix.shape, weights=matrix, trainable=False, name="embedding"
+            )
+        drop = keras.layers.Dropout(dropout, name="embedding_dropout")
+        self.words = keras.tree.map_structure(drop, embedding(inputs["token_ids"]))
+        if posce:
+            self.words = layers.PosCEEmbedding(max_length, gain=3.0, name="posce")(
+                self.words, inputs["aspect_mask"], inputs["word_ids"]
+            )
+
+    def aspect(self) -> Any:
+        """Returns the mean of the aspect's embeddings."""
+        pool = layers.MaskedPooling(name="aspect")
+        mask = self.inputs["aspect_mask"]
+        return keras.tree.map_structure(lambda x: pool(x, mask=mask), self.words)

@@ -1,0 +1,23 @@
+"""From text and an aspect's span to words, pieces and length-bucketed batches."""
+
+from keras_cabsa.preprocessing.batches import Batches
+from keras_cabsa.preprocessing.encoded import Encoded
+from keras_cabsa.preprocessing.features import FeatureInputs
+from keras_cabsa.preprocessing.preprocessor import Preprocessor
+from keras_cabsa.preprocessing.tokenizers import (
+    BytePairTokenizer,
+    Tokenizer,
+    WordPieceTokenizer,
+    WordTokenizer,
+)
+
+__all__ = [
+    "Batches",
+    "BytePairTokenizer",
+    "Encoded",
+    "FeatureInputs",
+    "Preprocessor",
+    "Tokenizer",
+    "WordPieceTokenizer",
+    "WordTokenizer",
+]

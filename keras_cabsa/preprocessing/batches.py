@@ -1,0 +1,121 @@
+"""Groups rows of similar length, so that little of a batch is padding."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_cabsa import backends
+from keras_cabsa.preprocessing.encoded import Encoded
+
+NO_LABEL = -1
+
+
+def round_width(width: int) -> int:
+    """Rounds up to 16, 24, 32, 48, 64, 96 and so on: few shapes to compile."""
+    power = 1 << max(int(width) - 1, 15).bit_length()
+    return power * 3 // 4 if 16 < width <= power * 3 // 4 else power
+
+
+def token_batches(
+    lengths: np.ndarray, max_tokens: int, max_rows: int | None = None
+) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Yields `(items, count, width)`, shortest first, within `max_tokens` a batch.
+
+    Where each shape is compiled, `items` repeats its last one after `count`.
+    """
+    few_shapes = backends.compiles_each_shape()
+    order = np.argsort(lengths, kind="stable")
+    widths = np.maximum(lengths[order], 1)
+    if few_shapes:
+        distinct, inverse = np.unique(widths, return_inverse=True)
+        widths = np.array([round_width(width) for width in distinct], int)[inverse]
+    start = 0
+    while start < len(order):
+        ahead = widths[start : start + min(max_rows or max_tokens, max_tokens)]
+        fits = ahead * np.arange(1, len(ahead) + 1) <= max_tokens
+        # Stop before padding outweighs what a fuller batch saves.
+        padding = ahead * np.arange(1, len(ahead) + 1) - np.cumsum(ahead)
+        fits &= ahead == ahead[0] if few_shapes else padding <= max_tokens // 16
+        count = max(int(fits.sum()), 1)
+        items, width = order[start : start + count], int(ahead[count - 1])
+        if few_shapes:
+            full = max(min(max_tokens // width, max_rows or max_tokens), count)
+            size = min(full, 8) if count <= 8 else full
+            items = np.pad(items, (0, size - count), mode="edge")
+        yield items, count, width
+        start += count
+
+
+class Batches(keras.utils.PyDataset):
+    """Labelled batches for `fit` and `evaluate`, regrouped at each epoch.
+
+    Under `keras.distribution`, a batch is filled to a multiple of the devices with
+    rows labelled -1, which count for nothing, and each process takes its share.
+
+    Args:
+        names: The features to keep.
+        order: "shuffled" or "sorted" by length, or as "given".
+        few_shapes: Whether to round widths up, for a compiled training step.
+    """
+
+    def __init__(
+        self,
+        encoded: Encoded,
+        label_ids: np.ndarray,
+        *,
+        sample_weight: np.ndarray | None = None,
+        batch_size: int = 16,
+        names: Collection[str] | None = None,
+        order: str = "shuffled",
+        few_shapes: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        if batch_size < 1:
+            raise ValueError(f"`batch_size` must be positive, got {batch_size!r}.")
+        self.encoded, self.label_ids = encoded, label_ids
+        self.sample_weight, self.batch_size = sample_weight, batch_size
+        self.names, self.order, self.few_shapes = names, order, few_shapes
+        self._divisor, self._process = backends.batch_divisor(), backends.this_process()
+        self._rng = np.random.default_rng(
+            backends.shared_seed(seed) if order == "shuffled" else 0
+        )
+        self.on_epoch_begin()
+
+    def __len__(self) -> int:
+        return -(-len(self.encoded) // self.batch_size)
+
+    def on_epoch_begin(self) -> None:
+        lengths = self.encoded.lengths
+        rows = np.arange(len(lengths))
+        if self.order != "given":
+            jitter = self._rng.uniform(0, 2, len(rows)) * (self.order == "shuffled")
+            rows = np.argsort(lengths + jitter, kind="stable")
+        groups = np.split(rows, range(self.batch_size, len(rows), self.batch_size))
+        if self.order == "shuffled":
+            groups = [groups[at] for at in self._rng.permutation(len(groups))]
+        self._groups = groups
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        rows = self._groups[index]
+        real = np.arange(len(rows) + -len(rows) % self._divisor) < len(rows)
+        rows = np.resize(rows, len(real))
+        features = self.encoded.pad(rows, self._width(index), self.names)
+        batch = [features, np.where(real, self.label_ids[rows], NO_LABEL)]
+        if self.sample_weight is not None:
+            batch.append(self.sample_weight[rows])
+        process, count = self._process
+        share = keras.tree.map_structure(lambda x: np.split(x, count)[process], batch)
+        return tuple(share)
+
+    def _width(self, index: int) -> int:
+        def width(at: int) -> int:
+            longest = int(self.encoded.lengths[self._groups[at]].max())
+            return round_width(longest) if self.few_shapes else longest
+
+        # On TensorFlow, Keras takes a width that the first two batches share as fixed.
+        if index == 0 and len(self) > 1 and width(0) == width(1):
+            return width(0) + (keras.backend.backend() == "tensorflow")
+        return width(index)

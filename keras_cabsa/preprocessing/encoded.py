@@ -1,0 +1,58 @@
+"""Tokenised rows, stored without padding."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+
+
+@dataclasses.dataclass
+class Encoded:
+    """What `Preprocessor.encode` returns.
+
+    Attributes:
+        tokens: Each token feature, with all rows end to end.
+        lengths: Each row's number of tokens.
+        truncated: Whether each row's text was cut to a window.
+        extras: Features that are not per token, as one array a row.
+    """
+
+    tokens: dict[str, np.ndarray]
+    lengths: np.ndarray
+    truncated: np.ndarray
+    extras: dict[str, Sequence[np.ndarray]] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.starts = np.cumsum(self.lengths) - self.lengths
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def pad(
+        self,
+        rows: np.ndarray,
+        width: int | None = None,
+        names: Collection[str] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Returns the named features of `rows`, padded on the right to `width`."""
+        steps = np.arange(width or self.lengths[rows].max(initial=1))
+        real = steps < self.lengths[rows, None]
+        index = np.where(real, self.starts[rows, None] + steps, 0)
+        batch = {}
+        for name, flat in self.tokens.items():
+            if names is None or name in names:
+                fill = TOKEN_FEATURES[name][1] if name in TOKEN_FEATURES else -1
+                batch[name] = np.where(real, flat[index], fill).astype(flat.dtype)
+        for name, arrays in self.extras.items():
+            batch[name] = _stack([arrays[row] for row in rows])
+        return batch
+
+
+def _stack(arrays: list[np.ndarray]) -> np.ndarray:
+    longest = max(map(len, arrays))
+    stacked = np.zeros((len(arrays), longest, *arrays[0].shape[1:]), arrays[0].dtype)
+    for row, array in zip(stacked, arrays, strict=True):
+        row[: len(array)] = array
+    return stacked

@@ -1,0 +1,35 @@
+"""The tensors that a preprocessor hands to a network."""
+
+import keras
+
+from keras_cabsa.backends import Tensor
+
+# Each is `(batch, tokens)`, with this type and this value on padding.
+TOKEN_FEATURES = {
+    "token_ids": ("int32", 0),
+    "padding_mask": ("bool", False),
+    "aspect_mask": ("bool", False),
+    "word_ids": ("int32", -1),
+    "position_ids": ("int32", 0),
+    "segment_ids": ("int32", 0),
+}
+
+
+class FeatureInputs(dict[str, Tensor]):
+    """The `keras.Input`s of a network, each made when it is first looked up.
+
+    | Name | For each token |
+    |---|---|
+    | `token_ids` | Its index in the vocabulary |
+    | `padding_mask` | False on padding |
+    | `aspect_mask` | True on the aspect within the sentence |
+    | `word_ids` | Its word's position in the sentence, or -1 outside it |
+    | `position_ids` | Its position, which stays when Shapley takes words out |
+    | `segment_ids` | 1 on the aspect appended to the sentence |
+    """
+
+    def __missing__(self, name: str) -> Tensor:
+        if name not in TOKEN_FEATURES:
+            raise KeyError(f"An input must be one of {[*TOKEN_FEATURES]}, got {name!r}.")
+        self[name] = keras.Input((None,), dtype=TOKEN_FEATURES[name][0], name=name)
+        return self[name]

@@ -1,0 +1,130 @@
+"""The one path from a text and a span to a network's inputs."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from keras_cabsa.datasets.dataset import Example
+from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.preprocessing.encoded import Encoded
+from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.preprocessing.tokenizers import Tokenizer, Word
+
+INPUT_FORMS = ("sentence", "pair", "separate")
+
+
+class Window(NamedTuple):
+    """The part of a text that a model reads, and the aspect's pieces for a pair."""
+
+    words: list[Word]
+    token_ids: list[int]
+    word_ids: list[int]
+    aspect_mask: list[bool]
+    appended: list[int]
+    truncated: bool
+
+
+@keras.saving.register_keras_serializable(package="keras_cabsa")
+class Preprocessor:
+    """Turns rows of text and aspect into the features that `FeatureInputs` lists.
+
+    A text with too many tokens is cut to a window centred on the aspect.
+
+    Args:
+        tokenizer: One of this package's, or KerasHub's for BERT or RoBERTa.
+        input_form: "sentence" alone; "pair", with the aspect as a second segment;
+            or "separate", with the aspect as a sequence of its own in the same row.
+        max_length: The most tokens in a row. An appended aspect takes at most a
+            quarter of them.
+
+    Example:
+        >>> from keras_cabsa.preprocessing import WordTokenizer
+        >>> preprocessor = Preprocessor(WordTokenizer(["good", "food"]))
+        >>> preprocessor({"text": ["Good food"], "aspect": ["food"]})["aspect_mask"]
+        array([[False,  True]])
+    """
+
+    def __init__(
+        self, tokenizer: Any, *, input_form: str = "sentence", max_length: int = 128
+    ) -> None:
+        if input_form not in INPUT_FORMS:
+            raise ValueError(
+                f"`input_form` must be one of {INPUT_FORMS}, got {input_form!r}."
+            )
+        if max_length < 8:
+            raise ValueError(f"`max_length` must be 8 or more, got {max_length!r}.")
+        if not isinstance(tokenizer, Tokenizer):
+            tokenizer = Tokenizer.from_keras_hub(tokenizer)
+        self.tokenizer: Tokenizer = tokenizer
+        self.input_form, self.max_length = input_form, max_length
+        self.max_appended = 0 if input_form == "sentence" else max_length // 4
+        opening = tokenizer.pair_ids if input_form == "pair" else tokenizer.start_ids
+        self.second_start_ids = opening if self.max_appended else ()
+        self.second_end_ids = tokenizer.end_ids if self.max_appended else ()
+        specials = tokenizer.start_ids + tokenizer.end_ids
+        specials += self.second_start_ids + self.second_end_ids
+        self.max_pieces = max_length - len(specials)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(TOKEN_FEATURES)
+
+    def __call__(self, rows: Any) -> dict[str, np.ndarray]:
+        """Returns all rows as one padded batch."""
+        encoded = self.encode(rows)
+        return encoded.pad(np.arange(len(encoded)))
+
+    def window(self, example: Example) -> Window:
+        words = self.tokenizer.words(example.text, (example.start, example.end))
+        token_ids = [piece for word in words for piece in word.pieces]
+        word_ids = [at for at, word in enumerate(words) for _ in word.pieces]
+        in_aspect = [example.start <= word.start < example.end for word in words]
+        mask = [in_aspect[at] for at in word_ids]
+        size = sum(mask)
+        first = mask.index(True) if size else 0
+        appended = token_ids[first : first + min(size, self.max_appended)]
+        room = self.max_pieces - len(appended)
+        if len(token_ids) <= room:
+            return Window(words, token_ids, word_ids, mask, appended, False)
+        start = min(max(first - max(room - size, 0) // 2, 0), len(token_ids) - room)
+        kept = slice(start, start + room)
+        word_ids = word_ids[kept]
+        words = words[word_ids[0] : word_ids[-1] + 1]
+        word_ids = [at - word_ids[0] for at in word_ids]
+        return Window(words, token_ids[kept], word_ids, mask[kept], appended, True)
+
+    def encode(self, rows: Any) -> Encoded:
+        """Tokenises a data set, a DataFrame or a dict of columns."""
+        start, end = self.tokenizer.start_ids, self.tokenizer.end_ids
+        flat: dict[str, list[int]] = {name: [] for name in TOKEN_FEATURES}
+        lengths, truncated = [], []
+        for example in as_dataset(rows, labelled=False):
+            window = self.window(example)
+            first = [*start, *window.token_ids, *end]
+            second = [*self.second_start_ids, *window.appended, *self.second_end_ids]
+            before, after = len(start), len(end) + len(second)
+            resume = 0 if self.input_form == "separate" else len(first)
+            flat["token_ids"] += first + second
+            flat["padding_mask"] += [True] * (len(first) + len(second))
+            flat["aspect_mask"] += [*[0] * before, *window.aspect_mask, *[0] * after]
+            flat["word_ids"] += [-1] * before + window.word_ids + [-1] * after
+            flat["segment_ids"] += [0] * len(first) + [1] * len(second)
+            flat["position_ids"] += range(len(first))
+            flat["position_ids"] += range(resume, resume + len(second))
+            lengths.append(len(first) + len(second))
+            truncated.append(window.truncated)
+        tokens = {name: np.array(flat[name], TOKEN_FEATURES[name][0]) for name in flat}
+        return Encoded(tokens, np.array(lengths, "int64"), np.array(truncated, "bool"))
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
+            "input_form": self.input_form,
+            "max_length": self.max_length,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Preprocessor":
+        tokenizer = keras.saving.deserialize_keras_object(config["tokenizer"])
+        return cls(**config | {"tokenizer": tokenizer})

@@ -1,0 +1,236 @@
+"""Splits text into words with offsets, and words into a vocabulary's pieces.
+
+Words are found by a regular expression over the text's shape (see
+`datasets.characters`), which Python and an exported graph read alike. Text that
+spells a special token is ordinary text.
+"""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple
+
+import keras
+from tokenizers import models, pre_tokenizers
+
+from keras_cabsa.datasets import characters as c
+
+MAX_WORD_LENGTH = 100
+
+_LETTERS = "a-zA-Z"
+_APOSTROPHES = "'" + c.CURLY_APOSTROPHE
+_PUNCTUATION = c.PUNCTUATION + _APOSTROPHES
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    pieces: tuple[int, ...]
+
+
+class Tokenizer:
+    """What the three tokenizers share.
+
+    Attributes:
+        pattern: Matches a word in a text's shape, perhaps with a space before it.
+        shape_edit: A pattern and its equally long replacement, applied before that.
+        marks_spaces: Whether a word that follows a space begins with one.
+        start_ids, end_ids: The special tokens round a sequence.
+        pair_ids: The special tokens that open the second part of a pair.
+    """
+
+    pattern: ClassVar[str]
+    shape_edit: ClassVar[tuple[str, str] | None] = None
+    marks_spaces: ClassVar[bool] = False
+    start_ids: tuple[int, ...] = ()
+    end_ids: tuple[int, ...] = ()
+    pair_ids: tuple[int, ...] = ()
+
+    def __init__(self, vocabulary: Iterable[str]) -> None:
+        self.vocabulary = list(vocabulary)
+        self.ids = {token: at for at, token in enumerate(self.vocabulary)}
+        self.normalize = c.CharacterMap(self.normalize_character)
+        self._cached_pieces = functools.lru_cache(2**16)(self._pieces_of_raw_word)
+
+    def normalize_character(self, character: str) -> str:
+        return character
+
+    def pieces(self, word: str) -> Iterable[int]:
+        raise NotImplementedError
+
+    @classmethod
+    def word_spans(cls, text: str, cuts: Sequence[int] = ()) -> list[tuple[int, int]]:
+        """Returns each word's start and end. No word runs across one of `cuts`."""
+        shape = c.shape(text)
+        if cls.shape_edit:
+            shape = re.sub(*cls.shape_edit, shape)
+        pattern = re.compile(cls.pattern)
+        return [
+            (match.start() + (shape[match.start()] == c.SPACE), match.end())
+            for start, end in pairwise([0, *cuts, len(text)])
+            for match in pattern.finditer(shape, start, end)
+        ]
+
+    def words(self, text: str, cuts: Sequence[int] = ()) -> list[Word]:
+        """Returns the words that have pieces. Any run of spaces counts as one."""
+        words, previous_end = [], len(text)
+        for start, end in self.word_spans(text, cuts):
+            space = " " if self.marks_spaces and previous_end < start else ""
+            if pieces := self._cached_pieces(space + text[start:end]):
+                words.append(Word(start, end, pieces))
+            previous_end = end
+        return words
+
+    def __call__(self, text: str) -> list[int]:
+        """Returns the token ids of `text`, without special tokens."""
+        return [piece for word in self.words(text) for piece in word.pieces]
+
+    def _pieces_of_raw_word(self, word: str) -> tuple[int, ...]:
+        word = self.normalize(word)
+        return tuple(self.pieces(word)) if word else ()
+
+    def _special_id(self, token: str) -> int:
+        if token not in self.ids:
+            raise ValueError(f"`vocabulary` must hold the special token {token!r}.")
+        return self.ids[token]
+
+    def get_config(self) -> dict[str, Any]:
+        return {"vocabulary": self.vocabulary}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**config)
+
+    @staticmethod
+    def from_keras_hub(tokenizer: Any) -> "Tokenizer":
+        """Takes the vocabulary of a KerasHub BERT or RoBERTa tokenizer."""
+        import keras_hub
+
+        if isinstance(tokenizer, keras_hub.tokenizers.WordPieceTokenizer):
+            # Uncased checkpoints were trained without accents, whatever the flag says.
+            return WordPieceTokenizer(
+                tokenizer.get_vocabulary(),
+                lowercase=tokenizer.lowercase,
+                strip_accents=tokenizer.strip_accents or tokenizer.lowercase,
+            )
+        if isinstance(tokenizer, keras_hub.tokenizers.BytePairTokenizer):
+            ids = tokenizer.vocabulary
+            return BytePairTokenizer(sorted(ids, key=ids.get), tokenizer.merges)
+        raise ValueError(
+            "`tokenizer` must be a WordPiece or byte-pair tokenizer, got "
+            f"{type(tokenizer).__name__}."
+        )
+
+
+@keras.saving.register_keras_serializable(package="keras_cabsa")
+class WordTokenizer(Tokenizer):
+    """One id a word, in lower case: 0 is padding, 1 unknown, and `words` follow.
+
+    Example:
+        >>> WordTokenizer(["did", "n't"])("Didn't work")
+        [2, 3, 1]
+    """
+
+    unknown_id = 1
+    # GloVe and the benchmarks write "did n't" and "it 's".
+    shape_edit = (f"[nN][{_APOSTROPHES}][tT]\\b", "===")
+    pattern = (
+        f"={{1,3}}|[{_APOSTROPHES}](?:[sSmMdD]|re|ve|ll)\\b"
+        f"|[{_LETTERS}{c.NUMBER}{c.MARK}{c.INVISIBLE}]+"
+        f"|[{_PUNCTUATION}{c.IDEOGRAPH}{c.SYMBOL}]"
+    )
+
+    def __init__(self, words: Iterable[str]) -> None:
+        super().__init__(["[PAD]", "[UNK]", *words])
+
+    def normalize_character(self, character: str) -> str:
+        return "" if c.shape(character) == c.INVISIBLE else c.fold(character)
+
+    def pieces(self, word: str) -> Iterable[int]:
+        return [self.ids.get(word, self.unknown_id)]
+
+    def distinct_words(self, texts: Iterable[str]) -> list[str]:
+        """Returns the words of `texts` as a vocabulary would spell them."""
+        raw = (text[a:b] for text in texts for a, b in self.word_spans(text))
+        return list(dict.fromkeys(filter(None, map(self.normalize, raw))))
+
+    def get_config(self) -> dict[str, Any]:
+        return {"words": self.vocabulary[2:]}
+
+
+@keras.saving.register_keras_serializable(package="keras_cabsa")
+class WordPieceTokenizer(Tokenizer):
+    """BERT's tokenizer. `vocabulary` lists the tokens in the order of their ids."""
+
+    pattern = (
+        f"[{_LETTERS}{c.NUMBER}{c.MARK}{c.SYMBOL}{c.INVISIBLE}]+"
+        f"|[{_PUNCTUATION}{c.IDEOGRAPH}]"
+    )
+
+    def __init__(
+        self,
+        vocabulary: Iterable[str],
+        *,
+        lowercase: bool = True,
+        strip_accents: bool = True,
+    ) -> None:
+        super().__init__(vocabulary)
+        self.lowercase, self.strip_accents = lowercase, strip_accents
+        self.unknown_id = self._special_id("[UNK]")
+        self.start_ids = (self._special_id("[CLS]"),)
+        self.end_ids = (self._special_id("[SEP]"),)
+        self._model = models.WordPiece(
+            self.ids, unk_token="[UNK]", max_input_chars_per_word=MAX_WORD_LENGTH
+        )
+
+    def normalize_character(self, character: str) -> str:
+        if c.shape(character) == c.INVISIBLE:
+            return ""
+        if self.strip_accents:
+            parts = unicodedata.normalize("NFD", character)
+            character = "".join(p for p in parts if unicodedata.category(p) != "Mn")
+        return character.lower() if self.lowercase else character
+
+    def pieces(self, word: str) -> Iterable[int]:
+        return (token.id for token in self._model.tokenize(word))
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"lowercase": self.lowercase, "strip_accents": self.strip_accents}
+        return super().get_config() | settings
+
+
+@keras.saving.register_keras_serializable(package="keras_cabsa")
+class BytePairTokenizer(Tokenizer):
+    """RoBERTa's tokenizer. `merges` holds space-separated pairs, best first."""
+
+    marks_spaces = True
+    pattern = "'(?:[stmd]|re|ve|ll)|" + "|".join(
+        f" ?[{kind}]{{1,{MAX_WORD_LENGTH}}}"
+        for kind in (
+            _LETTERS + c.IDEOGRAPH,
+            c.NUMBER,
+            _PUNCTUATION + c.MARK + c.SYMBOL + c.INVISIBLE,
+        )
+    )
+
+    def __init__(self, vocabulary: Iterable[str], merges: Iterable[str]) -> None:
+        super().__init__(vocabulary)
+        self.merges = [m for m in merges if m and not m.startswith("#version")]
+        self.unknown_id = self._special_id("<unk>")
+        self.start_ids = (self._special_id("<s>"),)
+        self.end_ids = self.pair_ids = (self._special_id("</s>"),)
+        pairs = [tuple(merge.split(" ")) for merge in self.merges]
+        self._model = models.BPE(self.ids, pairs, unk_token="<unk>", cache_capacity=0)
+        self._bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+
+    def spell_bytes(self, word: str) -> str:
+        """Returns the vocabulary's character for each UTF-8 byte of `word`."""
+        return self._bytes.pre_tokenize_str(word)[0][0]
+
+    def pieces(self, word: str) -> Iterable[int]:
+        return (token.id for token in self._model.tokenize(self.spell_bytes(word)))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"merges": self.merges}

@@ -1,0 +1,109 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa import backends
+from keras_cabsa.backends import Tensor
+from keras_cabsa.layers.functions import serializable
+
+
+@serializable
+class ScheduledAdam(keras.optimizers.Optimizer):
+    """Adam whose rate warms up, then falls linearly to zero over a call of `fit`.
+
+    `AspectClassifier.fit` tells it the number of steps. Without that, the rate is
+    constant. `learning_rate` is the peak, and callbacks may change it.
+
+    Args:
+        warmup: The share of the steps over which the rate rises.
+        rate_scales: Factors on the rate of the weights whose path holds a key. The
+            first key that matches counts.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float = 1e-3,
+        *,
+        warmup: float = 0.1,
+        rate_scales: Mapping[str, float] | None = None,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        if not 0 <= warmup < 1:
+            raise ValueError(f"`warmup` must be from 0 to below 1, got {warmup!r}.")
+        self.warmup, self.rate_scales = warmup, dict(rate_scales or {})
+        self.beta_1, self.beta_2, self.epsilon = beta_1, beta_2, epsilon
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        self._plan = self.add_variable((2,), dtype="float32", name="plan")
+        self._first, self._second = self.add_optimizer_variables(
+            variables, ["momentum", "velocity"]
+        )
+        scales = self.rate_scales.items()
+        self._scales = [
+            next((scale for key, scale in scales if key in variable.path), 1.0)
+            for variable in variables
+        ]
+
+    def plan(self, total_steps: int, done_steps: int = 0) -> None:
+        """Starts a schedule of `total_steps` batches, `done_steps` of them past."""
+        group = self.gradient_accumulation_steps or 1
+        start = int(ops.convert_to_numpy(self.iterations)) - done_steps / group
+        self._plan.assign([start, total_steps / group])
+
+    def schedule(self) -> Tensor:
+        """Returns the share of the peak rate that the next step takes."""
+        start, total = self._plan[0], self._plan[1]
+        done = ops.cast(self.iterations, "float32") - start
+        rising = (done + 1) / ops.maximum(self.warmup * total, 1.0)
+        falling = (total - done) / ops.maximum((1 - self.warmup) * total, 1.0)
+        planned = ops.minimum(ops.minimum(rising, falling), 1.0)
+        # Steps past the plan are someone's own loop.
+        return ops.where(done < total, planned, 1.0)
+
+    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
+        index = self._get_variable_index(variable)
+        first, second = self._first[index], self._second[index]
+        rate = ops.cast(learning_rate, "float32") * self.schedule() * self._scales[index]
+        step = ops.cast(self.iterations + 1, "float32")
+        betas = self.beta_1, self.beta_2
+        if backends.fused_adam(
+            variable, (first, second), gradient, rate, step, betas, self.epsilon
+        ):
+            return
+        self.assign_add(first, ops.subtract(gradient, first) * (1 - self.beta_1))
+        squared = ops.square(gradient)
+        self.assign_add(second, ops.subtract(squared, second) * (1 - self.beta_2))
+        mean = first / (1 - ops.power(self.beta_1, step))
+        spread = ops.sqrt(second / (1 - ops.power(self.beta_2, step)))
+        self.assign_sub(variable, rate * mean / (spread + self.epsilon))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("warmup", "beta_1", "beta_2", "epsilon")
+        settings = {name: getattr(self, name) for name in names}
+        return super().get_config() | settings | {"rate_scales": dict(self.rate_scales)}
+
+
+class PlanSchedule(keras.callbacks.Callback):
+    """Tells a `ScheduledAdam` how long `fit` will run. `AspectClassifier` adds it."""
+
+    def __init__(self, initial_epoch: int = 0) -> None:
+        super().__init__()
+        self.initial_epoch = initial_epoch
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        model, steps = self.model, self.params["steps"] or 0
+        optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+        if isinstance(optimizer, ScheduledAdam):
+            with backends.variable_scope(model):
+                if not model.optimizer.built:
+                    model.optimizer.build(model.trainable_variables)
+                optimizer.plan(steps * self.params["epochs"], steps * self.initial_epoch)
