@@ -12,7 +12,7 @@ from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
 
 
 class BackboneArchitecture(Architecture):
-    default_epochs = 5
+    default_epochs = 4
 
     @property
     def backbone(self) -> keras.Model:

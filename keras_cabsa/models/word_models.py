@@ -13,7 +13,7 @@ from keras_cabsa.preprocessing import FeatureInputs, Preprocessor, WordTokenizer
 
 class WordVectorArchitecture(Architecture):
     default_batch_size = 32
-    default_epochs = 15
+    default_epochs = 12
     default_learning_rate = 2e-3
 
     def default_optimizer(self, learning_rate: float | None = None) -> Any:

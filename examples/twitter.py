@@ -1,0 +1,30 @@
+"""Trains on Dong et al.'s tweets, and publishes the model.
+
+Usage: python examples/twitter.py [MODEL [BACKBONE]]
+"""
+
+import sys
+
+import keras
+
+import keras_cabsa as cabsa
+
+name = sys.argv[1] if len(sys.argv) > 1 else "c-roberta"
+backbone = sys.argv[2] if len(sys.argv) > 2 else None
+
+keras.utils.set_random_seed(0)
+train, test = cabsa.datasets.load("twitter")
+train, valid = train.split(0.1, seed=0)
+
+model = cabsa.models.create(name, train, posce=True, backbone=backbone)
+epochs = model.default_epochs
+update = cabsa.callbacks.PosCE.default_epoch(epochs)
+callbacks = [
+    cabsa.callbacks.PosCE(train, epochs=[update]),
+    cabsa.callbacks.KeepBest(after_epoch=update),
+]
+model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks)
+
+model.save("twitter.keras")
+print(cabsa.evaluation.score(model, test))
+print("Published", cabsa.serving.publish(model, "saved_models/twitter"))

@@ -1,0 +1,133 @@
+"""Which coalitions to evaluate, and how their values combine.
+
+Every estimator here is linear in the game, and so can be laid out before a single
+value is known. That is done on the host in float64, the same on each backend.
+"""
+
+import dataclasses
+import itertools
+import math
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    """Coalitions of `n` players, and the weights that give Shapley values.
+
+    Coalition `j` holds the players whose `ranks[order[j]]` is below `cutoff[j]`.
+    The first is always the empty one, and the last the full one.
+
+    Attributes:
+        weights: `(n, coalitions)`. Its product with their values is the estimate.
+    """
+
+    ranks: np.ndarray
+    order: np.ndarray
+    cutoff: np.ndarray
+    weights: np.ndarray
+    exact: bool = False
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @property
+    def members(self) -> np.ndarray:
+        """`(coalitions, n)` booleans."""
+        return self.ranks[self.order] < self.cutoff[:, None]
+
+
+def _listed(members: np.ndarray, weights: np.ndarray, *, exact: bool = False) -> Design:
+    count = len(members)
+    ranks = (~members).astype("int32")
+    return Design(ranks, np.arange(count), np.ones(count, int), weights, exact)
+
+
+def exact_design(n: int) -> Design:
+    """Enumerates all `2**n` coalitions."""
+    members = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
+    sizes = members.sum(axis=1)
+    share = np.array([1 / (n * math.comb(n - 1, size)) for size in range(n)] + [0])
+    return _listed(members, np.where(members.T, share[sizes - 1], -share[sizes]), exact=True)
+
+
+def permutation_cost(n: int, pairs: int = 1) -> int:
+    return min(2**n, 2 + 2 * pairs * max(n - 1, 0))
+
+
+def permutation_design(n: int, pairs: int, rng: np.random.Generator) -> Design:
+    """Walks `pairs` random orders of the players, and their reverses. Unbiased."""
+    if permutation_cost(n, pairs) == 2**n:
+        return exact_design(n)
+    ranks = rng.permuted(np.tile(np.arange(n), (pairs, 1)), axis=1)
+    ranks = np.concatenate([ranks, n - 1 - ranks])
+    walks, count = len(ranks), permutation_cost(n, pairs)
+    order = np.r_[0, np.repeat(np.arange(walks), n - 1), 0]
+    cutoff = np.r_[0, np.tile(np.arange(1, n), walks), n]
+    # The coalition of each walk's first 0, 1, ..., n players.
+    inner = np.arange(1, count - 1).reshape(walks, n - 1)
+    path = np.pad(inner, ((0, 0), (1, 1)), constant_values=(0, 0))
+    path[:, -1] = count - 1
+    weights = np.zeros((n, count))
+    players = np.broadcast_to(np.arange(n), ranks.shape)
+    np.add.at(weights, (players, np.take_along_axis(path, ranks + 1, 1)), 1 / walks)
+    np.add.at(weights, (players, np.take_along_axis(path, ranks, 1)), -1 / walks)
+    return Design(ranks, order, cutoff, weights)
+
+
+def leverage_design(n: int, budget: int, rng: np.random.Generator) -> Design:
+    """Lays out paired Leverage SHAP (Musco and Witter, 2025) within `budget`.
+
+    Coalitions are spread evenly over sizes and come with their complements. The
+    estimate is exact for games with at most pairwise interactions.
+    """
+    if budget >= 2**n:
+        return exact_design(n)
+    if budget < permutation_cost(n):
+        raise ValueError(
+            f"`budget` must be {permutation_cost(n)} or more for {n} words, got {budget}."
+        )
+    if budget < 4 * n:  # The regression is unstable with so few equations.
+        return permutation_design(n, (budget - 2) // (2 * n - 2), rng)
+    halves, kernel = [], []
+    for size, count in _pairs_by_size(n, (budget - 2) // 2).items():
+        halves.append(_distinct_coalitions(n, size, count, rng))
+        of_size = count * (2 if 2 * size == n else 1)
+        kernel += [1 / (of_size * size * (n - size))] * count
+    half = np.concatenate(halves)
+    signs = np.where(half, 1.0, -1.0)
+    means = signs.mean(axis=1)
+    centred = signs - means[:, None]
+    weighted = centred.T * np.array(kernel)
+    solve = np.linalg.pinv(weighted @ centred + 1 / n, hermitian=True) @ weighted
+    total = (1 / n - solve @ means)[:, None]
+    members = np.concatenate([np.zeros((1, n), bool), half, ~half, np.ones((1, n), bool)])
+    return _listed(members, np.hstack([-total, solve, -solve, total]))
+
+
+def _pairs_by_size(n: int, pairs: int) -> dict[int, int]:
+    """Shares pairs among sizes. A size that runs out hands its surplus on."""
+    # The middle size is its own complement, so it takes half a share.
+    shares = {size: 1 if 2 * size == n else 2 for size in range(1, n // 2 + 1)}
+    counts = {}
+    for size in sorted(shares, key=lambda size: math.comb(n, size)):
+        fair = round(pairs * shares[size] / sum(shares.values()))
+        counts[size] = min(fair, math.comb(n, size) * shares.pop(size) // 2)
+        pairs -= counts[size]
+    return {size: count for size, count in counts.items() if count}
+
+
+def _distinct_coalitions(
+    n: int, size: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    if 2 * size == n:  # All hold the first player, so that none complements another.
+        return np.insert(_distinct_coalitions(n - 1, size - 1, count, rng), 0, True, 1)
+    if math.comb(n, size) <= 2 * count:
+        every = np.array(list(itertools.combinations(range(n), size)))
+        chosen = rng.permutation(every)[:count]
+        return (chosen[..., None] == np.arange(n)).any(axis=1)
+    drawn = np.zeros((0, n), bool)
+    while len(drawn) < count:
+        more = rng.random((count - len(drawn), n)).argsort(axis=1) < size
+        drawn = np.unique(np.concatenate([drawn, more]), axis=0)
+    return drawn

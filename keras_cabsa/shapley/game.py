@@ -1,0 +1,159 @@
+"""A model as a game whose players are a sentence's context words."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from keras import ops
+
+from keras_cabsa import backends
+from keras_cabsa.backends import Tensor
+from keras_cabsa.models.aspect_classifier import PREDICTION_TOKENS, AspectClassifier
+from keras_cabsa.preprocessing.batches import round_width, token_batches
+from keras_cabsa.preprocessing.encoded import Encoded
+from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.shapley.designs import Design
+
+ALWAYS_PRESENT = -1
+
+
+@dataclasses.dataclass
+class Cost:
+    """What a game has evaluated so far. `tokens` leaves padding out."""
+
+    coalitions: int = 0
+    tokens: int = 0
+    padded_tokens: int = 0
+    forward_seconds: float = 0.0
+
+
+class WordGame:
+    """Evaluates coalitions of words on the model's device, with dropout off.
+
+    A coalition's tokens are gathered to the left and keep their positions. The
+    aspect and the special tokens are always present.
+
+    Args:
+        max_tokens: The most tokens in one forward pass, which bounds memory.
+    """
+
+    def __init__(
+        self, model: AspectClassifier, encoded: Encoded, *, max_tokens: int | None = None
+    ) -> None:
+        if max_tokens is not None and max_tokens < 1:
+            raise ValueError(f"`max_tokens` must be positive, got {max_tokens!r}.")
+        self.model, self.encoded = model, encoded
+        self.max_tokens = max_tokens or PREDICTION_TOKENS * (16 if backends.has_gpu() else 1)
+        self.cost = Cost()
+
+    def players(self, row: int) -> np.ndarray:
+        """Returns the positions of a row's context words."""
+        words = self._tokens(row, "word_ids")
+        return np.unique(words[(words >= 0) & ~self._tokens(row, "aspect_mask")])
+
+    def aspect_position(self, row: int) -> int:
+        return int(self._tokens(row, "word_ids")[self._tokens(row, "aspect_mask")][0])
+
+    def _tokens(self, row: int, name: str) -> np.ndarray:
+        start = self.encoded.starts[row]
+        return self.encoded.tokens[name][start : start + self.encoded.lengths[row]]
+
+    def solve(
+        self,
+        rows: Sequence[int],
+        designs: Sequence[Design],
+        progress: Callable[[int], object] | None = None,
+    ) -> list[np.ndarray]:
+        """Returns for each row `(players + 2, labels)`.
+
+        Those are the players' values, then the empty and the full coalition's.
+        """
+        outputs, places = self._evaluate(rows, designs, progress)
+        ends = np.cumsum([len(design.weights) + 2 for design in designs])
+        firsts = np.cumsum([0, *map(len, designs)])
+        terms = []
+        for design, end, first in zip(designs, ends, firsts, strict=False):
+            selectors = np.arange(len(design)) == [[0], [len(design) - 1]]
+            weights = np.concatenate([design.weights, selectors])
+            target, source = np.nonzero(weights)
+            terms.append(
+                (target + end - len(weights), places[source + first], weights[target, source])
+            )
+        targets, sources, factors = map(np.concatenate, zip(*terms, strict=True))
+        sums = self.model.compile_once("shapley_sums", _sums)(
+            outputs, targets.astype("int32"), sources.astype("int32"),
+            factors.astype("float32"), np.zeros(ends[-1], "bool"),
+        )  # fmt: skip
+        return np.split(ops.convert_to_numpy(sums), ends[:-1])
+
+    def _evaluate(
+        self,
+        rows: Sequence[int],
+        designs: Sequence[Design],
+        progress: Callable[[int], object] | None,
+    ) -> tuple[Tensor, np.ndarray]:
+        """Returns all coalitions' probabilities, and where each one stands in them."""
+        width = round_width(self.encoded.lengths[rows].max())
+        names = {*self.model.feature_names, "padding_mask"}
+        features = self.encoded.pad(np.asarray(rows), width, names)
+        ranks, plan, lengths = self._plan(rows, designs, width)
+        features, ranks = backends.to_device((features, ranks))
+        gather = self.model.compile_once("shapley_gather", self._gather)
+        outputs, places, filled = [], np.zeros(len(plan), int), 0
+        for items, count, width in token_batches(lengths, self.max_tokens):
+            batch = gather(features, ranks, plan[items], np.arange(width, dtype="int32"))
+            started = time.perf_counter()
+            outputs.append(self.model.run_features(batch))
+            self.cost.forward_seconds += time.perf_counter() - started
+            self.cost.padded_tokens += len(items) * width
+            places[items[:count]] = filled + np.arange(count)
+            filled += len(items)
+            if progress:
+                progress(count)
+        self.cost.coalitions += len(plan)
+        self.cost.tokens += int(lengths.sum())
+        return ops.concatenate(outputs), places
+
+    def _plan(
+        self, rows: Sequence[int], designs: Sequence[Design], width: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Returns token ranks, each coalition's (row, ranks, cutoff), and its length."""
+        ranks, plans, lengths, done = [], [], [], 0
+        for at, (row, design) in enumerate(zip(rows, designs, strict=True)):
+            words, players = self._tokens(row, "word_ids"), self.players(row)
+            plays = np.isin(words, players)
+            owners = np.searchsorted(players, words[plays])
+            by_token = np.full((len(design.ranks), width), ALWAYS_PRESENT, "int32")
+            by_token[:, np.flatnonzero(plays)] = design.ranks[:, owners]
+            pieces = np.bincount(owners, minlength=len(players))
+            ranks.append(by_token)
+            plans.append(np.c_[np.full(len(design), at), design.order + done, design.cutoff])
+            lengths.append(design.members @ pieces + (~plays).sum())
+            done += len(by_token)
+        plan = np.concatenate(plans).astype("int32")
+        return np.concatenate(ranks), plan, np.concatenate(lengths)
+
+    @staticmethod
+    def _gather(
+        features: Mapping[str, Tensor], ranks: Tensor, plan: Tensor, slots: Tensor
+    ) -> dict[str, Tensor]:
+        batch = {name: ops.take(x, plan[:, 0], axis=0) for name, x in features.items()}
+        kept = batch["padding_mask"] & (ops.take(ranks, plan[:, 1], axis=0) < plan[:, 2:])
+        counted = ops.cumsum(ops.cast(kept, "int32"), axis=1)
+        # Slot k takes the token at which the running count first passes k.
+        source = ops.sum(ops.cast(counted[:, None] <= slots[:, None], "int32"), axis=2)
+        real = slots < counted[:, -1:]
+        source = ops.where(real, source, 0)
+        for name in batch.keys() & TOKEN_FEATURES.keys():
+            dtype, fill = TOKEN_FEATURES[name]
+            taken = ops.take_along_axis(batch[name], source, axis=1)
+            batch[name] = ops.where(real, taken, ops.convert_to_tensor(fill, dtype))
+        return batch
+
+
+def _sums(
+    outputs: Tensor, targets: Tensor, sources: Tensor, factors: Tensor, like: Tensor
+) -> Tensor:
+    terms = ops.take(outputs, sources, axis=0) * factors[:, None]
+    return ops.segment_sum(terms, targets, num_segments=ops.shape(like)[0])
