@@ -1,0 +1,70 @@
+"""Pictures of the PosCE table and of attention, as Matplotlib figures."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import keras
+import numpy as np
+
+from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.models import AspectClassifier, ATAELSTMClassifier
+from keras_cabsa.shapley.table import offsets
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot_posce(model: AspectClassifier, *, max_words: int = 30) -> "Figure":
+    """Draws the first `max_words` positions of the table, and their mean by offset."""
+    from matplotlib.figure import Figure
+
+    tables = [keras.ops.convert_to_numpy(it.table) for it in model.posce_layers()]
+    if not tables or not tables[0].any():
+        raise ValueError("The model has no PosCE table yet; see `callbacks.PosCE`.")
+    table = tables[0][:max_words, :max_words]
+    offset, limit = offsets(len(table)), abs(table).max()
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    cells = np.where(offset == 0, np.nan, table)
+    figure.colorbar(left.imshow(cells, cmap="PuOr_r", vmin=-limit, vmax=limit), ax=left)
+    left.set(title="PosCE table", xlabel="Word position", ylabel="Aspect position")
+    shown = [at for at in range(-(len(table) // 2), len(table) // 2 + 1) if at]
+    right.bar(shown, [table[offset == at].mean() for at in shown], color="#0072b2")
+    right.set(
+        title="Profile by offset",
+        xlabel="Words from the aspect's first word",
+        ylabel="Standardised Shapley value",
+    )
+    right.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def plot_attention(models: Sequence[ATAELSTMClassifier], rows: Any) -> "Figure":
+    """Draws each model's attention on each row's words, one under the other.
+
+    Give it an `atae-lstm` and a `c-atae-lstm` for the complex-valued paper's Figure 4.
+    """
+    from matplotlib.figure import Figure
+
+    rows = as_dataset(rows, labelled=False)
+    if not models or not all(hasattr(model, "attention_weights") for model in models):
+        raise ValueError("`models` must be `atae-lstm` or `c-atae-lstm` models.")
+    if len({model.preprocessor.max_length for model in models}) > 1:
+        raise ValueError("`models` must share one `max_length`.")
+    weights = np.stack([model.attention_weights(rows) for model in models], axis=1)
+    size = max(7, 0.6 * weights.shape[2] + 2), len(rows) * (1.2 + 0.4 * len(models))
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots(len(rows), squeeze=False)[:, 0]
+    for axis, example, grid in zip(axes, rows, weights, strict=True):
+        words = models[0].preprocessor.window(example).words
+        grid = grid[:, : len(words)]
+        axis.imshow(grid, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        for (y, x), weight in np.ndenumerate(grid):
+            colour = "white" if weight > 0.55 else "black"
+            axis.text(x, y, f"{weight:.2f}", color=colour, ha="center", va="center")
+        # Dollar signs in a review are not mathematics.
+        names = [example.text[word.start : word.end] for word in words]
+        axis.set_xticks(range(len(words)), names, rotation=30, ha="right", parse_math=False)
+        axis.set_yticks(range(len(models)), [model.name for model in models])
+        axis.set_title(f"Aspect: {example.aspect}", loc="left", parse_math=False)
+    return figure

@@ -1,0 +1,113 @@
+"""A model's scores on labelled rows, with what is needed to judge them."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.evaluation.rendering import printable
+from keras_cabsa.models import AspectClassifier
+
+RESAMPLES = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """Scores as fractions. Print it for a table.
+
+    Attributes:
+        accuracy_interval: A 95% bootstrap interval. It resamples sentences, since
+            the rows of one sentence are not independent.
+        majority_accuracy: What always answering these rows' commonest label scores.
+        confusion_matrix: True labels down, predicted labels across.
+    """
+
+    rows: int
+    accuracy: float
+    macro_f1: float
+    accuracy_interval: list[float]
+    macro_f1_interval: list[float]
+    majority_label: str
+    majority_accuracy: float
+    labels: list[str]
+    per_class: dict[str, dict[str, float]]
+    confusion_matrix: list[list[int]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def __str__(self) -> str:
+        import pandas as pd
+
+        def interval(ends: Sequence[float]) -> str:
+            return f"(95% interval {ends[0]:.1%} to {ends[1]:.1%})"
+
+        names = [printable(label) for label in self.labels]
+        classes = pd.DataFrame(list(self.per_class.values()), names)
+        confusion = pd.DataFrame(self.confusion_matrix, names, names)
+        return (
+            f"Rows      {self.rows:,}\n"
+            f"Accuracy  {self.accuracy:.2%} {interval(self.accuracy_interval)}\n"
+            f"Macro-F1  {self.macro_f1:.2%} {interval(self.macro_f1_interval)}\n"
+            f"Baseline  {self.majority_accuracy:.2%} "
+            f"(always {printable(self.majority_label)})\n\n"
+            f"{classes.to_string(float_format='{:.1%}'.format)}\n\n"
+            f"Confusion matrix: true down, predicted across\n{confusion.to_string()}"
+        )
+
+
+def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
+    """Predicts labelled rows and scores the answers."""
+    rows = as_dataset(rows, labelled=True)
+    if not rows:
+        raise ValueError("There are no rows with an aspect and a label.")
+    labels, truth = list(model.labels), rows.label_ids(model.labels)
+    predicted = model.predict(rows, verbose=verbose).argmax(axis=1)
+    if len(set(predicted)) == 1 < len(rows):
+        warnings.warn(
+            f"The model predicts {labels[predicted[0]]!r} for every row. It may need "
+            "more epochs, more data or class weights.",
+            stacklevel=2,
+        )
+    ids = range(len(labels))
+    by_class = metrics.precision_recall_fscore_support(
+        truth, predicted, labels=ids, zero_division=0
+    )
+    names, support = ("precision", "recall", "f1", "rows"), by_class[3].astype(int)
+    columns = [*by_class[:3], support]
+    intervals = _intervals(truth, predicted, rows.texts, len(labels))
+    return Report(
+        rows=len(rows),
+        accuracy=float(metrics.accuracy_score(truth, predicted)),
+        macro_f1=float(metrics.f1_score(truth, predicted, average="macro")),
+        accuracy_interval=intervals[0],
+        macro_f1_interval=intervals[1],
+        majority_label=labels[support.argmax()],
+        majority_accuracy=float(support.max() / len(rows)),
+        labels=labels,
+        per_class={
+            labels[at]: {n: it[at].item() for n, it in zip(names, columns, strict=True)}
+            for at in ids
+        },
+        confusion_matrix=metrics.confusion_matrix(truth, predicted, labels=ids).tolist(),
+    )
+
+
+def _intervals(
+    truth: np.ndarray, predicted: np.ndarray, texts: Sequence[str], size: int
+) -> list[list[float]]:
+    index = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+    sentence = np.array([index[text] for text in texts])
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(RESAMPLES):
+        drawn = np.bincount(rng.integers(len(index), size=len(index)), None, len(index))
+        counts = np.bincount(truth * size + predicted, drawn[sentence], size**2)
+        counts = counts.reshape(size, size)
+        right, seen = counts.diagonal(), counts.sum(0) + counts.sum(1)
+        f1 = 2 * right[seen > 0] / seen[seen > 0]
+        scores.append((right.sum() / counts.sum(), f1.mean()))
+    return np.percentile(scores, [2.5, 97.5], axis=0).T.tolist()

@@ -1,0 +1,7 @@
+"""SavedModels that take raw text, and bulk scoring on Spark."""
+
+from keras_cabsa.serving.exporting import export
+from keras_cabsa.serving.publishing import publish
+from keras_cabsa.serving.spark import classify_spark
+
+__all__ = ["classify_spark", "export", "publish"]

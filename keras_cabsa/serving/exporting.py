@@ -1,0 +1,95 @@
+"""Exports a model from any backend, device or precision."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_cabsa import backends
+from keras_cabsa.models import AspectClassifier
+
+_HALF_POLICIES = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
+
+
+def export(model: AspectClassifier, folder: str | os.PathLike[str]) -> None:
+    """Writes a SavedModel that takes raw text, replacing an earlier one whole."""
+    folder = Path(folder).resolve()
+    is_earlier = (folder / "saved_model.pb").exists()
+    if folder.exists() and not is_earlier and any(folder.iterdir()):
+        raise FileExistsError(f"{folder} holds files that are not a SavedModel.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".exporting-", dir=folder.parent) as scratch:
+        draft = write_draft(model, Path(scratch))
+        if folder.exists():
+            folder.rename(Path(scratch, "earlier"))
+        draft.rename(folder)
+
+
+def write_draft(model: AspectClassifier, scratch: Path) -> Path:
+    """Writes the SavedModel under `scratch`, and returns its folder."""
+    draft = scratch / "draft"
+    if _traces_portably(model):
+        from keras_cabsa.serving import saved_model
+
+        saved_model.write(model, draft)
+    else:
+        _write_in_subprocess(model, scratch, draft)
+    for path in filter(Path.is_file, draft.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    return draft
+
+
+def _traces_portably(model: AspectClassifier) -> bool:
+    """A stock server has no XLA, cuDNN or replicas, and few half-precision kernels."""
+    if keras.backend.backend() != "tensorflow" or backends.has_gpu():
+        return False
+    import tensorflow as tf
+
+    if any(isinstance(v.value, tf.distribute.DistributedValues) for v in model.weights):
+        return False
+    return all(layer.compute_dtype == "float32" for layer in model._flatten_layers())
+
+
+def _write_in_subprocess(model: AspectClassifier, scratch: Path, draft: Path) -> None:
+    config = keras.saving.serialize_keras_object(model)
+    config.pop("compile_config", None)
+    paths = scratch / "config.json", scratch / "model.weights.h5", draft
+    paths[0].write_text(json.dumps(_in_float32(config)), "utf-8")
+    model.save_weights(paths[1])
+    # A user's own layers must be importable there.
+    registered = keras.saving.get_custom_objects().values()
+    modules = sorted({each.__module__ for each in registered} & _modules_in(config))
+    imports = "".join(f"import {name}; " for name in modules if name != "__main__")
+    code = f"{imports}import sys, {__package__}.saved_model as m; m.main(*sys.argv[1:])"
+    environment = os.environ | {
+        "KERAS_BACKEND": "tensorflow",
+        "CUDA_VISIBLE_DEVICES": "-1",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    command = [sys.executable, "-c", code, *map(str, paths)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(
+            "Exporting from this backend, device or precision rebuilds the model in "
+            "another process, which needs TensorFlow, and your own layers registered in "
+            f"an importable module. It failed:\n{done.stderr[-1500:]}"
+        )
+
+
+def _modules_in(config: Any) -> set[str]:
+    leaves = keras.tree.flatten_with_path(config)
+    return {value for path, value in leaves if path[-1] == "module" and value}
+
+
+def _in_float32(config: Any, is_dtype: bool = False) -> Any:
+    if isinstance(config, dict):
+        return {k: _in_float32(v, is_dtype or k == "dtype") for k, v in config.items()}
+    if isinstance(config, list | tuple):
+        return [_in_float32(each, is_dtype) for each in config]
+    return "float32" if is_dtype and config in _HALF_POLICIES else config

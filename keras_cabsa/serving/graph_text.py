@@ -1,0 +1,148 @@
+"""`datasets.characters` and `datasets.spans`, in core TensorFlow operations.
+
+A batch's texts lie end to end as code points, so the work follows their total
+length, and one long text does not pad the others.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_cabsa.datasets import characters as c
+from keras_cabsa.datasets.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
+
+
+class Texts(NamedTuple):
+    """Code points, their shapes, and for each text where it starts and its length."""
+
+    codes: tf.Tensor
+    shapes: tf.Tensor
+    starts: tf.Tensor
+    lengths: tf.Tensor
+
+
+def every_character() -> str:
+    return "".join(map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]))
+
+
+def step_function(values: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Stores one integer for each of `every_character`, as runs of equal values."""
+    codes = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1]
+    firsts = np.flatnonzero(np.diff(values, prepend=values[0] - 1))
+    edges, levels = codes[firsts[1:]].astype("int32"), values[firsts].astype("int32")
+    return lambda x: tf.gather(levels, tf.searchsorted(edges, x, side="right"))
+
+
+def spread(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the ranges' indices end to end, and which range each belongs to."""
+    ends = tf.cumsum(lengths)
+    flat = tf.range(tf.reduce_sum(lengths))
+    owner = tf.searchsorted(ends, flat, side="right")
+    return flat + tf.gather(starts - ends + lengths, owner), owner
+
+
+def indices(flags: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.where(flags)[:, 0], tf.int32)
+
+
+def count_by(flags: tf.Tensor, owner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    return tf.math.unsorted_segment_sum(tf.cast(flags, tf.int32), owner, size)
+
+
+def encode(codes: tf.Tensor, lengths: tf.Tensor, encoding: str = "UTF-8") -> tf.Tensor:
+    """Joins code points into strings of the given lengths."""
+    splits = tf.concat([[0], tf.cumsum(lengths)], 0)
+    return tf.raw_ops.UnicodeEncode(
+        input_values=codes, input_splits=splits, output_encoding=encoding
+    )
+
+
+def decode(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the strings' code points, and their row splits."""
+    splits, codes = tf.raw_ops.UnicodeDecode(
+        input=strings, input_encoding="UTF-8", Tsplits=tf.int32
+    )
+    return codes, splits
+
+
+def is_among(shapes: tf.Tensor, wanted: str) -> tf.Tensor:
+    return tf.gather([chr(code) in wanted for code in range(128)], shapes)
+
+
+class GraphText:
+    """Decodes texts and locates aspects."""
+
+    def __init__(self) -> None:
+        every = every_character()
+        codes = np.array([*map(ord, every)])
+        shapes, folded = (
+            np.array([*map(ord, c.CharacterMap(rule.rule)(every))])
+            for rule in (c.shape, c.fold)
+        )
+        self._shape = step_function(shapes)
+        self._fold_shift = step_function(folded - codes)
+
+    def decode(self, strings: tf.Tensor, limit: int = MAX_TEXT_LENGTH) -> Texts:
+        """A string that is over the limit, or is not UTF-8, becomes empty."""
+        strings = tf.where(tf.strings.length(strings) <= 4 * limit, strings, "")
+        valid = tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8") == strings
+        valid &= tf.strings.length(strings, unit="UTF8_CHAR") <= limit
+        codes, splits = decode(tf.where(valid, strings, ""))
+        return Texts(codes, self._shape(codes), splits[:-1], splits[1:] - splits[:-1])
+
+    def locate(self, texts: Texts, aspects: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each aspect's start and end, or an empty span."""
+        rows = tf.size(texts.starts)
+        aspect = self.decode(aspects)
+        _, owner = spread(aspect.starts, aspect.lengths)
+        filled = indices(aspect.shapes != ord(c.SPACE))
+        owner = tf.gather(owner, filled)
+        exists = count_by(tf.ones_like(filled), owner, rows) > 0
+        first = tf.where(exists, tf.math.unsorted_segment_min(filled, owner, rows), 0)
+        last = tf.where(exists, tf.math.unsorted_segment_max(filled, owner, rows), -1)
+        size = tf.where(last - first < MAX_ASPECT_LENGTH, last - first + 1, 0)
+
+        haystack, needles = (t.codes + self._fold_shift(t.codes) for t in (texts, aspect))
+        tries = tf.where(size > 0, tf.maximum(texts.lengths - size + 1, 0), 0)
+        at, row = spread(texts.starts, tries)
+
+        def narrow(step: tf.Tensor, at: tf.Tensor, row: tf.Tensor) -> tuple:
+            offset = tf.minimum(step, tf.gather(size, row) - 1)
+            wanted = tf.gather(needles, tf.gather(first, row) + offset)
+            kept = indices(tf.gather(haystack, at + offset) == wanted)
+            return tf.gather(at, kept), tf.gather(row, kept)
+
+        # Two characters rule out most places before whole aspects are compared.
+        at, row = narrow(1, *narrow(0, at, row))
+        width = 4 * tf.gather(size, row)
+        text_bytes, aspect_bytes = (
+            encode(codes, [tf.size(codes)], "UTF-32-BE")[0] for codes in (haystack, needles)
+        )
+        same = tf.strings.substr(text_bytes, 4 * at, width) == tf.strings.substr(
+            aspect_bytes, 4 * tf.gather(first, row), width
+        )
+        at, row = tf.gather(at, indices(same)), tf.gather(row, indices(same))
+
+        start = at - tf.gather(texts.starts, row)
+        length = tf.gather(size, row)
+        in_word = tf.pad(is_among(texts.shapes, c.WORD_SHAPES), [[1, 1]])
+        joined = (start > 0) & tf.gather(in_word, at)
+        goes_on = start + length < tf.gather(texts.lengths, row)
+        joined |= goes_on & tf.gather(in_word, at + length + 1)
+        rank = start + tf.where(joined, MAX_TEXT_LENGTH, 0)
+        best = tf.math.unsorted_segment_min(rank, row, rows)
+        start = best % MAX_TEXT_LENGTH
+        return start, tf.where(best < 2 * MAX_TEXT_LENGTH, start + size, start)
+
+    @staticmethod
+    def is_usable(texts: Texts, start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
+        """Is `spans.check_span`."""
+        found = (start >= 0) & (start < end) & (end <= texts.lengths)
+        found &= end - start <= MAX_ASPECT_LENGTH
+        at, row = spread(texts.starts + start * tf.cast(found, tf.int32),
+                         tf.where(found, end - start, 0))  # fmt: skip
+        visible = ~is_among(tf.gather(texts.shapes, at), c.BLANK_SHAPES)
+        return count_by(visible, row, tf.size(start)) > 0

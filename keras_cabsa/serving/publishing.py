@@ -1,0 +1,31 @@
+"""Adds a numbered version to a TF Serving model folder."""
+
+import itertools
+import os
+import tempfile
+from pathlib import Path
+
+from keras_cabsa.models import AspectClassifier
+from keras_cabsa.serving.exporting import write_draft
+
+
+def publish(model: AspectClassifier, base: str | os.PathLike[str]) -> Path:
+    """Exports `model` as the next version under `base`, and returns its folder.
+
+    The version appears whole or not at all, even with several publishers at once.
+    """
+    base = Path(base)
+    base.mkdir(parents=True, exist_ok=True)
+    # The server ignores a folder whose name is not a number.
+    with tempfile.TemporaryDirectory(prefix=".publishing-", dir=base) as scratch:
+        draft = write_draft(model, Path(scratch))
+        versions = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
+        for version in itertools.count(max(versions, default=0) + 1):
+            target = base / str(version)
+            try:
+                return draft.rename(target)
+            except OSError:
+                # A rename cannot replace the folder of a publisher who came first.
+                if not target.exists():
+                    raise
+    raise AssertionError("unreachable")

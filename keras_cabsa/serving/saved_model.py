@@ -1,0 +1,91 @@
+"""Writes the SavedModel of a float32 model on the TensorFlow backend."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import keras_cabsa
+from keras_cabsa.datasets.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
+from keras_cabsa.models import AspectClassifier
+from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
+from keras_cabsa.serving.graph_text import GraphText, Texts
+from keras_cabsa.serving.warmup import write_warmup
+
+
+class Endpoints:
+    """The two signatures. A bad row is answered as not found, and fails no other."""
+
+    def __init__(self, model: AspectClassifier) -> None:
+        self.model, self.text = model, GraphText()
+        self.preprocessor = GraphPreprocessor(model.preprocessor)
+
+    def serving_default(self, text: tf.Tensor, aspect: tf.Tensor) -> dict:
+        # Clients choose shapes freely; a mismatch must not index out of range.
+        aspect = tf.reshape(aspect, tf.shape(text))
+        texts = self.text.decode(text)
+        return self._answer(texts, *self.text.locate(texts, aspect))
+
+    def spans(self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor) -> dict:
+        start, end = tf.reshape(start, tf.shape(text)), tf.reshape(end, tf.shape(text))
+        return self._answer(self.text.decode(text), start, end)
+
+    def _answer(self, texts: Texts, start: tf.Tensor, end: tf.Tensor) -> dict:
+        found = self.text.is_usable(texts, start, end)
+        start, end = tf.where(found, start, 0), tf.where(found, end, 0)
+        features = self.preprocessor(texts, start, end)
+        inputs = {name: features[name] for name in self.model.feature_names}
+        probabilities = tf.cast(self.model(inputs, training=False), tf.float32)
+        probabilities = tf.where(found[:, None], probabilities, 0.0)
+        label = tf.gather(list(self.model.labels), tf.argmax(probabilities, axis=1))
+        return {
+            "label": tf.where(found, label, ""),
+            "probabilities": probabilities,
+            "start": tf.where(found, start, -1),
+            "end": tf.where(found, end, -1),
+            "found": found,
+        }
+
+
+def write(model: AspectClassifier, folder: Path) -> None:
+    endpoints = Endpoints(model)
+    archive = keras.export.ExportArchive()
+    # Tracking the model too would store each weight twice.
+    archive.track(endpoints.preprocessor)
+    for name, inputs in {
+        "serving_default": {"text": tf.string, "aspect": tf.string},
+        "spans": {"text": tf.string, "start": tf.int32, "end": tf.int32},
+    }.items():
+        signature = [tf.TensorSpec([None], kind, key) for key, kind in inputs.items()]
+        archive.add_endpoint(name, getattr(endpoints, name), signature)
+    archive.write_out(str(folder), verbose=False)
+    extra = folder / "assets.extra"
+    extra.mkdir()
+    write_warmup(extra / "tf_serving_warmup_requests")
+    description = json.dumps(_description(model), indent=2, ensure_ascii=False)
+    (extra / "model.json").write_text(description + "\n", "utf-8")
+
+
+def _description(model: AspectClassifier) -> dict[str, Any]:
+    return {
+        "model": model.name,
+        "labels": list(model.labels),
+        "max_tokens": model.preprocessor.max_length,
+        "max_text_length": MAX_TEXT_LENGTH,
+        "max_aspect_length": MAX_ASPECT_LENGTH,
+        "keras_cabsa_version": keras_cabsa.__version__,
+    }
+
+
+def main(config: str, weights: str, folder: str) -> None:
+    model = keras.saving.deserialize_keras_object(json.loads(Path(config).read_bytes()))
+    model.optimizer = None
+    model.load_weights(weights)
+    write(model, Path(folder))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
