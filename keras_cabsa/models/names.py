@@ -34,9 +34,7 @@ def _complex(name: str, twin: Recipe, *ablations: str) -> dict[str, Recipe]:
 RECIPES = {
     "lstm": Recipe(LSTMClassifier),
     "atae-lstm": Recipe(ATAELSTMClassifier),
-    "bert-spc": Recipe(
-        TransformerClassifier, {"input_form": "pair", "pooling": "first"}, BERT
-    ),
+    "bert-spc": Recipe(TransformerClassifier, {"input_form": "pair"}, BERT),
     "roberta-mlp": Recipe(TransformerClassifier, {"mlp": True}, ROBERTA),
 }
 RECIPES |= _complex("c-lstm", RECIPES["lstm"], "polar", "random")

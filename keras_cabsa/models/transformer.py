@@ -17,7 +17,8 @@ class TransformerClassifier(BackboneArchitecture):
     From Song et al. (2019), Dai et al. (2021), and Zhao, Hou and Xu (2022),
     Sec. 4.3.3. The complex head is two linear maps before a linear classifier, so
     it can express no more than the real one. Unlike the papers, we freeze the token
-    embedding and let the rate decay.
+    embedding and let the rate decay, and BERT-SPC pools the aspect, which validated
+    better than its `pooling="first"` and tells two occurrences of a word apart.
 
     Args:
         backbone: A KerasHub BERT or RoBERTa backbone, which `fit` changes in place.

@@ -4,7 +4,9 @@ A batch's texts lie end to end as code points, so the work follows their total
 length, and one long text does not pad the others.
 """
 
+import functools
 import sys
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,8 +26,16 @@ class Texts(NamedTuple):
     lengths: tf.Tensor
 
 
+@functools.cache
 def every_character() -> str:
     return "".join(map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]))
+
+
+@functools.cache
+def assigned_characters() -> list[int]:
+    """Returns the indices in `every_character` of those that Unicode has defined."""
+    categories = map(unicodedata.category, every_character())
+    return [at for at, category in enumerate(categories) if category != "Cn"]
 
 
 def step_function(values: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:
@@ -79,11 +89,17 @@ class GraphText:
         every = every_character()
         codes = np.array([*map(ord, every)])
         shapes, folded = (
-            np.array([*map(ord, c.CharacterMap(rule.rule)(every))])
+            np.array([*map(ord, map(rule.rule, every))])
             for rule in (c.shape, c.fold)
         )
         self._shape = step_function(shapes)
         self._fold_shift = step_function(folded - codes)
+
+    @staticmethod
+    @functools.cache
+    def shared() -> "GraphText":
+        """Returns one instance, since tabulating all of Unicode takes seconds."""
+        return GraphText()
 
     def decode(self, strings: tf.Tensor, limit: int = MAX_TEXT_LENGTH) -> Texts:
         """A string that is over the limit, or is not UTF-8, becomes empty."""

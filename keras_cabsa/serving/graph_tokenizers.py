@@ -32,11 +32,11 @@ class GraphTokenizer(tf.Module):
         # Entry 0 stands for "unchanged"; the others are ranges of `_spellings`.
         every = g.every_character()
         changed = {"": 1}
-        entries = [
-            0 if new == old else changed.setdefault(new, len(changed) + 1)
-            for old, new in zip(every, map(tokenizer.normalize_character, every), strict=True)
-        ]
-        self._entry = g.step_function(np.array(entries))
+        entries = np.zeros(len(every), "int32")
+        for at in g.assigned_characters():
+            if (new := tokenizer.normalize_character(every[at])) != every[at]:
+                entries[at] = changed.setdefault(new, len(changed) + 1)
+        self._entry = g.step_function(entries)
         self._sizes = np.array([1, *map(len, changed)], "int32")
         self._spellings = np.array([0, *map(ord, "".join(changed))], "int32")
 

@@ -20,7 +20,7 @@ class Endpoints:
     """The two signatures. A bad row is answered as not found, and fails no other."""
 
     def __init__(self, model: AspectClassifier) -> None:
-        self.model, self.text = model, GraphText()
+        self.model, self.text = model, GraphText.shared()
         self.preprocessor = GraphPreprocessor(model.preprocessor)
 
     def serving_default(self, text: tf.Tensor, aspect: tf.Tensor) -> dict:

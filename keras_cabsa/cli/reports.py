@@ -1,0 +1,73 @@
+"""The commands that print a report."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import keras_cabsa as cabsa
+from keras_cabsa.cli import options
+
+
+@options.with_reading
+def evaluate(
+    reading: options.Reading,
+    model: options.ModelFile,
+    data: options.Data,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a model on a labelled file, or on a named data set's test split."""
+    rows = reading.read(data, "test")
+    network = cabsa.models.load(model, compile=False)
+    with options.progress_to_stderr():
+        report = cabsa.evaluation.score(network, rows, verbose=options.verbosity())
+    print(json.dumps(report.to_dict() | {"dropped": rows.dropped}) if as_json else report)
+
+
+def explain(
+    model: options.ModelFile,
+    text: Annotated[str, Option()],
+    aspect: Annotated[str, Option()],
+    start: Annotated[int | None, Option(help="Picks one occurrence.")] = None,
+    label: Annotated[str | None, Option(help="Default: the predicted one.")] = None,
+    budget: Annotated[int | None, Option(help="The most evaluations to spend.")] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    as_json: options.AsJson = False,
+    html: Annotated[Path | None, Option(help="Also write a page here.")] = None,
+) -> None:
+    """Show how much each word contributes to a label."""
+    if html:
+        options.check_output(html)
+    network = cabsa.models.load(model, compile=False)
+    explanation = cabsa.explain(
+        network, text, aspect, start=start, label=label, budget=budget, seed=seed
+    )
+    if html:
+        html.write_text(explanation.to_html(), "utf-8")
+    if as_json:
+        print(json.dumps(explanation.to_dict(), ensure_ascii=False))
+    else:
+        explanation.show()
+
+
+@options.with_reading
+def inspect(
+    reading: options.Reading, file: options.Data, as_json: options.AsJson = False
+) -> None:
+    """Show how a file is read: its rows, its labels and what is dropped."""
+    rows = reading.read(file, "train")
+    names = ("text", "aspect", "start", "end", "label")
+    first = [{name: getattr(example, name) for name in names} for example in rows[:10]]
+    if as_json:
+        counts = {"rows": len(rows), "labels": rows.label_counts, "dropped": rows.dropped}
+        print(json.dumps(counts | {"examples": first}, ensure_ascii=False))
+        return
+    print(f"Rows     {len(rows):,}, from {len(set(rows.texts)):,} sentences")
+    for title, tally in (("Labels ", rows.label_counts), ("Dropped", rows.dropped)):
+        listed = ", ".join(f"{name!r} {count:,}" for name, count in tally.items())
+        print(f"{title}  {listed or 'none'}")
+    print()
+    for row in rows[:10]:
+        before, after = row.text[: row.start][-40:], row.text[row.end :][:40]
+        print(f"{row.label!r:12}{row.start:>5}  {f'{before}[{row.aspect}]{after}'!r}")
