@@ -1,0 +1,47 @@
+# Each target sets up the environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+SERVING_VENV = .venv-serving
+PYTEST = $(BIN)/python -m pytest -n 2 --dist loadfile
+PORTABLE = tests/layers tests/models tests/shapley tests/callbacks tests/training
+
+.PHONY: quickstart test test-backends test-slow lint
+
+quickstart: $(VENV)/installed
+	$(BIN)/python examples/quickstart.py
+
+test: $(VENV)/installed-test
+	$(PYTEST) -m "not slow"
+
+test-backends: $(VENV)/installed-all
+	KERAS_BACKEND=jax $(PYTEST) -m "not slow" $(PORTABLE)
+	KERAS_BACKEND=torch $(PYTEST) -m "not slow" $(PORTABLE)
+
+test-slow: $(VENV)/installed-all $(SERVING_VENV)/installed
+	SERVING_PYTHON=$(abspath $(SERVING_VENV))/bin/python $(BIN)/python -m pytest -m slow
+
+lint: $(VENV)/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(VENV)/installed: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-test: $(VENV)/installed
+	$(BIN)/pip install --quiet --editable ".[test]"
+	touch $@
+
+$(VENV)/installed-all: $(VENV)/installed-test
+	$(BIN)/pip install --quiet --editable ".[spark]" jax torch==2.13.0
+	touch $@
+
+# The release line of TF Serving 2.20, without this package.
+$(SERVING_VENV)/installed:
+	$(PYTHON) -m venv $(SERVING_VENV)
+	$(SERVING_VENV)/bin/pip install --quiet tensorflow==2.20.0 tensorflow-text==2.20.1 \
+		tensorflow-serving-api==2.20.0
+	touch $@

@@ -1,0 +1,113 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import keras_cabsa as cabsa
+from keras_cabsa import cli
+from tests import tiny
+
+MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "c-atae-lstm.keras"
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """Runs a command in `tmp_path`, and returns its output or its error."""
+    monkeypatch.chdir(tmp_path)
+    tiny.ROWS.to_frame().to_csv("rows.csv", index=False)
+    Path("vectors.txt").write_text("food 1 0\nservice 0 1\n")
+
+    def run(line, *more, fails=False):
+        monkeypatch.setattr(sys, "argv", ["keras-cabsa", *line.split(), *map(str, more)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        return stopped.value.code if fails else capsys.readouterr().out
+
+    return run
+
+
+def test_help_does_not_load_the_framework():
+    command = [sys.executable, "-X", "importtime", "-m", "keras_cabsa", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"keras", "tensorflow", "numpy", "pandas"}
+
+
+def test_train_resumes_then_evaluate_and_export(run, monkeypatch):
+    train = "train rows.csv --model c-lstm --vectors vectors.txt --out m.keras --epochs 3"
+    finish, epochs = cabsa.callbacks.KeepBest.on_epoch_end, []
+
+    def fail_once(self, epoch, logs):
+        epochs.append(epoch)
+        if epochs == [0, 1]:
+            raise OSError("killed")
+        finish(self, epoch, logs)
+
+    monkeypatch.setattr(cabsa.callbacks.KeepBest, "on_epoch_end", fail_once)
+    run(train, "--posce", "--class-weights", fails=True)
+    assert run(train, "--posce", "--class-weights").startswith("Validation split")
+    assert epochs == [0, 1, 1, 2]
+    assert [path.name for path in Path().glob("m.*")] == ["m.keras"]
+    scores = json.loads(run("evaluate m.keras rows.csv --json"))
+    expected = cabsa.models.load("m.keras").evaluate(tiny.ROWS, return_dict=True, verbose=0)
+    assert scores["macro_f1"] == pytest.approx(expected["macro_f1"])
+    assert run("export m.keras served").splitlines()[-1] == str(Path("served", "1"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train rows.csv --model lstm --out no/m.keras", "no folder"),
+        ("train rows.csv --model lstm --out m.h5", "must end in .keras"),
+        ("train rest14 --model lstm --out m.keras", "neither a file nor"),
+        ("train rows.csv --model lstm --out m.keras --vectors no.txt", "no.txt"),
+        ("evaluate rows.csv rows.csv", "not a .keras file"),
+        ("inspect rows.csv --label-map a", "must look like"),
+    ],
+)
+def test_errors_are_one_plain_message(run, line, message):
+    assert message in run(line, fails=True)
+
+
+def test_predict_keeps_columns_and_order_across_chunks(run, monkeypatch):
+    monkeypatch.setattr(cli.scoring, "ROWS_AT_ONCE", 7)
+    frame = tiny.ROWS.to_frame().assign(id=[f"00{at}" for at in range(48)])
+    frame.to_csv("rows.csv", index=False)
+    records = [*map(json.loads, run("predict", MODEL, "rows.csv").splitlines())]
+    assert [(r["id"], r["input_label"]) for r in records] == [*zip(frame.id, frame.label, strict=True)]
+    expected = cabsa.models.load(MODEL).classify(frame)
+    for record, answer in zip(records, expected, strict=True):
+        assert record["probabilities"] == pytest.approx(answer["probabilities"], abs=1e-6)
+
+
+def test_csv_output_holds_no_formula(run):
+    row = {"text": "=cmd|' /C x'!A0", "aspect": "=cmd", "@note": " +SUM(A1)", "n": "-1"}
+    Path("rows.jsonl").write_text(json.dumps(row))
+    output = run("predict --format csv", MODEL, "rows.jsonl")
+    (cells,) = csv.DictReader(io.StringIO(output))
+    assert [cells[name] for name in ("text", "aspect", "'@note", "n")] == [
+        "'=cmd|' /C x'!A0", "'=cmd", "' +SUM(A1)", "-1",
+    ]  # fmt: skip
+
+
+def test_a_failed_prediction_leaves_the_earlier_output(run, monkeypatch):
+    monkeypatch.setattr(cli.scoring, "ROWS_AT_ONCE", 1)
+    Path("rows.csv").write_text("text,aspect\na,a\nb,b\nc,d\n")
+    Path("out.csv").write_text("earlier")
+    assert "line 4" in run("predict --out out.csv", MODEL, "rows.csv", fails=True)
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_explain_and_inspect(run):
+    line = "explain --aspect food --json --html why.html --text"
+    it = json.loads(run(line, "Good food", MODEL))
+    assert (it["words"], it["exact"]) == (["Good", "food"], True)
+    assert "Good" in Path("why.html").read_text("utf-8")
+    shown = json.loads(run("inspect rows.csv --json --label-map neutral=negative"))
+    assert (shown["rows"], list(shown["labels"])) == (48, ["negative", "positive"])

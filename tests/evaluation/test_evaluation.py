@@ -1,0 +1,64 @@
+import io
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from numpy.testing import assert_allclose
+
+import keras_cabsa as cabsa
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tiny.fill_posce(tiny.model("c-atae-lstm", posce=True, max_length=24))
+
+
+@pytest.mark.parametrize(
+    ("text", "exact"), [("Food", True), (" Naïve  food 😍!", True), ("so " * 50 + "food", False)]
+)
+def test_values_and_baseline_add_up_in_the_users_words(model, text, exact):
+    it = cabsa.explain(model, text, "food", label="neutral")
+    record = model.classify({"text": text, "aspect": "food"})[0]
+    assert it.probability == pytest.approx(record["probabilities"]["neutral"], abs=1e-6)
+    assert it.baseline + sum(it.values) == pytest.approx(it.probability, abs=1e-5)
+    assert it.words == [text[start:end] for start, end in it.offsets]
+    assert (it.exact, it.truncated) == (exact, not exact)
+
+
+def test_text_stays_text_in_pages_and_terminals(model):
+    aspect = "</title><script>"
+    it = cabsa.explain(model, f"<img src=x> \x1b[2J {aspect} [red]", aspect)
+    page = BeautifulSoup(it.to_html(), "html.parser")
+    assert not page.find_all(["script", "img"])
+    assert aspect in page.title.text
+    assert "\x1b" not in str(it)
+    assert "[red]" in str(it)
+
+
+def test_plots_draw_the_models_numbers(model):
+    figure = cabsa.evaluation.plot_posce(model, max_words=5)
+    drawn = figure.axes[0].images[0].get_array()
+    assert_allclose(drawn[0, 1:], tiny.numpy(model.posce_layers()[0].table)[0, 1:5])
+    twin = tiny.model("atae-lstm", max_length=24)
+    rows = {"text": "$x^$ food", "aspect": "$x^$"}
+    figure = cabsa.evaluation.plot_attention([twin, model], rows)
+    assert_allclose(figure.axes[0].images[0].get_array().sum(axis=1), 1, atol=1e-5)
+    figure.savefig(io.BytesIO())
+
+
+def test_the_report_of_a_model_that_always_says_the_same():
+    model, rows = tiny.model("lstm"), tiny.TRAIN
+    model.get_layer("classifier").bias.assign([0, 99, 0])
+    with pytest.warns(UserWarning, match="'neutral' for every row"):
+        report = cabsa.evaluation.score(model, rows)
+    counts = list(rows.label_counts.values())
+    share = counts[1] / len(rows)
+    assert report.confusion_matrix == [[0, count, 0] for count in counts]
+    assert report.accuracy == pytest.approx(share)
+    assert report.macro_f1 == pytest.approx(2 * share / (1 + share) / 3)
+    assert report.majority_accuracy == max(counts) / len(rows)
+    low, high = report.accuracy_interval
+    binomial = 2 * 1.96 * np.sqrt(share * (1 - share) / len(rows))
+    assert low < share < high
+    assert binomial < high - low < 1.6 * binomial

@@ -1,0 +1,69 @@
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from keras_cabsa import layers, preprocessing
+from keras_cabsa.models.backbone_models import load_backbone
+from tests import tiny
+
+
+def encode(parts, input_form, **options):
+    preprocessor = preprocessing.Preprocessor(parts["tokenizer"], input_form=input_form)
+    features = preprocessor(tiny.ROWS[:6])
+    encoder = layers.BackboneEncoder(parts["backbone"], **options)
+    return features, tiny.numpy(encoder({n: features[n] for n in encoder.feature_names}))
+
+
+def reference(backbone, features):
+    outputs = backbone({name: features[name].astype("int32") for name in backbone.input})
+    return tiny.numpy(outputs["sequence_output"] if isinstance(outputs, dict) else outputs)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_with_an_empty_table_it_equals_the_backbone(family):
+    parts = tiny.backbone(family)
+    features, outputs = encode(parts, "pair", posce=layers.PosCEEmbedding())
+    real = features["padding_mask"]
+    assert_allclose(outputs[real], reference(parts["backbone"], features)[real], atol=1e-5)
+
+
+def test_a_backbone_with_lora_is_run_by_its_own_layers():
+    parts = tiny.backbone("roberta")
+    _, plain = encode(parts, "sentence")
+    parts["backbone"].enable_lora(2)
+    for weight in parts["backbone"].trainable_weights:
+        weight.assign(keras.random.normal(weight.shape))
+    features, outputs = encode(parts, "sentence")
+    real = features["padding_mask"]
+    assert_allclose(outputs[real], reference(parts["backbone"], features)[real], atol=1e-5)
+    assert abs(outputs - plain).max() > 0.01
+
+
+def test_separate_segments_equal_two_runs():
+    parts = tiny.backbone("bert")
+    features, outputs = encode(parts, "separate", separate_segments=True)
+    for segment in (0, 1):
+        kept = features["padding_mask"][0] & (features["segment_ids"][0] == segment)
+        alone = {name: x[:1, kept] for name, x in features.items()}
+        alone["segment_ids"] = np.zeros_like(alone["segment_ids"])
+        assert_allclose(outputs[:1, kept], reference(parts["backbone"], alone), atol=1e-5)
+
+
+@pytest.mark.download
+def test_a_pretrained_backbone_gives_the_output_of_transformers():
+    pytest.importorskip("torch")
+    import transformers
+
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    backbone, tokenizer = load_backbone(f"hf://{name}")
+    parts = {"backbone": backbone, "tokenizer": tokenizer}
+    features, outputs = encode(parts, "pair", posce=layers.PosCEEmbedding())
+    rows = tiny.ROWS[:6]
+    batch = transformers.AutoTokenizer.from_pretrained(name)(
+        rows.texts, [row.aspect for row in rows], padding=True, return_tensors="pt"
+    )
+    expected = transformers.AutoModel.from_pretrained(name)(**batch)[0].detach().numpy()
+    real = features["padding_mask"]
+    assert (features["token_ids"] == batch["input_ids"].numpy()).all()
+    assert_allclose(outputs[real], expected[real], atol=2e-2)  # KerasHub's GELU is rough.

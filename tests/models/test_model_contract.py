@@ -1,0 +1,98 @@
+"""What every model does, on each backend."""
+
+import shutil
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import keras_cabsa as cabsa
+from tests import tiny
+
+ROWS = tiny.ROWS[:16]
+
+
+@pytest.mark.parametrize("name", [*cabsa.models.NAMES, "own"])
+def test_contract(name, tmp_path):
+    model = tiny.own_model() if name == "own" else tiny.model(name, posce=True)
+    model.fit(ROWS, epochs=2, verbose=0, callbacks=[cabsa.callbacks.PosCE(ROWS, 1, budget=99)])
+    assert tiny.numpy(model.posce_layers()[0].table).any()
+    tiny.fill_posce(model)
+    together = model.predict(ROWS, verbose=0)
+    assert_allclose(together.sum(axis=1), 1, atol=1e-5)
+    assert abs(together[0] - together[1]).max() > 1e-5, "two aspects of one sentence"
+
+    encoded = model.preprocessor.encode(ROWS[:1])
+    for width in (None, 32):
+        alone = model.run_features(encoded.pad(np.array([0]), width))
+        assert_allclose(tiny.numpy(alone), together[:1], atol=1e-5)
+
+    model.save(tmp_path / "model.keras")
+    moved = shutil.move(tmp_path / "model.keras", tmp_path / "moved.keras")
+    loaded = keras.saving.load_model(moved, safe_mode=True)
+    assert loaded.labels == ("negative", "neutral", "positive")
+    assert tiny.numpy(loaded.optimizer.iterations) == tiny.numpy(model.optimizer.iterations)
+    assert_allclose(loaded.predict(ROWS, verbose=0), together, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "policy"),
+    [
+        ("c-atae-lstm", "mixed_bfloat16"),
+        ("atae-lstm", "mixed_float16"),
+        ("c-bert", "mixed_float16"),
+        ("c-roberta-polar", "mixed_bfloat16"),
+    ],
+)
+def test_mixed_precision(name, policy):
+    model, exact = (tiny.model(name, posce=True, dtype=it) for it in (policy, "float32"))
+    posce = cabsa.callbacks.PosCE(ROWS, 1, budget=99)
+    history = model.fit(ROWS, verbose=0, callbacks=[posce]).history
+    assert np.isfinite(history["loss"]).all()
+    exact.set_weights(model.get_weights())
+    half, full = (each.predict(ROWS, verbose=0) for each in (model, exact))
+    assert 0 < abs(half - full).max() < 0.05
+
+
+@pytest.mark.parametrize("name", ["lstm", "atae-lstm", "bert-spc", "roberta-mlp"])
+def test_zero_imaginary_weights_give_the_real_twin(name):
+    real = tiny.model(name)
+    twin = tiny.model("c-" + name.removesuffix("-spc").removesuffix("-mlp"), **(
+        {} if "lstm" in name else {"hidden_dim": 8}
+    ))  # fmt: skip
+    kept = []
+    for weight in twin.weights:
+        if "imaginary" in weight.path:
+            weight.assign(np.zeros(weight.shape))
+        elif weight.name != "real_map":  # The real map starts as the identity.
+            kept.append(tiny.numpy(weight))
+    kept[-2] = kept[-2][: len(kept[-2]) // 2]  # The classifier's real half.
+    real.set_weights(kept)
+    expected = real.predict(ROWS, verbose=0)
+    assert_allclose(twin.predict(ROWS, verbose=0), expected, atol=1e-5)
+    assert expected.std(axis=0).min() > 1e-3
+
+
+@pytest.mark.parametrize("name", ["c-lstm", "c-bert"])
+def test_a_seed_repeats_a_run(name):
+    def run(seed):
+        keras.utils.set_random_seed(seed)
+        model = tiny.model(name, posce=True)
+        posce = cabsa.callbacks.PosCE(ROWS, 1, budget=99)
+        model.fit(ROWS, batch_size=8, epochs=2, verbose=0, callbacks=[posce])
+        return model.predict(ROWS, verbose=0)
+
+    assert_allclose(run(1), run(1), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("input_form", "pooling"), [("pair", "first"), ("separate", "first"), ("pair", "mean")]
+)
+def test_the_papers_input_forms_see_the_aspect(input_form, pooling, tmp_path):
+    model = tiny.model("c-bert", input_form=input_form, pooling=pooling)
+    outputs = model.predict(tiny.PAIR, verbose=0)
+    assert abs(outputs[0] - outputs[1]).max() > 1e-4
+    model.save(tmp_path / "model.keras")
+    loaded = cabsa.models.load(tmp_path / "model.keras")
+    assert_allclose(loaded.predict(tiny.PAIR, verbose=0), outputs, atol=1e-6)

@@ -1,0 +1,70 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import pytest
+from numpy.testing import assert_allclose
+
+import keras_cabsa as cabsa
+from keras_cabsa import _registration
+from tests import tiny
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("name", ["c-atae-lstm", "c-bert", "c-roberta", "own"])
+def test_files_of_format_1_answer_as_when_they_were_stored(name):
+    stored = json.loads((FIXTURES / "format-1" / "predictions.json").read_bytes())
+    model = keras.saving.load_model(FIXTURES / "format-1" / f"{name}.keras")
+    assert_allclose(model.predict(stored["rows"], verbose=0), stored[name], atol=1e-5)
+
+
+def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
+    model, path = tiny.model("lstm"), tmp_path / "model.keras"
+    model.save(path)
+    before = path.read_bytes()
+
+    def interrupt(self, store):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(keras.layers.Dense, "save_own_variables", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.save(path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == before
+
+
+def test_wrong_files_get_plain_errors(tmp_path):
+    path = tmp_path / "model.keras"
+    keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]).save(path)
+    with pytest.raises(ValueError, match="not a keras_cabsa one"):
+        cabsa.models.load(path)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(ValueError, match="cut short"):
+        cabsa.models.load(path)
+
+
+def test_a_later_format_asks_for_an_upgrade():
+    model = tiny.model("lstm")
+    with pytest.raises(ValueError, match="Upgrade"):
+        type(model).from_config(model.get_config() | {"format_version": 2})
+
+
+def test_every_saved_class_has_a_placeholder():
+    listed = {
+        f"keras_cabsa>{name}": getattr(getattr(cabsa, module), name)
+        for module, names in _registration.SAVED_CLASSES.items()
+        for name in names.split()
+    }
+    registry = keras.saving.get_custom_objects()
+    assert listed == {k: v for k, v in registry.items() if k.startswith("keras_cabsa>")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("imports", ["keras_cabsa, keras", "keras, keras_cabsa"])
+def test_loading_needs_only_the_import(imports):
+    code = f"import sys, {imports}; print(keras.saving.load_model(sys.argv[1]).labels)"
+    path = FIXTURES / "format-1" / "c-roberta.keras"
+    assert b"positive" in subprocess.check_output([sys.executable, "-c", code, path])

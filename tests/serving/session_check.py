@@ -1,0 +1,53 @@
+"""Loads exports as TF Serving does, through a Session, and replays their warm-up.
+
+It runs where only TensorFlow and the server's protos are installed, and prints each
+export's probabilities for the rows on standard input.
+"""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow_serving.apis import prediction_log_pb2
+from tensorflow_serving.config import model_server_config_pb2
+from tensorflow_serving.servables.tensorflow import session_bundle_config_pb2
+
+ROOT = Path(__file__).parents[2]
+
+
+def check_configs():
+    models = model_server_config_pb2.ModelServerConfig()
+    text_format.Parse((ROOT / "saved_models/models.config").read_text(), models)
+    assert models.model_config_list.config[0].model_platform == "tensorflow"
+    batching = session_bundle_config_pb2.BatchingParameters()
+    text_format.Parse((ROOT / "saved_models/batching.config").read_text(), batching)
+    assert batching.max_batch_size.value > 1
+
+
+def check_export(folder, rows):
+    client = runpy.run_path(str(ROOT / "examples/grpc_client.py"))
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def
+
+        def predict(request):
+            signature = signatures[request.model_spec.signature_name]
+            assert set(request.inputs) == set(signature.inputs)
+            feed = {signature.inputs[k].name: tf.make_ndarray(v) for k, v in request.inputs.items()}
+            return session.run({k: v.name for k, v in signature.outputs.items()}, feed)
+
+        warmup = f"{folder}/assets.extra/tf_serving_warmup_requests"
+        logs = map(prediction_log_pb2.PredictionLog.FromString, tf.compat.v1.io.tf_record_iterator(warmup))
+        requests = [log.predict_log.request for log in logs]
+        assert {r.model_spec.signature_name for r in requests} == {"serving_default", "spans"}
+        assert all(predict(request)["found"].all() for request in requests)
+        request = client["make_request"]("model", rows["text"], rows["aspect"])
+        return predict(request)["probabilities"].tolist()
+
+
+if __name__ == "__main__":
+    check_configs()
+    rows = json.load(sys.stdin)
+    print(json.dumps([check_export(folder, rows) for folder in sys.argv[1:]]))

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from keras_cabsa import shapley
+from tests import tiny
+
+ROWS = {
+    "text": ["food", "Bad food", "Very bad food", "Unsurprisingly, dim sum disappointed!"],
+    "aspect": ["food", "food", "food", "dim sum"],
+}
+
+
+def game_of(name, rows, **options):
+    model = tiny.fill_posce(tiny.model(name, posce=True))
+    return shapley.WordGame(model, model.preprocessor.encode(rows), **options)
+
+
+@pytest.mark.parametrize("name", ["c-atae-lstm", "c-bert", "c-roberta"])
+def test_gathering_equals_masking(name):
+    game = game_of(name, ROWS, max_tokens=128)
+    results = shapley.corpus_values(game, budget=23)
+    for row, n in enumerate([0, 1, 2, 4]):
+        design = shapley.exact_design(n)
+        features = game.encoded.pad(np.full(len(design), row), 48)
+        for members, words, mask in zip(
+            design.members, features["word_ids"], features["padding_mask"], strict=True
+        ):
+            mask &= ~np.isin(words, game.players(row)[~members])
+        masked = tiny.numpy(game.model.run_features(features))
+        assert results[row].exact
+        assert_allclose(results[row].values, design.weights @ masked, atol=1e-5)
+        assert_allclose([results[row].baseline, results[row].full], masked[[0, -1]], atol=1e-5)
+
+
+def test_budgets_are_hard_limits_and_a_seed_repeats(monkeypatch):
+    game = game_of("lstm", tiny.ROWS, max_tokens=64)
+    run, sizes = game.model.run_features, []
+
+    def counted(features):
+        sizes.append(np.prod(tuple(features["token_ids"].shape)))
+        return run(features)
+
+    monkeypatch.setattr(game.model, "run_features", counted)
+    first = shapley.corpus_values(game, budget=200, seed=1)
+    assert 170 < game.cost.coalitions <= 200
+    assert max(sizes) <= 64
+    again, other = (shapley.corpus_values(game, budget=200, seed=seed) for seed in (1, 2))
+    assert first.keys() == again.keys() != other.keys()
+    for row, result in first.items():
+        assert_allclose(result.values, again[row].values, atol=1e-7)
+        assert_allclose(result.values.sum(0), result.full - result.baseline, atol=1e-5)

@@ -1,0 +1,97 @@
+"""Tiny data, tokenizers and models that need no download."""
+
+import functools
+import json
+
+import keras
+import numpy as np
+import tokenizers
+from hypothesis import strategies as st
+
+import keras_cabsa as cabsa
+from keras_cabsa import preprocessing
+from keras_cabsa.models.names import RECIPES
+
+TRAIN, TEST = cabsa.datasets.load("sample")
+ROWS = TRAIN[:48]
+PAIR = {"text": ["Great food, slow service."] * 2, "aspect": ["food", "service"]}
+
+_AWKWARD = ["n't", "'s", "’re", "[SEP]", "</s>", "İ", "ß", "ς", "e\u0301", "\u200d", "\0"]
+_COMMON = [" ", " ", "  ", "\n", "\xa0", "The", "food", "rice", "price", "面条", "😍", "|"]
+texts = st.lists(
+    st.sampled_from(_AWKWARD + _COMMON) | st.text(st.characters(codec="utf-8"), max_size=4),
+    max_size=40,
+).map("".join)
+
+
+def numpy(tensors):
+    return keras.tree.map_structure(keras.ops.convert_to_numpy, tensors)
+
+
+@functools.cache
+def vectors():
+    words = sorted(preprocessing.WordTokenizer([]).distinct_words(TRAIN.texts))
+    matrix = np.random.default_rng(0).normal(size=(len(words), 8)).astype("float32")
+    return cabsa.datasets.WordVectors(words, matrix)
+
+
+@functools.cache
+def tokenizer(kind):
+    if kind == "words":
+        return preprocessing.WordTokenizer(vectors().words)
+    if kind == "wordpiece":
+        letters = "abcdefghijklmnopqrstuvwxyz面,.'"
+        pieces = [*letters, *(f"##{x}" for x in [*letters, "ing", "ed", "ice"])]
+        words = [word for word in vectors().words[::3] if word not in pieces]
+        return preprocessing.WordPieceTokenizer(
+            ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *pieces, *words]
+        )
+    learner = tokenizers.ByteLevelBPETokenizer()
+    specials = ["<s>", "<pad>", "</s>", "<unk>"]
+    learner.train_from_iterator(TRAIN.texts, 500, 2, False, specials)
+    model = json.loads(learner.to_str())["model"]
+    vocabulary = sorted(model["vocab"], key=model["vocab"].get)
+    return preprocessing.BytePairTokenizer(vocabulary, map(" ".join, model["merges"]))
+
+
+def backbone(family):
+    import keras_hub
+
+    kind = getattr(keras_hub.models, f"{family.title()}Backbone")
+    words = tokenizer("bpe" if family == "roberta" else "wordpiece")
+    network = kind(len(words.vocabulary), 1, 2, 8, 16, max_sequence_length=128)
+    for weight in network.weights:  # The usual 0.02 would hide any fault in noise.
+        if len(weight.shape) > 1:
+            weight.assign(weight * 15)
+    return {"backbone": network, "tokenizer": words}
+
+
+def model(name, rows=ROWS, **settings):
+    if RECIPES[name].backbone:
+        parts = backbone("roberta" if "roberta" in name else "bert")
+    else:
+        parts = {"vectors": vectors()}
+    return cabsa.models.create(name, rows, **{"hidden_dim": 6} | parts | settings)
+
+
+def fill_posce(network):
+    """Gives PosCE a strong effect, without training."""
+    rng = np.random.default_rng(0)
+    for layer in network.posce_layers():
+        layer.table.assign(rng.normal(size=layer.table.shape))
+        layer.vector.assign(rng.normal(size=layer.vector.shape) / layer.gain)
+    return network
+
+
+def own_model(rows=ROWS):
+    """A user's graph, which relies on Keras's implicit masks."""
+    layers, inputs = cabsa.layers, preprocessing.FeatureInputs()
+    words = tokenizer("words")
+    z = layers.ComplexEmbedding(len(words.vocabulary), 6)(inputs["token_ids"])
+    z = layers.PosCEEmbedding(32)(z, inputs["aspect_mask"], inputs["word_ids"])
+    z = layers.ComplexAttention()(layers.DualLSTM(4, return_sequences=True)(z))
+    z = layers.ComplexDense(4, activation="tanh")(z)
+    outputs = keras.layers.Dense(3, "softmax")(keras.layers.Concatenate()(list(z)))
+    return cabsa.models.AspectClassifier(
+        inputs, outputs, preprocessor=preprocessing.Preprocessor(words), labels=rows.labels
+    )
