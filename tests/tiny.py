@@ -17,9 +17,23 @@ ROWS = TRAIN[:48]
 PAIR = {"text": ["Great food, slow service."] * 2, "aspect": ["food", "service"]}
 
 _AWKWARD = ["n't", "'s", "’re", "[SEP]", "</s>", "İ", "ß", "ς", "e\u0301", "\u200d", "\0"]
-_COMMON = [" ", " ", "  ", "\n", "\xa0", "The", "food", "rice", "price", "面条", "😍", "|"]
+_COMMON = [
+    " ",
+    " ",
+    "  ",
+    "\n",
+    "\xa0",
+    "The",
+    "food",
+    "rice",
+    "price",
+    "面条",
+    "😍",
+    "|",
+]
 texts = st.lists(
-    st.sampled_from(_AWKWARD + _COMMON) | st.text(st.characters(codec="utf-8"), max_size=4),
+    st.sampled_from(_AWKWARD + _COMMON)
+    | st.text(st.characters(codec="utf-8"), max_size=4),
     max_size=40,
 ).map("".join)
 
@@ -93,5 +107,8 @@ def own_model(rows=ROWS):
     z = layers.ComplexDense(4, activation="tanh")(z)
     outputs = keras.layers.Dense(3, "softmax")(keras.layers.Concatenate()(list(z)))
     return cabsa.models.AspectClassifier(
-        inputs, outputs, preprocessor=preprocessing.Preprocessor(words), labels=rows.labels
+        inputs,
+        outputs,
+        preprocessor=preprocessing.Preprocessor(words),
+        labels=rows.labels,
     )

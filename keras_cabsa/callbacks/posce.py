@@ -99,8 +99,10 @@ class PosCE(keras.callbacks.Callback):
         started, model = time.perf_counter(), self.model
         label_ids = self.train.label_ids(model.labels)
         encoded = model.preprocessor.encode(self.train)
-        game = shapley.WordGame(model, encoded, max_tokens=self.max_tokens)
-        verbose = (self.params or {}).get("verbose") if self.verbose is None else self.verbose
+        game = shapley.WordGame(model, encoded, max_tokens=self.max_tokens, rough=True)
+        verbose = (
+            (self.params or {}).get("verbose") if self.verbose is None else self.verbose
+        )
         seed = backends.shared_seed(self.seed) + epoch
         results = shapley.corpus_values(
             game, budget=self.budget, seed=seed, verbose=bool(verbose)

@@ -62,7 +62,8 @@ class Reading:
         elif not Path(data).expanduser().exists():
             names = ", ".join(datasets.NAMES)
             raise ValueError(f"{data} is neither a file nor one of {names}.")
-        options = dataclasses.asdict(self) | {"label_map": self._renames()}
+        options = dataclasses.asdict(self)
+        options["label_map"] = self._renames()
         return datasets.read(source, **options)
 
     def stream(self, path: Path) -> "RowReader":
@@ -90,7 +91,9 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
         reading = Reading(**{name: arguments.pop(name) for name in shared})
         command(reading=reading, **arguments)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    own = [
+        p for p in inspect.signature(command).parameters.values() if p.name != "reading"
+    ]
     parameters = [*own, *shared.values()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}

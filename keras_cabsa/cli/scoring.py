@@ -54,7 +54,9 @@ def predict(
         write = csv_writer(stream) if as_csv else json_writer(stream)
         while chunk := list(islice(rows, ROWS_AT_ONCE)):
             examples = cabsa.datasets.AspectDataset(example for _, example in chunk)
-            for (record, _), answer in zip(chunk, network.classify(examples), strict=True):
+            for (record, _), answer in zip(
+                chunk, network.classify(examples), strict=True
+            ):
                 write(with_cells(record, answer))
             bar.update(len(chunk))
     reader.warn()
@@ -81,7 +83,9 @@ def with_cells(record: "Record", answer: Row) -> Row:
         renamed = name
         while renamed in answer or (renamed != name and renamed in cells):
             renamed = f"input_{renamed}"
-        row[renamed] = None if isinstance(value, float) and not math.isfinite(value) else value
+        row[renamed] = (
+            None if isinstance(value, float) and not math.isfinite(value) else value
+        )
     return row | answer
 
 

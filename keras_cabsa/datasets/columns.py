@@ -15,7 +15,6 @@ HEADERS = {
     "start": "start from begin offset aspectstart startindex charstart",
     "end": "end to aspectend endindex charend",
     "ordinal": "ordinal",
-    "audio": "audio audiopath audiofile wav",
 }
 Named = Mapping[str, str]
 
@@ -44,9 +43,9 @@ def find_roles(headers: Sequence[Any], named: Named) -> dict[str, int]:
         if free and role not in named:
             roles[role] = free[0]
     # Alone, "from" and "to" are more often people or dates than offsets.
-    if "start" in roles and "start" not in named and "end" not in roles:
-        if keys[roles["start"]] == "from":
-            del roles["start"]
+    is_from = "start" in roles.keys() - named.keys() and keys[roles["start"]] == "from"
+    if is_from and "end" not in roles:
+        del roles["start"]
     if "start" not in roles and "end" not in named:
         roles.pop("end", None)
     return roles

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from keras_cabsa.datasets.characters import fold
-from keras_cabsa.datasets.labels import order_labels
+from keras_cabsa.datasets.labels import label_key, order_labels
 from keras_cabsa.datasets.records import DataError
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ class Example:
     start: int
     end: int
     label: str | None = None
-    audio: str | None = None
     place: str = dataclasses.field(default="", compare=False, repr=False)
 
     @property
@@ -42,8 +41,6 @@ class AspectDataset:
     Attributes:
         labels: The label set, in order. Parts of a data set keep the whole's.
         dropped: How many rows were left out on reading, by reason.
-        unlabelled: Texts with their spans that have no usable label, or with no
-            spans at all. Only aspect extraction uses them.
     """
 
     def __init__(
@@ -52,14 +49,12 @@ class AspectDataset:
         *,
         labels: Sequence[str] | None = None,
         dropped: Mapping[str, int] | None = None,
-        unlabelled: Mapping[str, Sequence[Span]] | None = None,
     ) -> None:
         self.examples = tuple(examples)
         if labels is None:
             labels = order_labels(e.label for e in self if e.label is not None)
         self.labels = tuple(labels)
         self.dropped = dict(dropped or {})
-        self.unlabelled = dict(unlabelled or {})
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -84,7 +79,6 @@ class AspectDataset:
             self.examples + other.examples,
             labels=order_labels(self.labels + other.labels),
             dropped=Counter(self.dropped) + Counter(other.dropped),
-            unlabelled=self.unlabelled | other.unlabelled,
         )
 
     def __repr__(self) -> str:
@@ -97,8 +91,8 @@ class AspectDataset:
 
     @property
     def sentences(self) -> list[str]:
-        """Each distinct text once, those without a row included."""
-        return list(dict.fromkeys([*self.texts, *self.unlabelled]))
+        """Each distinct text once."""
+        return list(dict.fromkeys(self.texts))
 
     @property
     def label_counts(self) -> dict[str, int]:
@@ -108,7 +102,7 @@ class AspectDataset:
     def label_ids(self, labels: Sequence[str] | None = None) -> np.ndarray:
         """Returns each row's index in `labels`, such as a model's, ignoring case."""
         labels = self.labels if labels is None else labels
-        index = {label.casefold(): at for at, label in enumerate(labels)}
+        index = {label_key(label): at for at, label in enumerate(labels)}
         for row, example in enumerate(self, 1):
             place = example.place or f"Row {row}"
             if example.label is None:
@@ -116,19 +110,19 @@ class AspectDataset:
                     f"{place}: there is no label. Add a `label` column, or name yours "
                     "with `label_column` (--label-column)."
                 )
-            if example.label.casefold() not in index:
+            if label_key(example.label) not in index:
                 raise DataError(
                     f"{place}: the label {example.label!r} is not one of the model's: "
                     f"{', '.join(labels)}. Say what it means with a label map: "
                     "`label_map` (--label-map OLD=NEW,OLD=NEW)."
                 )
-        return np.array([index[str(e.label).casefold()] for e in self], "int32")
+        return np.array([index[label_key(e.label)] for e in self], "int32")
 
     def with_labels(self, labels: Iterable[str]) -> "AspectDataset":
         """Returns the same rows with these labels, one a row."""
         pairs = zip(self, labels, strict=True)
         examples = (dataclasses.replace(e, label=label) for e, label in pairs)
-        return AspectDataset(examples, dropped=self.dropped, unlabelled=self.unlabelled)
+        return AspectDataset(examples, dropped=self.dropped)
 
     def split(
         self, fraction: float, *, seed: int = 0
@@ -140,30 +134,20 @@ class AspectDataset:
         if not 0 < fraction < 1:
             raise ValueError(f"`fraction` must be between 0 and 1, got {fraction!r}.")
         key = {text: fold(text).replace(" ", "") for text in self.sentences}
-        with_rows = dict.fromkeys(key[text] for text in self.texts)
-        if len(with_rows) < 2:
+        keys = list(dict.fromkeys(key.values()))
+        if len(keys) < 2:
             raise ValueError("Splitting needs at least two different sentences.")
-        without_rows = dict.fromkeys(k for k in key.values() if k not in with_rows)
-        rng = np.random.default_rng(seed)
-        held: set[str] = set()
-        for keys in (list(with_rows), list(without_rows)):
-            count = min(max(round(fraction * len(keys)), 1), len(keys) - 1)
-            held.update(keys[at] for at in rng.permutation(len(keys))[:count])
-
-        def side(is_held: bool) -> AspectDataset:
-            texts = {text for text in key if (key[text] in held) == is_held}
-            return AspectDataset(
-                (example for example in self if example.text in texts),
-                labels=self.labels,
-                unlabelled={t: s for t, s in self.unlabelled.items() if t in texts},
-            )
-
-        return side(False), side(True)
+        count = min(max(round(fraction * len(keys)), 1), len(keys) - 1)
+        drawn = np.random.default_rng(seed).permutation(len(keys))[:count]
+        held = {keys[at] for at in drawn}
+        rest = [row for row, text in enumerate(self.texts) if key[text] not in held]
+        part = [row for row, text in enumerate(self.texts) if key[text] in held]
+        return self[rest], self[part]
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns the rows as a DataFrame that `read` accepts."""
         import pandas as pd
 
         names = ["text", "aspect", "start", "end"]
-        names += [n for n in ("label", "audio") if any(getattr(e, n) for e in self)]
+        names += ["label"] if self.labels else []
         return pd.DataFrame({n: [getattr(e, n) for e in self] for n in names})

@@ -79,7 +79,8 @@ def _read_text(lines: Iterator[str], path: Path, named: Named) -> Iterator[Recor
     if re.match(r"<(\?xml|!|sentences|Reviews)", opening):
         return semeval.read_semeval(lines, name)
     is_json = re.match(r'(\[\s*)?\{\s*"|\[\s*\]$', opening) or path.suffix == ".json"
-    if path.suffix in (".jsonl", ".ndjson") or (is_json and _is_json_lines(head)):
+    named_as_lines = path.suffix in (".jsonl", ".ndjson") and opening[0] != "["
+    if named_as_lines or (is_json and _is_json_lines(head)):
         return tables.read_json_lines(lines, name, named)
     if is_json:
         check_size(path, path.stat().st_size)
@@ -90,8 +91,6 @@ def _read_text(lines: Iterator[str], path: Path, named: Named) -> Iterator[Recor
             return marked_lines.read_three_lines(lines, name)
         if marked_lines.OPEN in opening:
             return marked_lines.read_inline(lines, name)
-        if path.suffix.lower() == ".txt" and not named:
-            return marked_lines.read_bare_lines(lines, name)
     return delimited.read_delimited(lines, name, named)
 
 

@@ -1,6 +1,7 @@
 """How labels are spelled and ordered."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 POLARITIES = ("negative", "neutral", "positive")
@@ -11,15 +12,21 @@ _WORDS = {label: label for label in _SCALE} | {label[:3]: label for label in POL
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
+def label_key(label: object) -> str:
+    """Hides case, spacing, Unicode form and a closing full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return " ".join(text.split()).removesuffix(".")
+
+
 def canonical_labels(spellings: Iterable[str]) -> dict[str, str]:
     """Maps each spelling in a file to its label.
 
-    Spellings that differ in case alone take the first one. Numbers become
+    Spellings with the same `label_key` take the first one. Numbers become
     polarities only if they lie within -1, 0 and 1 and include -1: a file of
     zeros and ones could mean several things.
     """
     first: dict[str, str] = dict(_WORDS)
-    labels = {each: first.setdefault(each.casefold(), each) for each in spellings}
+    labels = {each: first.setdefault(label_key(each), each) for each in spellings}
     signed = {each: each.replace("\u2212", "-") for each in labels}
     numbers = {each: float(it) for each, it in signed.items() if _NUMBER.fullmatch(it)}
     if -1 in numbers.values() and set(numbers.values()) <= {-1, 0, 1}:

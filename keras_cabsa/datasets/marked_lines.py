@@ -1,4 +1,4 @@
-"""Reads plain-text formats: three-line `$T$` files, `[B-ASP]` lines and bare texts."""
+"""Reads plain-text formats: three-line `$T$` files and `[B-ASP]` lines."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -56,7 +56,3 @@ def read_inline(lines: Iterable[str], name: str) -> Iterator[Record]:
             fields = {"text": text, "aspect": part.split(CLOSE)[0], "start": str(start)}
             yield Record(place, fields | ({"label": labels[at]} if labels else {}))
             start += len(part) - len(CLOSE)
-
-
-def read_bare_lines(lines: Iterable[str], name: str) -> Iterator[Record]:
-    return (Record(place, {"text": line}) for place, line in _filled(lines, name))

@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from keras_cabsa.datasets import formats, spans, tables
 from keras_cabsa.datasets.dataset import AspectDataset, Example, Span
-from keras_cabsa.datasets.labels import CONFLICT, canonical_labels
+from keras_cabsa.datasets.labels import CONFLICT, canonical_labels, label_key
 from keras_cabsa.datasets.records import DataError, Record, shorten
 
 NO_ASPECT = (
     "there is no aspect. Add an `aspect` column, or name yours with `aspect_column` "
-    "(--aspect-column). To find the aspects in bare text, use an lcf-atepc model"
+    "(--aspect-column)"
 )
 
 
@@ -27,7 +28,6 @@ def read(
     label_column: str | None = None,
     start_column: str | None = None,
     end_column: str | None = None,
-    audio_column: str | None = None,
     label_map: Mapping[Any, str] | None = None,
     skip_bad_rows: bool = False,
     sheet: str | None = None,
@@ -60,12 +60,11 @@ def read(
         "label": label_column,
         "start": start_column,
         "end": end_column,
-        "audio": audio_column,
     }
     reader = RowReader(source, columns, skip_bad_rows, sheet, encoding)
     dataset = _gather(reader, label_map or {})
     reader.warn()
-    if not dataset and not dataset.unlabelled:
+    if not dataset:
         raise DataError(f"{reader.name}: there are no usable rows.")
     return dataset
 
@@ -113,9 +112,9 @@ class RowReader:
         """Yields the records that are not empty, marking NULL aspects as dropped."""
         for record in self.source_records():
             fields = record.fields
-            if fields.get("aspect", "").strip() == "NULL":
-                if "null" not in fields.get("text", "").casefold():
-                    record.dropped = "NULL aspect"
+            is_null = fields.get("aspect", "").strip() == "NULL"
+            if is_null and "null" not in fields.get("text", "").casefold():
+                record.dropped = "NULL aspect"
             if not record.cells or any(map(str.strip, fields.values())):
                 yield record
             else:
@@ -143,10 +142,7 @@ class RowReader:
             spans.check_span(text, start, end)
         except ValueError as error:
             raise DataError(f"{record.place}: {error}.") from None
-        audio = record.fields.get("audio", "").strip() or None
-        if audio and self.path:
-            audio = str(self.path.parent.absolute() / audio)
-        return Example(text, start, end, audio=audio, place=record.place)
+        return Example(text, start, end, place=record.place)
 
     @staticmethod
     def text(record: Record) -> str:
@@ -201,6 +197,11 @@ class RowReader:
                 "count characters from 0"
             )
         starts = spans.find_all(text, aspect)
+        if not starts and spans.find_all(*(normalize("NFC", x) for x in (text, aspect))):
+            raise ValueError(
+                f"{shorten(aspect)} and its text encode accents differently; bring "
+                "both to one Unicode form, such as NFC"
+            )
         if not starts:
             raise ValueError(f"the aspect {shorten(aspect)} is not in {shorten(text)}")
         if ordinal is not None:
@@ -223,32 +224,25 @@ def _number(fields: Mapping[str, str], role: str) -> int | None:
 
 
 def _gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
-    renamed = {str(old).strip().casefold(): str(new) for old, new in label_map.items()}
+    renamed = {label_key(old): str(new) for old, new in label_map.items()}
     examples: list[Example] = []
-    unlabelled: dict[str, list[Span]] = {}
     for record in reader.records():
         fields = record.fields
         if _is_bare_sentence(fields):
             record.dropped = "no aspect"
         if record.dropped:
             reader.dropped[record.dropped] += 1
-            if record.dropped in ("no aspect", "NULL aspect") and fields["text"].strip():
-                unlabelled.setdefault(fields["text"].strip(), [])
         elif example := reader.try_example(record):
             example = _without_margins(example)
             label = fields["label"].strip() if "label" in fields else None
-            label = label and renamed.get(label.casefold(), label)
+            label = label and renamed.get(label_key(label), label)
             if label == "":
                 reader.reject(f"{record.place}: the label is empty.")
-            elif label and label.casefold() == CONFLICT and label not in renamed.values():
+            elif label and label_key(label) == CONFLICT and label not in renamed.values():
                 reader.dropped[CONFLICT] += 1
-                span = example.start, example.end
-                unlabelled.setdefault(example.text, []).append(span)
             else:
                 examples.append(dataclasses.replace(example, label=label))
-    return AspectDataset(
-        _respell(examples), dropped=reader.dropped, unlabelled=unlabelled
-    )
+    return AspectDataset(_respell(examples), dropped=reader.dropped)
 
 
 def _is_bare_sentence(fields: Mapping[str, str]) -> bool:

@@ -9,8 +9,7 @@ MAX_ASPECT_LENGTH = 256
 def check_text(text: str) -> None:
     if len(text) > MAX_TEXT_LENGTH:
         raise ValueError(
-            f"the text has {len(text):,} characters, and the limit is "
-            f"{MAX_TEXT_LENGTH:,}"
+            f"the text has {len(text):,} characters, and the limit is {MAX_TEXT_LENGTH:,}"
         )
     try:
         text.encode()

@@ -64,7 +64,9 @@ def plot_attention(models: Sequence[ATAELSTMClassifier], rows: Any) -> "Figure":
             axis.text(x, y, f"{weight:.2f}", color=colour, ha="center", va="center")
         # Dollar signs in a review are not mathematics.
         names = [example.text[word.start : word.end] for word in words]
-        axis.set_xticks(range(len(words)), names, rotation=30, ha="right", parse_math=False)
+        axis.set_xticks(
+            range(len(words)), names, rotation=30, ha="right", parse_math=False
+        )
         axis.set_yticks(range(len(models)), [model.name for model in models])
         axis.set_title(f"Aspect: {example.aspect}", loc="left", parse_math=False)
     return figure

@@ -1,5 +1,7 @@
+import contextlib
+import contextvars
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
@@ -11,6 +13,18 @@ from keras_cabsa.layers import functions as f
 from keras_cabsa.layers.encoder_block import plain_weights, run_block
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
 
+_ROUGH = contextvars.ContextVar("rough", default=False)
+
+
+@contextlib.contextmanager
+def training_precision() -> Iterator[None]:
+    """Makes encoders use their `training_dtype` in inference too, for estimates."""
+    token = _ROUGH.set(True)
+    try:
+        yield
+    finally:
+        _ROUGH.reset(token)
+
 
 @f.serializable
 class BackboneEncoder(keras.layers.Layer):
@@ -20,12 +34,11 @@ class BackboneEncoder(keras.layers.Layer):
 
     Args:
         posce: A layer to apply beside the position embedding, before the layer norm.
-            A call without an `aspect_mask` leaves it out.
         separate_segments: Whether the two segments are sequences of their own, which
             do not attend to each other.
-        training_dtype: The type of the matrix products in training steps. "auto" is
-            bfloat16 on a CPU with instructions for it. Prediction always follows the
-            layer's dtype policy.
+        training_dtype: The type of the matrix products in training steps and PosCE
+            updates. "auto" is bfloat16 on a CPU with instructions for it. Prediction
+            always follows the layer's dtype policy.
     """
 
     def __init__(
@@ -80,7 +93,9 @@ class BackboneEncoder(keras.layers.Layer):
         tokens = ops.reshape(x, (-1, self.backbone.hidden_dim))
         dtype = self._product_dtype(training)
         for block in blocks:
-            tokens = run_block(block, tokens, visible, dropout=dropout, product_dtype=dtype)
+            tokens = run_block(
+                block, tokens, visible, dropout=dropout, product_dtype=dtype
+            )
         return ops.reshape(tokens, ops.shape(x))
 
     def _embed(self, inputs: Mapping[str, Tensor]) -> Tensor:
@@ -91,12 +106,12 @@ class BackboneEncoder(keras.layers.Layer):
         if self.is_bert:
             segments = inputs["segment_ids"] * int(not self.separate_segments)
             x = x + backbone.segment_embedding(segments)
-        if self.posce is not None and "aspect_mask" in inputs:
+        if self.posce is not None:
             x = self.posce(x, inputs["aspect_mask"], inputs["word_ids"])
         return x
 
     def _product_dtype(self, training: bool | None) -> str:
-        if not training or self.compute_dtype != "float32":
+        if not (training or _ROUGH.get()) or self.compute_dtype != "float32":
             return self.compute_dtype
         if self.training_dtype == "auto":
             return "bfloat16" if backends.cpu_is_fast_in_bfloat16() else "float32"
@@ -116,4 +131,6 @@ class BackboneEncoder(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "BackboneEncoder":
         load = keras.saving.deserialize_keras_object
-        return cls(**config | {name: load(config[name]) for name in ("backbone", "posce")})
+        return cls(
+            **config | {name: load(config[name]) for name in ("backbone", "posce")}
+        )

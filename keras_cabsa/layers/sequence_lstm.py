@@ -7,6 +7,8 @@ from keras_cabsa import backends
 from keras_cabsa.backends import Shape, Tensor
 from keras_cabsa.layers import functions as f
 
+_SHUT = 2e4
+
 
 @f.serializable
 class SequenceLSTM(keras.layers.Layer):
@@ -64,25 +66,23 @@ class SequenceLSTM(keras.layers.Layer):
             bias = bias + ops.matmul(aspect, kernel[: aspect.shape[-1]])
             kernel = kernel[aspect.shape[-1] :]
         gates = f.project(ops.transpose(inputs, (1, 0, 2)), kernel) + bias
-        if mask is None:
-            mask = ops.ones_like(inputs[..., 0], "bool")
+        if mask is not None:
+            # On TensorFlow, `scan` takes only one sequence of unknown length, so a
+            # masked step is told by its gates: they let nothing in and forget nothing.
+            shut = ops.repeat(ops.array([-_SHUT, _SHUT, 0, 0], gates.dtype), self.units)
+            gates = ops.where(ops.transpose(mask)[..., None], gates, shut)
 
-        def step(state: f.Pair, given: Tensor) -> tuple[f.Pair, f.Pair]:
+        def step(state: f.Pair, projected: Tensor) -> tuple[f.Pair, f.Pair]:
             hidden, memory = state
-            projected, visible = ops.split(given, [4 * self.units], axis=1)
-            visible = visible > 0
             total = projected + ops.matmul(hidden, recurrent)
             write, keep, candidate, show = ops.split(total, 4, axis=1)
-            new = ops.sigmoid(keep) * memory + ops.sigmoid(write) * ops.tanh(candidate)
-            hidden = ops.where(visible, ops.sigmoid(show) * ops.tanh(new), hidden)
-            state = hidden, ops.where(visible, new, memory)
+            memory = ops.sigmoid(keep) * memory + ops.sigmoid(write) * ops.tanh(candidate)
+            shown = ops.sigmoid(show) * ops.tanh(memory)
+            state = ops.where(write > -_SHUT / 2, shown, hidden), memory
             return state, state
 
         zeros = ops.zeros((ops.shape(inputs)[0], self.units), self.compute_dtype)
-        # On TensorFlow, `scan` takes only one sequence of unknown length.
-        flags = ops.cast(ops.transpose(mask)[..., None], gates.dtype)
-        given = ops.concatenate([gates, flags], axis=-1)
-        (last, _), (states, _) = ops.scan(step, (zeros, zeros), given)
+        (last, _), (states, _) = ops.scan(step, (zeros, zeros), gates)
         return ops.transpose(states, (1, 0, 2)) if self.return_sequences else last
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> Any:

@@ -1,5 +1,6 @@
 """The model class that every architecture, ours or a user's, is an instance of."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,9 @@ from keras import ops
 from keras_cabsa import backends, training
 from keras_cabsa.backends import Tensor
 from keras_cabsa.datasets.dataset import AspectDataset
+from keras_cabsa.datasets.labels import label_key
 from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.layers.backbone_encoder import training_precision
 from keras_cabsa.layers.functions import serializable
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
 from keras_cabsa.models import feeding, storage
@@ -169,8 +172,9 @@ class AspectClassifier(keras.Model):
             y = sample_weight = class_weight = batch_size = None
             validation_split, shuffle = 0.0, False
         if feeding.is_raw(held[0]):
-            size = validation_batch_size
-            validation_data = self._scoring_batches(*held, batch_size=size)
+            validation_data = self._scoring_batches(
+                *held, batch_size=validation_batch_size
+            )
         if not isinstance(callbacks, keras.callbacks.CallbackList):
             plan = training.PlanSchedule(initial_epoch)
             callbacks = [plan, *keras.tree.flatten(callbacks or [])]
@@ -249,13 +253,6 @@ class AspectClassifier(keras.Model):
             )
         ]
 
-    def analyze(self, texts: Any, **options: Any) -> list[list[dict[str, Any]]]:
-        """Finds and classifies each text's aspects, in a model that can."""
-        raise ValueError(
-            "This model needs each row's aspect. To find the aspects in bare text, "
-            "train an lcf-atepc model."
-        )
-
     def compile_once(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         """Returns `function` of this model's weights, compiled once under `name`."""
         if name not in self._state.functions:
@@ -263,13 +260,31 @@ class AspectClassifier(keras.Model):
             self._state.functions[name] = backends.compile_function(function, variables)
         return self._state.functions[name]
 
-    def run_features(self, features: Mapping[str, Tensor]) -> Tensor:
-        """Returns one padded batch's probabilities, as a tensor on the device."""
-        run = self.compile_once("forward", lambda x: ops.cast(self(x, training=False), "float32"))
+    def run_features(
+        self, features: Mapping[str, Tensor], *, rough: bool = False
+    ) -> Tensor:
+        """Returns one padded batch's probabilities, as a tensor on the device.
+
+        With `rough`, a backbone computes in its faster training precision.
+        """
+
+        def forward(inputs: Mapping[str, Tensor]) -> Tensor:
+            with training_precision() if rough else contextlib.nullcontext():
+                return ops.cast(self(inputs, training=False), "float32")
+
+        run = self.compile_once("rough" if rough else "forward", forward)
         return run({name: features[name] for name in self.feature_names})
 
+    def _run_rows(self, features: Mapping[str, np.ndarray]) -> Tensor:
+        """Is `run_features` for whole rows, which an architecture may do faster."""
+        return self.run_features(features)
+
     def _probabilities(
-        self, encoded: Encoded, batch_size: int | None, verbose: Any, callbacks: Any = None
+        self,
+        encoded: Encoded,
+        batch_size: int | None,
+        verbose: Any,
+        callbacks: Any = None,
     ) -> np.ndarray:
         plan = list(token_batches(encoded.lengths, PREDICTION_TOKENS, batch_size))
         hooks = keras.callbacks.CallbackList(
@@ -280,7 +295,7 @@ class AspectClassifier(keras.Model):
         hooks.on_predict_begin()
         for step, (rows, count, width) in enumerate(plan):
             hooks.on_predict_batch_begin(step)
-            outputs = self.run_features(encoded.pad(rows, width, self.feature_names))
+            outputs = self._run_rows(encoded.pad(rows, width, self.feature_names))
             result[rows[:count]] = ops.convert_to_numpy(outputs)[:count]
             hooks.on_predict_batch_end(step, {"outputs": result[rows[:count]]})
         hooks.on_predict_end()
@@ -299,7 +314,9 @@ class AspectClassifier(keras.Model):
             with storage.replacing(path) as draft:
                 super().save(draft, **kwargs)
 
-    def export(self, filepath: Any, format: str = "tf_saved_model", **kwargs: Any) -> None:
+    def export(
+        self, filepath: Any, format: str = "tf_saved_model", **kwargs: Any
+    ) -> None:
         """Writes a SavedModel that takes raw text. Other formats take tensors."""
         if format != "tf_saved_model":
             super().export(filepath, format, **kwargs)
@@ -358,7 +375,7 @@ def _check_graph(
         raise ValueError(
             f"`inputs` must be named from {preprocessor.feature_names}, got {unknown}."
         )
-    distinct = {label.casefold() for label in labels if isinstance(label, str)}
+    distinct = {label_key(label) for label in labels if isinstance(label, str)}
     if not 2 <= len(distinct) == len(labels):
         raise ValueError(f"`labels` must be two or more different strings, got {labels}.")
     shape = getattr(outputs, "shape", None)

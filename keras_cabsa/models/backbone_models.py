@@ -6,7 +6,6 @@ from typing import Any
 import keras
 
 from keras_cabsa import layers, training
-from keras_cabsa.backends import Tensor
 from keras_cabsa.models.architecture import Architecture
 from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
 
@@ -60,10 +59,8 @@ class BackboneInputs:
         if self.encoder.is_bert:
             backbone.pooled_dense.trainable = uses_pooler and backbone.trainable
         self.preprocessor, self.inputs = preprocessor, FeatureInputs()
-        self.tokens = self.encode(self.encoder.feature_names)
-
-    def encode(self, names: list[str]) -> Tensor:
-        return self.encoder({name: self.inputs[name] for name in names})
+        names = self.encoder.feature_names
+        self.tokens = self.encoder({name: self.inputs[name] for name in names})
 
 
 def load_backbone(backbone: Any, tokenizer: Any = None) -> tuple[keras.Model, Any]:

@@ -18,7 +18,7 @@ ROBERTA = "hf://FacebookAI/roberta-base"
 
 
 class Recipe(NamedTuple):
-    architecture: type[Architecture]
+    architecture: Any
     settings: dict[str, Any] = {}
     backbone: str | None = None
 

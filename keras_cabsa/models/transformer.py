@@ -1,9 +1,11 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
-from keras_cabsa import layers
+from keras_cabsa import backends, layers
+from keras_cabsa.backends import Tensor
 from keras_cabsa.layers.functions import check_choice, serializable
 from keras_cabsa.models.architecture import classifier_head
 from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
@@ -55,7 +57,9 @@ class TransformerClassifier(BackboneArchitecture):
         check_choice("pooling", pooling, ("first", "mean", "aspect"))
         if input_form == "separate" and pooling == "aspect":
             raise ValueError('Separate sequences need "first" or "mean" `pooling`.')
-        preprocessor = Preprocessor(tokenizer, input_form=input_form, max_length=max_length)
+        preprocessor = Preprocessor(
+            tokenizer, input_form=input_form, max_length=max_length
+        )
         text = BackboneInputs(
             backbone, preprocessor, posce=posce, train_embeddings=train_embeddings,
             training_dtype=training_dtype, uses_pooler=pooling == "first",
@@ -82,3 +86,25 @@ class TransformerClassifier(BackboneArchitecture):
             text.inputs, outputs, preprocessor=preprocessor, labels=labels, **kwargs
         )
         self.remember(locals())
+
+    def _run_rows(self, features: Mapping[str, np.ndarray]) -> Tensor:
+        """Encodes a sentence once for all its aspects, if the backbone sees none."""
+        encoder = self.get_layer("encoder")
+        sees_aspect = encoder.posce or self.preprocessor.input_form != "sentence"
+        if sees_aspect or backends.compiles_each_shape():
+            return self.run_features(features)
+        shared = {name: features[name] for name in encoder.feature_names}
+        _, first, sentence = np.unique(
+            np.hstack(list(shared.values())), True, True, axis=0
+        )
+        mask = "aspect_mask" if "aspect_mask" in features else "padding_mask"
+
+        def run(shared: Any, sentence: Tensor, selected: Tensor) -> Tensor:
+            tokens = keras.ops.take(encoder(shared, training=False), sentence, axis=0)
+            x = self.get_layer("pooling")(tokens, mask=selected)
+            for layer in self.layers[self.layers.index(self.get_layer("pooling")) + 1 :]:
+                x = layer(list(x) if isinstance(x, tuple) else x)
+            return x
+
+        shared = {name: x[first] for name, x in shared.items()}
+        return self.compile_once("shared", run)(shared, sentence, features[mask])

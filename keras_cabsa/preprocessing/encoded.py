@@ -1,7 +1,7 @@
 """Tokenised rows, stored without padding."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -16,13 +16,11 @@ class Encoded:
         tokens: Each token feature, with all rows end to end.
         lengths: Each row's number of tokens.
         truncated: Whether each row's text was cut to a window.
-        extras: Features that are not per token, as one array a row.
     """
 
     tokens: dict[str, np.ndarray]
     lengths: np.ndarray
     truncated: np.ndarray
-    extras: dict[str, Sequence[np.ndarray]] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.starts = np.cumsum(self.lengths) - self.lengths
@@ -43,16 +41,6 @@ class Encoded:
         batch = {}
         for name, flat in self.tokens.items():
             if names is None or name in names:
-                fill = TOKEN_FEATURES[name][1] if name in TOKEN_FEATURES else -1
+                fill = TOKEN_FEATURES[name][1]
                 batch[name] = np.where(real, flat[index], fill).astype(flat.dtype)
-        for name, arrays in self.extras.items():
-            batch[name] = _stack([arrays[row] for row in rows])
         return batch
-
-
-def _stack(arrays: list[np.ndarray]) -> np.ndarray:
-    longest = max(map(len, arrays))
-    stacked = np.zeros((len(arrays), longest, *arrays[0].shape[1:]), arrays[0].dtype)
-    for row, array in zip(stacked, arrays, strict=True):
-        row[: len(array)] = array
-    return stacked

@@ -221,7 +221,7 @@ class BytePairTokenizer(Tokenizer):
         self.unknown_id = self._special_id("<unk>")
         self.start_ids = (self._special_id("<s>"),)
         self.end_ids = self.pair_ids = (self._special_id("</s>"),)
-        pairs = [tuple(merge.split(" ")) for merge in self.merges]
+        pairs = [(a, b) for a, b in map(str.split, self.merges)]
         self._model = models.BPE(self.ids, pairs, unk_token="<unk>", cache_capacity=0)
         self._bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
 

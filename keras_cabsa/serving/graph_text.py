@@ -89,8 +89,7 @@ class GraphText:
         every = every_character()
         codes = np.array([*map(ord, every)])
         shapes, folded = (
-            np.array([*map(ord, map(rule.rule, every))])
-            for rule in (c.shape, c.fold)
+            np.array([*map(ord, map(rule.rule, every))]) for rule in (c.shape, c.fold)
         )
         self._shape = step_function(shapes)
         self._fold_shift = step_function(folded - codes)
@@ -135,7 +134,8 @@ class GraphText:
         at, row = narrow(1, *narrow(0, at, row))
         width = 4 * tf.gather(size, row)
         text_bytes, aspect_bytes = (
-            encode(codes, [tf.size(codes)], "UTF-32-BE")[0] for codes in (haystack, needles)
+            encode(codes, [tf.size(codes)], "UTF-32-BE")[0]
+            for codes in (haystack, needles)
         )
         same = tf.strings.substr(text_bytes, 4 * at, width) == tf.strings.substr(
             aspect_bytes, 4 * tf.gather(first, row), width

@@ -83,7 +83,9 @@ class GraphTokenizer(tf.Module):
         )
         # With lone spaces matched too, the matches tile the text; "|" ends each.
         marked = tf.strings.regex_replace(parts, self.tokenizer.pattern + "| ", r"\0|")
-        bars = g.indices(tf.io.decode_raw(tf.strings.reduce_join(marked), tf.uint8) == ord("|"))
+        bars = g.indices(
+            tf.io.decode_raw(tf.strings.reduce_join(marked), tf.uint8) == ord("|")
+        )
         ends = bars - tf.range(tf.size(bars))
         first = tf.concat([[0], ends], 0)[:-1]
         first += tf.cast(tf.gather(texts.shapes, first) == ord(c.SPACE), tf.int32)
@@ -92,7 +94,9 @@ class GraphTokenizer(tf.Module):
         row = tf.searchsorted(texts.starts + texts.lengths, first, side="right")
         return first, ends - first, row
 
-    def _normalized(self, codes: tf.Tensor, first: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    def _normalized(
+        self, codes: tf.Tensor, first: tf.Tensor, size: tf.Tensor
+    ) -> tf.Tensor:
         at, word = g.spread(first, size)
         codes = tf.gather(codes, at)
         entry = self._entry(codes)
@@ -122,12 +126,16 @@ class GraphWordPiece(GraphTokenizer):
         ids = tf.where(too_long, unknown, ids)
         longest = max(len(token.encode()) for token in self.tokenizer.vocabulary)
 
-        def take_longest(prefix: Any, rest: Any, word: Any, pieces: Any, owner: Any) -> tuple:
+        def take_longest(
+            prefix: Any, rest: Any, word: Any, pieces: Any, owner: Any
+        ) -> tuple:
             left = tf.strings.length(rest)
             size, which = g.spread(tf.ones_like(left), tf.minimum(left, longest))
             heads = tf.strings.substr(tf.gather(rest, which), tf.zeros_like(size), size)
             fits = self.ids.lookup(prefix + heads) >= 0
-            size = tf.math.unsorted_segment_max(tf.where(fits, size, 0), which, tf.size(left))
+            size = tf.math.unsorted_segment_max(
+                tf.where(fits, size, 0), which, tf.size(left)
+            )
             head = tf.strings.substr(rest, tf.zeros_like(size), size)
             piece = tf.where(size > 0, self.ids.lookup(prefix + head), -1)
             going = g.indices((size > 0) & (size < left))
@@ -189,7 +197,9 @@ class GraphBytePair(GraphTokenizer):
             key = rank * 2**31 + tf.range(tf.size(rank, tf.int64))
             best = tf.math.unsorted_segment_min(key, owner, tf.size(ids))
             merges = (key == tf.gather(best, owner)) & (rank < _NEVER)
-            pieces = tf.where(merges, tf.gather(self._results, tf.where(merges, rank, 0)), pieces)
+            pieces = tf.where(
+                merges, tf.gather(self._results, tf.where(merges, rank, 0)), pieces
+            )
             kept = g.indices(~tf.concat([[False], merges[:-1]], 0))
             return tf.reduce_any(merges), tf.gather(pieces, kept), tf.gather(owner, kept)
 

@@ -43,7 +43,9 @@ def classify_spark(
 
         def predict(text: np.ndarray, aspect: np.ndarray) -> dict[str, Any]:
             inputs = {"text": text, "aspect": aspect}
-            inputs = {k: tf.constant([*map(bytes, v)], tf.string) for k, v in inputs.items()}
+            inputs = {
+                k: tf.constant([*map(bytes, v)], tf.string) for k, v in inputs.items()
+            }
             outputs = model.signatures["serving_default"](**inputs)
             answers = {name: tensor.numpy() for name, tensor in outputs.items()}
             return answers | {"label": np.array([x.decode() for x in answers["label"]])}
@@ -51,7 +53,9 @@ def classify_spark(
         return predict
 
     schema = "label string, probabilities array<float>, start int, end int, found boolean"
-    udf = predict_batch_udf(load, return_type=StructType.fromDDL(schema), batch_size=batch_size)
+    udf = predict_batch_udf(
+        load, return_type=StructType.fromDDL(schema), batch_size=batch_size
+    )
     # As bytes, so that invalid UTF-8 reaches the model and is answered there.
     inputs = (
         sql.coalesce(frame[name].cast("string"), sql.lit("")).cast("binary")
@@ -59,5 +63,7 @@ def classify_spark(
     )
     scored = frame.withColumn(output_column, udf(*inputs))
     answer = scored[output_column]
-    by_label = sql.map_from_arrays(sql.array(*map(sql.lit, labels)), answer["probabilities"])
+    by_label = sql.map_from_arrays(
+        sql.array(*map(sql.lit, labels)), answer["probabilities"]
+    )
     return scored.withColumn(output_column, answer.withField("probabilities", by_label))

@@ -13,7 +13,7 @@ _TEXT = "The crème brûlée was unforgettable, but the service was slow."
 
 def write_warmup(path: Path) -> None:
     start = _TEXT.index("service")
-    requests = {
+    requests: dict[str, dict[str, str | int]] = {
         "serving_default": {"text": _TEXT, "aspect": "service"},
         "spans": {"text": _TEXT, "start": start, "end": start + len("service")},
     }
@@ -22,7 +22,9 @@ def write_warmup(path: Path) -> None:
             for batch_size in (1, 8):
                 request = _field(1, _field(3, signature.encode()))  # model_spec
                 for name, value in row.items():
-                    tensor = tf.make_tensor_proto([value] * batch_size).SerializeToString()
+                    tensor = tf.make_tensor_proto(
+                        [value] * batch_size
+                    ).SerializeToString()
                     request += _field(2, _field(1, name.encode()) + _field(2, tensor))
                 writer.write(_field(6, _field(1, request)))  # predict_log.request
 

@@ -48,7 +48,9 @@ def exact_design(n: int) -> Design:
     members = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
     sizes = members.sum(axis=1)
     share = np.array([1 / (n * math.comb(n - 1, size)) for size in range(n)] + [0])
-    return _listed(members, np.where(members.T, share[sizes - 1], -share[sizes]), exact=True)
+    return _listed(
+        members, np.where(members.T, share[sizes - 1], -share[sizes]), exact=True
+    )
 
 
 def permutation_cost(n: int, pairs: int = 1) -> int:

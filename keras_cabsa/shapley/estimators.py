@@ -90,7 +90,9 @@ def corpus_values(
 
     total = sum(designs.permutation_cost(players[row], pairs) for row in rows)
     results = {}
-    with tqdm(total=total, desc="Shapley", unit=" coalitions", disable=not verbose) as bar:
+    with tqdm(
+        total=total, desc="Shapley", unit=" coalitions", disable=not verbose
+    ) as bar:
         for group in groups():
             solved = game.solve(list(group), list(group.values()), bar.update)
             for row, solution in zip(group, solved, strict=True):
@@ -99,4 +101,6 @@ def corpus_values(
 
 
 def _result(solution: np.ndarray, design: Design) -> ShapleyValues:
-    return ShapleyValues(solution[:-2], solution[-2], solution[-1], design.exact, len(design))
+    return ShapleyValues(
+        solution[:-2], solution[-2], solution[-1], design.exact, len(design)
+    )

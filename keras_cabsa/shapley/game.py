@@ -36,15 +36,23 @@ class WordGame:
 
     Args:
         max_tokens: The most tokens in one forward pass, which bounds memory.
+        rough: Whether a backbone may compute in its faster training precision.
     """
 
     def __init__(
-        self, model: AspectClassifier, encoded: Encoded, *, max_tokens: int | None = None
+        self,
+        model: AspectClassifier,
+        encoded: Encoded,
+        *,
+        max_tokens: int | None = None,
+        rough: bool = False,
     ) -> None:
         if max_tokens is not None and max_tokens < 1:
             raise ValueError(f"`max_tokens` must be positive, got {max_tokens!r}.")
-        self.model, self.encoded = model, encoded
-        self.max_tokens = max_tokens or PREDICTION_TOKENS * (16 if backends.has_gpu() else 1)
+        self.model, self.encoded, self.rough = model, encoded, rough
+        self.max_tokens = max_tokens or PREDICTION_TOKENS * (
+            16 if backends.has_gpu() else 1
+        )
         self.cost = Cost()
 
     def players(self, row: int) -> np.ndarray:
@@ -78,7 +86,11 @@ class WordGame:
             weights = np.concatenate([design.weights, selectors])
             target, source = np.nonzero(weights)
             terms.append(
-                (target + end - len(weights), places[source + first], weights[target, source])
+                (
+                    target + end - len(weights),
+                    places[source + first],
+                    weights[target, source],
+                )
             )
         targets, sources, factors = map(np.concatenate, zip(*terms, strict=True))
         sums = self.model.compile_once("shapley_sums", _sums)(
@@ -104,7 +116,7 @@ class WordGame:
         for items, count, width in token_batches(lengths, self.max_tokens):
             batch = gather(features, ranks, plan[items], np.arange(width, dtype="int32"))
             started = time.perf_counter()
-            outputs.append(self.model.run_features(batch))
+            outputs.append(self.model.run_features(batch, rough=self.rough))
             self.cost.forward_seconds += time.perf_counter() - started
             self.cost.padded_tokens += len(items) * width
             places[items[:count]] = filled + np.arange(count)
@@ -128,7 +140,9 @@ class WordGame:
             by_token[:, np.flatnonzero(plays)] = design.ranks[:, owners]
             pieces = np.bincount(owners, minlength=len(players))
             ranks.append(by_token)
-            plans.append(np.c_[np.full(len(design), at), design.order + done, design.cutoff])
+            plans.append(
+                np.c_[np.full(len(design), at), design.order + done, design.cutoff]
+            )
             lengths.append(design.members @ pieces + (~plays).sum())
             done += len(by_token)
         plan = np.concatenate(plans).astype("int32")
@@ -145,7 +159,7 @@ class WordGame:
         source = ops.sum(ops.cast(counted[:, None] <= slots[:, None], "int32"), axis=2)
         real = slots < counted[:, -1:]
         source = ops.where(real, source, 0)
-        for name in batch.keys() & TOKEN_FEATURES.keys():
+        for name in features:
             dtype, fill = TOKEN_FEATURES[name]
             taken = ops.take_along_axis(batch[name], source, axis=1)
             batch[name] = ops.where(real, taken, ops.convert_to_tensor(fill, dtype))

@@ -29,7 +29,9 @@ def position_table(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     distance = np.log(np.maximum(abs(signed), 1))
     blend = np.exp(-0.5 * ((distance - distance[:, None]) / OFFSET_BLUR) ** 2)
     blend *= np.sign(signed) == np.sign(signed)[:, None]
-    seen, summed = (blend @ np.bincount(offset.ravel(), x.ravel()) for x in (counts, sums))
+    seen, summed = (
+        blend @ np.bincount(offset.ravel(), x.ravel()) for x in (counts, sums)
+    )
     prior = (summed / (seen + OFFSET_PRIOR))[offset]
     table = (sums + CELL_PRIOR * prior) / (counts + CELL_PRIOR)
     table -= (table * counts).sum() / total

@@ -14,7 +14,9 @@ def distribute():
         import tensorflow as tf
 
         cpu = tf.config.list_physical_devices("CPU")[0]
-        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        tf.config.set_logical_device_configuration(
+            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
+        )
         return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope()
     import jax
 
@@ -40,7 +42,9 @@ def main():
     with scope:
         model = tiny.model("c-atae-lstm", posce=True)
     posce = cabsa.callbacks.PosCE(rows, 1, budget=200, seed=0)
-    model.fit(rows, batch_size=8, epochs=2, validation_data=rows, callbacks=[posce], verbose=0)
+    model.fit(
+        rows, batch_size=8, epochs=2, validation_data=rows, callbacks=[posce], verbose=0
+    )
     predicted = model.predict(rows, verbose=0).argmax(axis=1)
     results = {
         "table": tiny.numpy(model.posce_layers()[0].table)[:12, :12].tolist(),

@@ -28,7 +28,7 @@ def kill_after(last):
 
 @pytest.mark.parametrize("name", ["c-atae-lstm", "c-bert"])
 def test_an_update_changes_predictions_without_a_jolt_and_then_matters(name):
-    model, callback = tiny.model(name, posce=True, learning_rate=0.01), posce(1)
+    model, callback = tiny.model(name, posce=True, learning_rate=0.03), posce(1)
     before = model.predict(ROWS, verbose=0)
     callback.set_model(model)
     callback.update()
@@ -40,7 +40,11 @@ def test_an_update_changes_predictions_without_a_jolt_and_then_matters(name):
 
 
 def test_the_table_holds_the_true_labels_values_by_position():
-    rows = {"text": ["good food", "food bad"], "aspect": ["food"] * 2, "label": ["b", "a"]}
+    rows = {
+        "text": ["good food", "food bad"],
+        "aspect": ["food"] * 2,
+        "label": ["b", "a"],
+    }
     model = tiny.model("lstm", rows, posce=True)
     full = model.predict(rows, verbose=0)
     alone = model.predict({"text": "food", "aspect": "food"}, verbose=0)[0]
@@ -67,7 +71,11 @@ def test_schedules_work_beside_other_callbacks_and_averaging(tmp_path):
     history = model.fit(
         ROWS, validation_data=ROWS, epochs=3, verbose=0, callbacks=[callback, *others]
     ).history
-    assert [0 < each <= 99 for each in history["posce_evaluations"]] == [True, True, False]
+    assert [0 < each <= 99 for each in history["posce_evaluations"]] == [
+        True,
+        True,
+        False,
+    ]
     assert table(model).any()
     assert_allclose(table(keras.saving.load_model(tmp_path / "last.keras")), table(model))
 
@@ -107,7 +115,13 @@ def test_keep_best_chooses_among_later_epochs_even_across_a_kill(killed, tmp_pat
         model = tiny.model("lstm")
         best = KeepBest("score", after_epoch=1, folder=tmp_path if killed else None)
         first = best.finished_epochs
-        model.fit(ROWS, epochs=4, initial_epoch=first, verbose=0, callbacks=[scorer, best, *more])
+        model.fit(
+            ROWS,
+            epochs=4,
+            initial_epoch=first,
+            verbose=0,
+            callbacks=[scorer, best, *more],
+        )
         return model, best
 
     scorer = keras.callbacks.LambdaCallback(on_epoch_end=record)

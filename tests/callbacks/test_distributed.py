@@ -14,8 +14,14 @@ pytestmark = pytest.mark.slow
 def train(backend, *processes):
     pytest.importorskip(backend)
     command = [sys.executable, "-m", "tests.callbacks.distributed_fit"]
-    options = {"env": os.environ | {"KERAS_BACKEND": backend}, "cwd": Path(__file__).parents[2]}
-    jobs = [subprocess.Popen(command + each, stdout=subprocess.PIPE, **options) for each in processes]
+    options = {
+        "env": os.environ | {"KERAS_BACKEND": backend},
+        "cwd": Path(__file__).parents[2],
+    }
+    jobs = [
+        subprocess.Popen(command + each, stdout=subprocess.PIPE, **options)
+        for each in processes
+    ]
     try:
         outputs = [job.communicate(timeout=400)[0] for job in jobs]
     finally:

@@ -55,7 +55,9 @@ def test_train_resumes_then_evaluate_and_export(run, monkeypatch):
     assert epochs == [0, 1, 1, 2]
     assert [path.name for path in Path().glob("m.*")] == ["m.keras"]
     scores = json.loads(run("evaluate m.keras rows.csv --json"))
-    expected = cabsa.models.load("m.keras").evaluate(tiny.ROWS, return_dict=True, verbose=0)
+    expected = cabsa.models.load("m.keras").evaluate(
+        tiny.ROWS, return_dict=True, verbose=0
+    )
     assert scores["macro_f1"] == pytest.approx(expected["macro_f1"])
     assert run("export m.keras served").splitlines()[-1] == str(Path("served", "1"))
 
@@ -80,7 +82,9 @@ def test_predict_keeps_columns_and_order_across_chunks(run, monkeypatch):
     frame = tiny.ROWS.to_frame().assign(id=[f"00{at}" for at in range(48)])
     frame.to_csv("rows.csv", index=False)
     records = [*map(json.loads, run("predict", MODEL, "rows.csv").splitlines())]
-    assert [(r["id"], r["input_label"]) for r in records] == [*zip(frame.id, frame.label, strict=True)]
+    assert [(r["id"], r["input_label"]) for r in records] == [
+        *zip(frame.id, frame.label, strict=True)
+    ]
     expected = cabsa.models.load(MODEL).classify(frame)
     for record, answer in zip(records, expected, strict=True):
         assert record["probabilities"] == pytest.approx(answer["probabilities"], abs=1e-6)

@@ -22,7 +22,9 @@ def server(tmp_path, monkeypatch):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setitem(named._URLS, "twitter", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setitem(
+            named._URLS, "twitter", f"http://127.0.0.1:{server.server_port}/"
+        )
         monkeypatch.delenv("KERAS_CABSA_DATA", raising=False)
         monkeypatch.setenv("KERAS_CABSA_CACHE", str(tmp_path / "cache"))
         yield server
@@ -49,7 +51,9 @@ def test_a_changed_file_is_refused_and_not_cached(server, tmp_path):
 
 def test_offline_it_says_which_file_to_put_where(server):
     stop(server)
-    with pytest.raises(datasets.DataError, match=r"Put that file at .*twitter.train\.raw"):
+    with pytest.raises(
+        datasets.DataError, match=r"Put that file at .*twitter.train\.raw"
+    ):
         datasets.load("twitter")
 
 

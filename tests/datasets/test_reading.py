@@ -74,7 +74,9 @@ def test_a_spreadsheets_habits_change_nothing(file, encoding, newline):
 
 
 def test_typed_tab_separated_text_keeps_its_quotes(file):
-    path = file('text\taspect\n"Fast" wifi\twifi\n"Slow wifi\twifi\nwifi\twifi\n', "a.tsv")
+    path = file(
+        'text\taspect\n"Fast" wifi\twifi\n"Slow wifi\twifi\nwifi\twifi\n', "a.tsv"
+    )
     assert read(path).texts == ['"Fast" wifi', '"Slow wifi', "wifi"]
 
 
@@ -89,22 +91,24 @@ def test_marked_formats(file):
 
 def test_semeval_counts_what_it_drops(file):
     opinion = '<Opinion target="{}" polarity="{}" from="{}" to="{}"/>'.format
-    dataset = read(file(f"""<Reviews><sentence><text>Tea &amp; jam</text>
+    dataset = read(
+        file(f"""<Reviews><sentence><text>Tea &amp; jam</text>
         {opinion("Tea", "positive", 0, 3) * 2}{opinion("NULL", "positive", 0, 0)}
         {opinion("jam", "positive", 6, 9)}{opinion("jam", "negative", 6, 9)}</sentence>
         <sentence><text>Hi</text></sentence><sentence><text>A pie</text>
-        <aspectTerm term="pie" polarity="neutral" from="2" to="5"/></sentence></Reviews>"""))
+        <aspectTerm term="pie" polarity="neutral" from="2" to="5"/></sentence></Reviews>""")
+    )
     assert rows(dataset) == [("Tea & jam", 0, 3, "positive"), ("A pie", 2, 5, "neutral")]
     assert dataset.dropped == {
         "repeated span": 2, "NULL aspect": 1, "conflict": 1, "no aspect": 1,
     }  # fmt: skip
-    assert dataset.unlabelled == {"Tea & jam": [(6, 9)], "Hi": []}
 
 
 @pytest.mark.parametrize(
     ("labels", "label_map", "expected"),
     [
         ([1, -1.0, 0], None, ("negative", "neutral", "positive")),
+        (["Negative.", "ｎｅｇ", "tiède", "tie\u0300de"], None, ("negative", "tiède")),
         ([0, 1], None, ("0", "1")),
         ([10, 2, -1], None, ("-1", "2", "10")),
         (["Good", "GOOD", "null"], None, ("Good", "null")),
@@ -142,9 +146,10 @@ def test_a_bad_row_is_named_or_counted_and_spares_the_rest(file, line, cause):
         ("", "empty"),
         ("text,aspect,label\n", "no usable rows"),
         ("a,b\nc,d\n", "--text-column"),
-        ("text\nGood tea\n", "lcf-atepc|--aspect-column"),
+        ("text\nGood tea\n", "--aspect-column"),
         ("text,aspect,start\nGood tea,tea,6\n", "does not start at 6"),
         ("PK\x03\x04", "not an xlsx"),
+        ("text,aspect\ncafe\u0301,café\n", "encode accents differently"),
         ("PAR1", "damaged"),
         ("<sentences><sentence>\n</x>", "line 2: the XML is broken"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities are refused"),

@@ -15,7 +15,8 @@ def model():
 
 
 @pytest.mark.parametrize(
-    ("text", "exact"), [("Food", True), (" Naïve  food 😍!", True), ("so " * 50 + "food", False)]
+    ("text", "exact"),
+    [("Food", True), (" Naïve  food 😍!", True), ("so " * 50 + "food", False)],
 )
 def test_values_and_baseline_add_up_in_the_users_words(model, text, exact):
     it = cabsa.explain(model, text, "food", label="neutral")

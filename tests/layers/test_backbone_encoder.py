@@ -17,7 +17,9 @@ def encode(parts, input_form, **options):
 
 def reference(backbone, features):
     outputs = backbone({name: features[name].astype("int32") for name in backbone.input})
-    return tiny.numpy(outputs["sequence_output"] if isinstance(outputs, dict) else outputs)
+    return tiny.numpy(
+        outputs["sequence_output"] if isinstance(outputs, dict) else outputs
+    )
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
@@ -25,7 +27,9 @@ def test_with_an_empty_table_it_equals_the_backbone(family):
     parts = tiny.backbone(family)
     features, outputs = encode(parts, "pair", posce=layers.PosCEEmbedding())
     real = features["padding_mask"]
-    assert_allclose(outputs[real], reference(parts["backbone"], features)[real], atol=1e-5)
+    assert_allclose(
+        outputs[real], reference(parts["backbone"], features)[real], atol=1e-5
+    )
 
 
 def test_a_backbone_with_lora_is_run_by_its_own_layers():
@@ -36,7 +40,9 @@ def test_a_backbone_with_lora_is_run_by_its_own_layers():
         weight.assign(keras.random.normal(weight.shape))
     features, outputs = encode(parts, "sentence")
     real = features["padding_mask"]
-    assert_allclose(outputs[real], reference(parts["backbone"], features)[real], atol=1e-5)
+    assert_allclose(
+        outputs[real], reference(parts["backbone"], features)[real], atol=1e-5
+    )
     assert abs(outputs - plain).max() > 0.01
 
 

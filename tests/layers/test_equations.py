@@ -110,12 +110,17 @@ def test_complex_attention():
 
 def test_posce_adds_its_cell_to_context_words_only():
     x = rng.normal(size=(1, 7, 3)).astype("float32")
-    word_ids, aspect = np.array([[-1, 0, 0, 1, 2, 3, 9]]), np.array([[0, 0, 0, 1, 1, 0, 0]])
+    word_ids, aspect = (
+        np.array([[-1, 0, 0, 1, 2, 3, 9]]),
+        np.array([[0, 0, 0, 1, 1, 0, 0]]),
+    )
     layer = layers.PosCEEmbedding(4, gain=2.0)
     outputs = run(layer, x, aspect, word_ids)
     row = numpy(layer.table)[1]
     cells = np.array([0, row[0], row[0], 0, 0, row[3], 0])
-    assert_allclose(numpy(outputs), x + 2 * cells[:, None] * numpy(layer.vector), atol=1e-5)
+    assert_allclose(
+        numpy(outputs), x + 2 * cells[:, None] * numpy(layer.vector), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ def test_ignores_padding_and_survives_saving(name, tmp_path):
     assert outputs.shape[1:] == model.output.shape[1:]
     assert_allclose(numpy(model(IDS[1:2, :2])), outputs[1:2], atol=1e-6)
     model.save(tmp_path / "model.keras")
-    assert_allclose(numpy(keras.saving.load_model(tmp_path / "model.keras")(IDS)), outputs)
+    assert_allclose(
+        numpy(keras.saving.load_model(tmp_path / "model.keras")(IDS)), outputs
+    )
 
 
 @pytest.mark.parametrize("name", GRAPHS)

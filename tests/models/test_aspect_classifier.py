@@ -83,7 +83,9 @@ def test_fit_takes_tf_data():
     import tensorflow as tf
 
     model = tiny.model("lstm")
-    data = tf.data.Dataset.from_tensor_slices((model.preprocessor(ROWS), ROWS.label_ids()))
+    data = tf.data.Dataset.from_tensor_slices(
+        (model.preprocessor(ROWS), ROWS.label_ids())
+    )
     model.fit(data.batch(16), verbose=0, shuffle=False)
     assert tiny.numpy(model.optimizer.iterations) == 3
 

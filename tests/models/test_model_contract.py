@@ -16,7 +16,9 @@ ROWS = tiny.ROWS[:16]
 @pytest.mark.parametrize("name", [*cabsa.models.NAMES, "own"])
 def test_contract(name, tmp_path):
     model = tiny.own_model() if name == "own" else tiny.model(name, posce=True)
-    model.fit(ROWS, epochs=2, verbose=0, callbacks=[cabsa.callbacks.PosCE(ROWS, 1, budget=99)])
+    model.fit(
+        ROWS, epochs=2, verbose=0, callbacks=[cabsa.callbacks.PosCE(ROWS, 1, budget=99)]
+    )
     assert tiny.numpy(model.posce_layers()[0].table).any()
     tiny.fill_posce(model)
     together = model.predict(ROWS, verbose=0)
@@ -32,7 +34,9 @@ def test_contract(name, tmp_path):
     moved = shutil.move(tmp_path / "model.keras", tmp_path / "moved.keras")
     loaded = keras.saving.load_model(moved, safe_mode=True)
     assert loaded.labels == ("negative", "neutral", "positive")
-    assert tiny.numpy(loaded.optimizer.iterations) == tiny.numpy(model.optimizer.iterations)
+    assert tiny.numpy(loaded.optimizer.iterations) == tiny.numpy(
+        model.optimizer.iterations
+    )
     assert_allclose(loaded.predict(ROWS, verbose=0), together, atol=1e-6)
 
 
@@ -87,7 +91,8 @@ def test_a_seed_repeats_a_run(name):
 
 
 @pytest.mark.parametrize(
-    ("input_form", "pooling"), [("pair", "first"), ("separate", "first"), ("pair", "mean")]
+    ("input_form", "pooling"),
+    [("pair", "first"), ("separate", "first"), ("pair", "mean")],
 )
 def test_the_papers_input_forms_see_the_aspect(input_form, pooling, tmp_path):
     model = tiny.model("c-bert", input_form=input_form, pooling=pooling)
@@ -96,3 +101,13 @@ def test_the_papers_input_forms_see_the_aspect(input_form, pooling, tmp_path):
     model.save(tmp_path / "model.keras")
     loaded = cabsa.models.load(tmp_path / "model.keras")
     assert_allclose(loaded.predict(tiny.PAIR, verbose=0), outputs, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "pooling"),
+    [("c-roberta", "aspect"), ("roberta-mlp", "mean"), ("c-bert", "first")],
+)
+def test_encoding_a_sentence_once_changes_nothing(name, pooling):
+    model = tiny.model(name, input_form="sentence", pooling=pooling)
+    expected = tiny.numpy(model.run_features(model.preprocessor(ROWS)))
+    assert_allclose(model.predict(ROWS, verbose=0), expected, atol=1e-5)

@@ -24,7 +24,9 @@ def test_the_marked_pieces_cover_any_aspect(kind, before, aspect, after):
     window = preprocessor.window(example)
     marked = {at for at, m in zip(window.word_ids, window.aspect_mask, strict=True) if m}
     words = [window.words[at] for at in sorted(marked)]
-    assert visible("".join(example.text[w.start : w.end] for w in words)) == visible(aspect)
+    assert visible("".join(example.text[w.start : w.end] for w in words)) == visible(
+        aspect
+    )
     assert sum(window.aspect_mask) == sum(len(word.pieces) for word in words)
     assert len(window.token_ids) <= preprocessor.max_pieces
 
@@ -42,7 +44,9 @@ def test_a_long_text_is_cut_round_the_aspect_and_keeps_the_second_segment():
 @pytest.mark.parametrize("kind", ["wordpiece", "bpe"])
 def test_text_cannot_spell_a_special_token(kind):
     tokenizer = tiny.tokenizer(kind)
-    assert not {*tokenizer.start_ids, *tokenizer.end_ids} & {*tokenizer("[SEP] </s> [CLS] <s>")}
+    assert not {*tokenizer.start_ids, *tokenizer.end_ids} & {
+        *tokenizer("[SEP] </s> [CLS] <s>")
+    }
 
 
 @pytest.mark.download

@@ -30,18 +30,29 @@ def check_configs():
 def check_export(folder, rows):
     client = runpy.run_path(str(ROOT / "examples/grpc_client.py"))
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        signatures = tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def
+        signatures = tf.compat.v1.saved_model.load(
+            session, ["serve"], folder
+        ).signature_def
 
         def predict(request):
             signature = signatures[request.model_spec.signature_name]
             assert set(request.inputs) == set(signature.inputs)
-            feed = {signature.inputs[k].name: tf.make_ndarray(v) for k, v in request.inputs.items()}
+            feed = {
+                signature.inputs[k].name: tf.make_ndarray(v)
+                for k, v in request.inputs.items()
+            }
             return session.run({k: v.name for k, v in signature.outputs.items()}, feed)
 
         warmup = f"{folder}/assets.extra/tf_serving_warmup_requests"
-        logs = map(prediction_log_pb2.PredictionLog.FromString, tf.compat.v1.io.tf_record_iterator(warmup))
+        logs = map(
+            prediction_log_pb2.PredictionLog.FromString,
+            tf.compat.v1.io.tf_record_iterator(warmup),
+        )
         requests = [log.predict_log.request for log in logs]
-        assert {r.model_spec.signature_name for r in requests} == {"serving_default", "spans"}
+        assert {r.model_spec.signature_name for r in requests} == {
+            "serving_default",
+            "spans",
+        }
         assert all(predict(request)["found"].all() for request in requests)
         request = client["make_request"]("model", rows["text"], rows["aspect"])
         return predict(request)["probabilities"].tolist()

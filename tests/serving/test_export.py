@@ -34,14 +34,18 @@ def exports(tmp_path_factory):
     keras.utils.set_random_seed(0)
     exports = {}
     for name in FAMILIES:
-        model = tiny.fill_posce(tiny.own_model() if name == "own" else tiny.model(name, posce=True))
+        model = tiny.fill_posce(
+            tiny.own_model() if name == "own" else tiny.model(name, posce=True)
+        )
         exports[name] = model, cabsa.serving.publish(model, tmp_path_factory.mktemp(name))
     return exports
 
 
 def serve(folder, signature="serving_default", **inputs):
     loaded = tf.saved_model.load(str(folder))
-    outputs = loaded.signatures[signature](**{k: tf.constant(v) for k, v in inputs.items()})
+    outputs = loaded.signatures[signature](
+        **{k: tf.constant(v) for k, v in inputs.items()}
+    )
     return {name: tensor.numpy() for name, tensor in outputs.items()}
 
 
@@ -54,25 +58,35 @@ def test_bad_rows_are_not_found_and_the_others_match_keras(exports, name):
     outputs = serve(folder, text=texts + ROWS["text"], aspect=aspects + ROWS["aspect"])
     records, expected = model.classify(ROWS), model.predict(ROWS, verbose=0)
     assert outputs["found"].tolist() == [False] * 8 + [True] * 3
-    assert [x.decode() for x in outputs["label"]] == [""] * 8 + [r["label"] for r in records]
+    assert [x.decode() for x in outputs["label"]] == [""] * 8 + [
+        r["label"] for r in records
+    ]
     assert_allclose(outputs["probabilities"][8:], expected, atol=1e-5)
     assert not serve(folder, text=[""], aspect=[""])["found"].any()
 
     start, end = ([record[side] for record in records] for side in ("start", "end"))
     start, end = [-1, 2, 0, 2**31 - 1, -(2**31), *start], [2, 1, 4, -9, 2**31 - 1, *end]
-    outputs = serve(folder, "spans", text=["tea"] * 5 + ROWS["text"], start=start, end=end)
+    outputs = serve(
+        folder, "spans", text=["tea"] * 5 + ROWS["text"], start=start, end=end
+    )
     assert outputs["found"].tolist() == [False] * 5 + [True] * 3
     assert_allclose(outputs["probabilities"][5:], expected, atol=1e-5)
 
 
 def check_operations(folder):
-    saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    saved = saved_model_pb2.SavedModel.FromString(
+        (folder / "saved_model.pb").read_bytes()
+    )
     graph = saved.meta_graphs[0].graph_def
     nodes = [*graph.node, *(n for f in graph.library.function for n in f.node_def)]
     allowed = (HERE / "allowed_operations.txt").read_text().split()
     assert not {node.op for node in nodes} - set(allowed)
-    assert not any("_XlaMustCompile" in n.attr and n.attr["_XlaMustCompile"].b for n in nodes)
-    assert not any(a.type == tf.bfloat16 for n in nodes for a in n.attr.values() if a.type)
+    assert not any(
+        "_XlaMustCompile" in n.attr and n.attr["_XlaMustCompile"].b for n in nodes
+    )
+    assert not any(
+        a.type == tf.bfloat16 for n in nodes for a in n.attr.values() if a.type
+    )
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -131,10 +145,14 @@ def test_other_backends_and_precisions_export(backend, name, policy, tmp_path):
         model.export({str(tmp_path)!r})
         print(model.predict(tiny.PAIR, verbose=0).tolist())"""
     environment = os.environ | {"KERAS_BACKEND": backend}
-    output = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=HERE.parents[1])
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], env=environment, cwd=HERE.parents[1]
+    )
     check_operations(tmp_path)
     served = serve(tmp_path, **tiny.PAIR)["probabilities"]
-    assert_allclose(served, json.loads(output), atol=1e-5 if policy == "float32" else 0.03)
+    assert_allclose(
+        served, json.loads(output), atol=1e-5 if policy == "float32" else 0.03
+    )
 
 
 @pytest.mark.slow
@@ -152,9 +170,14 @@ def test_the_servers_tensorflow_loads_each_family(exports):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_tf_serving_answers_the_rest_client(exports, name):
     model, folder = exports[name]
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as a,
+        socket.create_server(("127.0.0.1", 0)) as b,
+    ):
         grpc, rest = a.getsockname()[1], b.getsockname()[1]
-    classify = runpy.run_path(str(HERE.parents[1] / "examples/rest_client.py"))["classify"]
+    classify = runpy.run_path(str(HERE.parents[1] / "examples/rest_client.py"))[
+        "classify"
+    ]
     command = ["tensorflow_model_server", f"--port={grpc}", f"--rest_api_port={rest}",
                "--model_name=m", f"--model_base_path={folder.parent}"]  # fmt: skip
     with subprocess.Popen(command) as server:
@@ -181,9 +204,13 @@ def test_spark_agrees_with_classify_and_survives_bad_rows(exports, monkeypatch):
     model, folder = exports["c-roberta"]
     good = [*zip(*ROWS.values(), strict=True)] * 3
     rows = [(at, *row) for at, row in enumerate([*good, (None, "a"), ("tea", "jam")])]
-    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", False)
+    builder = sql.SparkSession.builder.master("local[2]").config(
+        "spark.ui.enabled", False
+    )
     with builder.getOrCreate() as spark:
-        frame = spark.createDataFrame(rows, "id int, text string, aspect string").repartition(2)
+        frame = spark.createDataFrame(
+            rows, "id int, text string, aspect string"
+        ).repartition(2)
         scored = cabsa.serving.classify_spark(frame, folder, batch_size=4).collect()
     answers = [row.prediction for row in sorted(scored, key=lambda row: row.id)]
     assert [answer.found for answer in answers] == [True] * 9 + [False] * 2

@@ -58,7 +58,12 @@ examples = st.builds(
 
 @pytest.mark.parametrize(
     ("kind", "form"),
-    [("words", "sentence"), ("wordpiece", "separate"), ("bpe", "sentence"), ("bpe", "pair")],
+    [
+        ("words", "sentence"),
+        ("wordpiece", "separate"),
+        ("bpe", "sentence"),
+        ("bpe", "pair"),
+    ],
 )
 @given(st.lists(examples, min_size=1, max_size=4))
 def test_features_agree_on_any_text(kind, form, rows):
@@ -80,7 +85,9 @@ def test_aspects_are_located_alike(cuts):
     found = zip(*locate(*map(list, zip(*rows, strict=True))), strict=True)
     for (text, aspect), (start, end, is_found) in zip(rows, found, strict=True):
         try:
-            example = datasets.reading.as_dataset([{"text": text, "aspect": aspect}], labelled=False)[0]
+            example = datasets.reading.as_dataset(
+                [{"text": text, "aspect": aspect}], labelled=False
+            )[0]
         except datasets.DataError:
             assert not is_found
         else:
@@ -89,7 +96,9 @@ def test_aspects_are_located_alike(cuts):
 
 @pytest.mark.download
 @pytest.mark.skipif("KERAS_CABSA_DATA" not in os.environ, reason="needs the benchmarks")
-@pytest.mark.parametrize("name", ["glove", "google-bert/bert-base-uncased", "FacebookAI/roberta-base"])
+@pytest.mark.parametrize(
+    "name", ["glove", "google-bert/bert-base-uncased", "FacebookAI/roberta-base"]
+)
 def test_real_vocabularies_agree_on_all_benchmark_test_sets(name):
     import keras_hub
 
@@ -97,7 +106,9 @@ def test_real_vocabularies_agree_on_all_benchmark_test_sets(name):
         tokenizer = preprocessing.WordTokenizer(datasets.load_vectors().words)
     else:
         tokenizer = keras_hub.tokenizers.Tokenizer.from_preset(f"hf://{name}")
-    check = in_graph(preprocessing.Preprocessor(tokenizer, input_form="pair", max_length=48))
+    check = in_graph(
+        preprocessing.Preprocessor(tokenizer, input_form="pair", max_length=48)
+    )
     for data in ("restaurant14", "laptop14", "twitter", "mams"):
         rows = datasets.load_split(data, "test")
         check(rows)

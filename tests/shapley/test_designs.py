@@ -23,14 +23,18 @@ def brute_force(game, n):
     orders = list(itertools.permutations(range(n)))
     ranks = np.array(orders, int).reshape(len(orders), n)
     return [
-        np.mean(game(ranks <= ranks[:, [i]]) - game(ranks < ranks[:, [i]])) for i in range(n)
+        np.mean(game(ranks <= ranks[:, [i]]) - game(ranks < ranks[:, [i]]))
+        for i in range(n)
     ]
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 6])
 def test_a_full_budget_equals_brute_force(n):
     rng, game = np.random.default_rng(0), random_game(n)
-    for design in (shapley.leverage_design(n, 2**n, rng), shapley.permutation_design(n, 99, rng)):
+    for design in (
+        shapley.leverage_design(n, 2**n, rng),
+        shapley.permutation_design(n, 99, rng),
+    ):
         assert design.exact
         assert_allclose(solve(design, game), brute_force(game, n), atol=1e-12)
 
@@ -61,7 +65,10 @@ def test_any_budget_is_kept_and_the_values_add_up(n, extra, seed):
 def test_both_estimators_are_exact_on_pairwise_games(n):
     rng = np.random.default_rng(0)
     pairs = rng.normal(size=(n, n))
-    for design in (shapley.leverage_design(n, 10 * n, rng), shapley.permutation_design(n, 1, rng)):
+    for design in (
+        shapley.leverage_design(n, 10 * n, rng),
+        shapley.permutation_design(n, 1, rng),
+    ):
         values = solve(design, lambda members: ((members @ pairs) * members).sum(1))
         assert_allclose(values, (pairs.sum(0) + pairs.sum(1)) / 2, atol=1e-7)
 
@@ -82,7 +89,9 @@ def test_a_backends_game_gives_the_values_of_numpys():
 
     design = shapley.leverage_design(20, 200, np.random.default_rng(3))
     expected = solve(design, lambda members: np.tanh(members @ weights))
-    assert_allclose(shapley.game_values(game, 20, budget=200, seed=3).values, expected, atol=1e-5)
+    assert_allclose(
+        shapley.game_values(game, 20, budget=200, seed=3).values, expected, atol=1e-5
+    )
 
 
 def test_the_table_shrinks_rare_cells_towards_their_offset():

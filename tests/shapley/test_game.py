@@ -6,7 +6,12 @@ from keras_cabsa import shapley
 from tests import tiny
 
 ROWS = {
-    "text": ["food", "Bad food", "Very bad food", "Unsurprisingly, dim sum disappointed!"],
+    "text": [
+        "food",
+        "Bad food",
+        "Very bad food",
+        "Unsurprisingly, dim sum disappointed!",
+    ],
     "aspect": ["food", "food", "food", "dim sum"],
 }
 
@@ -30,16 +35,18 @@ def test_gathering_equals_masking(name):
         masked = tiny.numpy(game.model.run_features(features))
         assert results[row].exact
         assert_allclose(results[row].values, design.weights @ masked, atol=1e-5)
-        assert_allclose([results[row].baseline, results[row].full], masked[[0, -1]], atol=1e-5)
+        assert_allclose(
+            [results[row].baseline, results[row].full], masked[[0, -1]], atol=1e-5
+        )
 
 
 def test_budgets_are_hard_limits_and_a_seed_repeats(monkeypatch):
     game = game_of("lstm", tiny.ROWS, max_tokens=64)
     run, sizes = game.model.run_features, []
 
-    def counted(features):
+    def counted(features, **options):
         sizes.append(np.prod(tuple(features["token_ids"].shape)))
-        return run(features)
+        return run(features, **options)
 
     monkeypatch.setattr(game.model, "run_features", counted)
     first = shapley.corpus_values(game, budget=200, seed=1)

@@ -8,7 +8,9 @@ from tests import tiny
 
 def test_it_takes_adams_steps_at_the_planned_and_scaled_rates():
     rng = np.random.default_rng(0)
-    weights = [keras.Variable(np.zeros(3, "float32"), name=name) for name in ("a", "slow")]
+    weights = [
+        keras.Variable(np.zeros(3, "float32"), name=name) for name in ("a", "slow")
+    ]
     optimizer = training.ScheduledAdam(0.1, warmup=0.4, rate_scales={"slow": 0.5})
     optimizer.build(weights)
     optimizer.plan(5)
@@ -30,11 +32,15 @@ def test_each_fit_plans_its_own_schedule():
 
     callback = keras.callbacks.LambdaCallback(on_epoch_begin=record)
     for first in (0, 2):
-        model.fit(tiny.ROWS, epochs=4, initial_epoch=first, verbose=0, callbacks=[callback])
+        model.fit(
+            tiny.ROWS, epochs=4, initial_epoch=first, verbose=0, callbacks=[callback]
+        )
     assert_allclose(shares, np.minimum(np.array([8, 6, 4, 2, 4, 2]) / 7.6, 1), atol=1e-5)
 
 
 def test_the_loss_smooths_labels_and_ignores_unlabelled_rows():
     outputs = np.array([[0.7, 0.2, 0.1]] * 2, "float32")
-    losses = training.SmoothedCrossentropy(0.3, reduction=None)(np.array([0, -1]), outputs)
+    losses = training.SmoothedCrossentropy(0.3, reduction=None)(
+        np.array([0, -1]), outputs
+    )
     assert_allclose(tiny.numpy(losses), [-np.log(outputs[0]) @ [0.8, 0.1, 0.1], 0], 1e-5)

@@ -1,0 +1,79 @@
+"""Races training and prediction against PyTorch peers, on the same rows and cores.
+
+pip install ".[benchmarks]"
+python benchmarks/speed.py [train] [predict] [lstm] [scaling]
+"""
+
+import argparse
+from functools import partial
+
+from harness import race, report
+
+import keras_cabsa as cabsa
+
+
+def peer(name, *arguments, **options):
+    import peers
+
+    return getattr(peers, name)(*arguments, **options)
+
+
+def epoch(name, rows, **settings):
+    model = cabsa.models.create(name, rows, **settings)
+    return lambda: model.fit(rows, verbose=0)
+
+
+def prediction(rows, **settings):
+    model = cabsa.models.create("c-roberta", rows, **settings)
+    return lambda: model.predict(rows, verbose=0)
+
+
+def every_nth_batch(rows, n):
+    """Returns a part of the rows with the whole's lengths and length groups."""
+    order = sorted(range(len(rows)), key=lambda at: len(rows[at].text.split()))
+    return rows[[row for at, row in enumerate(order) if at // 16 % n == n // 2]]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "races", nargs="*", default=["train", "predict", "lstm", "scaling"]
+    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--part", type=int, default=1, help="use 1/PART of the rows")
+    options = parser.parse_args()
+    train, test = cabsa.datasets.load("restaurant14")
+    rows, test = every_nth_batch(train, options.part), test[: len(test) // options.part]
+    races = {
+        "train": {
+            "c-roberta": partial(epoch, "c-roberta", rows),
+            "transformers, usual loop": partial(peer, "fine_tune", rows, tuned=False),
+            "transformers, tuned loop": partial(peer, "fine_tune", rows, tuned=True),
+        },
+        "predict": {
+            "c-roberta": partial(prediction, test),
+            "c-roberta with PosCE": partial(prediction, test, posce=True),
+            "transformers pipeline": partial(peer, "pipeline", test),
+        },
+        "lstm": {
+            "c-atae-lstm": partial(epoch, "c-atae-lstm", rows),
+            "torch.nn.LSTM, packed": partial(peer, "packed_lstm", rows),
+            **{
+                name: partial(epoch, name, rows)
+                for name in ("atae-lstm", "c-lstm", "lstm")
+            },
+        },
+        "scaling": {
+            "lstm": partial(epoch, "lstm", rows),
+            "lstm, ten times the rows": partial(
+                epoch, "lstm", rows[[*range(len(rows))] * 10]
+            ),
+        },
+    }
+    for name in options.races:
+        count = len(test if name == "predict" else rows)
+        report(f"{name}, {count:,} rows", race(races[name], options.rounds))
+
+
+if __name__ == "__main__":
+    main()
