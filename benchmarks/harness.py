@@ -54,9 +54,7 @@ def race(contenders: dict[str, Callable], rounds: int) -> dict[str, Timing]:
 def report(title: str, timings: dict[str, Timing]) -> None:
     """Prints each contender's time as a multiple of the first one's, round by round."""
     ours = next(iter(timings.values())).rounds
-    print(
-        f"\n{title}\n{'':34}{'time ratio (range)':>22}{'round':>9}{'start-up':>10}{'peak':>9}"
-    )
+    print(f"\n{title:34}    time ratio (range)    round  start-up     peak")
     for name, timing in timings.items():
         ratios = [a / b for a, b in zip(timing.rounds, ours, strict=True)]
         ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"

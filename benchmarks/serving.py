@@ -41,9 +41,9 @@ def latency(model, served, requests):
                 times.append((seconds["export"], seconds["bare"]))
         median, slow = np.percentile(times, [50, 99], axis=0)
         print(
-            f"Batch {size:2}, {len(times)} requests: {median[0] / median[1]:.2f} times the bare "
-            f"network at the median ({median[0] * 1e3:.1f} ms), {slow[0] / slow[1]:.2f} at the "
-            f"99th percentile ({slow[0] * 1e3:.1f} ms)",
+            f"Batch {size:2}, {len(times)} requests, against the bare network: "
+            f"median {median[0] / median[1]:.2f} ({median[0] * 1e3:.1f} ms), "
+            f"99th percentile {slow[0] / slow[1]:.2f} ({slow[0] * 1e3:.1f} ms)",
             flush=True,
         )
 

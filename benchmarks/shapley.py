@@ -30,7 +30,7 @@ def masking_game(game, label):
         for start in range(0, len(members), step):
             absent = ~np.asarray(members[start : start + step], bool)
             batch = {name: np.repeat(x, len(absent), 0) for name, x in features.items()}
-            batch["padding_mask"] = ~(absent @ owns)
+            batch["padding_mask"] = (~(absent @ owns)).astype("int32")
             outputs = keras.ops.convert_to_numpy(game.model.run_features(batch))
             values.append(outputs[:, label])
         return np.concatenate(values).astype("float64")
@@ -115,8 +115,9 @@ def explain(model, sentences, seeds):
             line = np.polyfit(np.log(our_errors), np.log(our_seconds), 1)
             matched = seconds / np.exp(np.polyval(line, np.log(errors)))
             print(
-                f"{name:26} squared error {(errors / our_errors).round(2)}  time "
-                f"{(seconds / our_seconds).round(2)}  time at equal error {matched.round(2)}",
+                f"{name:26} squared error {(errors / our_errors).round(2)}  "
+                f"time {(seconds / our_seconds).round(2)}  "
+                f"time at equal error {matched.round(2)}",
                 flush=True,
             )
 
@@ -143,11 +144,12 @@ def update(model, part):
     model.compile()
     model.fit(train, steps_per_epoch=int(steps / part), callbacks=[timer], verbose=0)
     epoch, cost = np.diff(clock[3:]).mean() * steps, costs[1]
+    forward = cost["forward_seconds"] / cost["seconds"]
     real = cost["tokens"] / cost["padded_tokens"]
     print(
         f"\nUpdate: {cost['seconds'] / epoch:.2f} training epochs, "
         f"{cost['coalitions'] / cost['seconds']:,.0f} coalitions a second\n"
-        f"Forward passes over real tokens: {real * cost['forward_seconds'] / cost['seconds']:.1%}\n"
+        f"Forward passes over real tokens: {real * forward:.1%}\n"
         f"Two seeds' correlation over {used.sum():,} cells in use: "
         f"{np.corrcoef(tables[0][used], tables[1][used])[0, 1]:.3f}"
     )

@@ -119,8 +119,10 @@ def this_process() -> tuple[int, int]:
     return jax.process_index(), jax.process_count()
 
 
-def batch_divisor() -> int:
-    """Returns the number of devices that `keras.distribution` splits a batch over."""
+def batch_divisor(model: keras.Model) -> int:
+    """Returns the number of devices that the model's batches are split over."""
+    if keras.backend.backend() == "tensorflow":
+        return model.distribute_strategy.num_replicas_in_sync
     distribution = keras.distribution.distribution()
     if distribution is None:
         return 1

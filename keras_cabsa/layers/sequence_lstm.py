@@ -86,7 +86,7 @@ class SequenceLSTM(keras.layers.Layer):
         return ops.transpose(states, (1, 0, 2)) if self.return_sequences else last
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> Any:
-        return previous_mask if self.return_sequences else None
+        return f.one_mask(previous_mask) if self.return_sequences else None
 
     def compute_output_shape(self, inputs_shape: Shape) -> Shape:
         return (*inputs_shape[: 1 + self.return_sequences], self.units)

@@ -110,6 +110,22 @@ class AspectClassifier(keras.Model):
             loss = self.default_loss() if loss == "auto" else loss
             super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
 
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        """Is Keras's, but rows labelled -1 count for nothing under any loss."""
+        if y is not None and len(y.shape) == 1:
+            real = ops.cast(ops.greater_equal(y, 0), "float32")
+            if sample_weight is not None:
+                real = real * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
+            y, sample_weight = ops.maximum(y, 0), real
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
+
     def batches(
         self, rows: AspectDataset, weights: np.ndarray | None = None, **options: Any
     ) -> Batches:
@@ -121,6 +137,7 @@ class AspectClassifier(keras.Model):
             sample_weight=weights,
             names=self.feature_names,
             few_shapes=bool(self.jit_compile),
+            devices=backends.batch_divisor(self),
             **options,
         )
 

@@ -66,8 +66,8 @@ class TransformerClassifier(BackboneArchitecture):
         )  # fmt: skip
         masks = [text.inputs["aspect_mask" if pooling == "aspect" else "padding_mask"]]
         if input_form == "separate":
-            second = keras.ops.equal(text.inputs["segment_ids"], 1)
-            masks = [masks[0] & ~second, second]
+            second = text.inputs["segment_ids"]
+            masks = [masks[0] - second, second]
         mode = "max" if pooling == "aspect" else pooling
         pool = layers.MaskedPooling(mode, name="pooling")
         pooled = [pool(text.tokens, mask=mask) for mask in masks]

@@ -51,13 +51,12 @@ def token_batches(
 class Batches(keras.utils.PyDataset):
     """Labelled batches for `fit` and `evaluate`, regrouped at each epoch.
 
-    Under `keras.distribution`, a batch is filled to a multiple of the devices with
-    rows labelled -1, which count for nothing, and each process takes its share.
-
     Args:
         names: The features to keep.
         order: "shuffled" or "sorted" by length, or as "given".
         few_shapes: Whether to round widths up, for a compiled training step.
+        devices: A batch is filled to a multiple of this with rows labelled -1, which
+            count for nothing. Each process then takes its share.
     """
 
     def __init__(
@@ -70,6 +69,7 @@ class Batches(keras.utils.PyDataset):
         names: Collection[str] | None = None,
         order: str = "shuffled",
         few_shapes: bool = False,
+        devices: int = 1,
         seed: int | None = None,
     ) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ class Batches(keras.utils.PyDataset):
         self.encoded, self.label_ids = encoded, label_ids
         self.sample_weight, self.batch_size = sample_weight, batch_size
         self.names, self.order, self.few_shapes = names, order, few_shapes
-        self._divisor, self._process = backends.batch_divisor(), backends.this_process()
+        self._divisor, self._process = devices, backends.this_process()
         self._rng = np.random.default_rng(
             backends.shared_seed(seed) if order == "shuffled" else 0
         )

@@ -41,6 +41,5 @@ class Encoded:
         batch = {}
         for name, flat in self.tokens.items():
             if names is None or name in names:
-                fill = TOKEN_FEATURES[name][1]
-                batch[name] = np.where(real, flat[index], fill).astype(flat.dtype)
+                batch[name] = np.where(real, flat[index], TOKEN_FEATURES[name])
         return batch

@@ -4,14 +4,15 @@ import keras
 
 from keras_cabsa.backends import Tensor
 
-# Each is `(batch, tokens)`, with this type and this value on padding.
+# Each is `(batch, tokens)`, with this value on padding. All are int32, as in KerasHub:
+# under `tf.distribute`, Keras cannot take boolean inputs.
 TOKEN_FEATURES = {
-    "token_ids": ("int32", 0),
-    "padding_mask": ("bool", False),
-    "aspect_mask": ("bool", False),
-    "word_ids": ("int32", -1),
-    "position_ids": ("int32", 0),
-    "segment_ids": ("int32", 0),
+    "token_ids": 0,
+    "padding_mask": 0,
+    "aspect_mask": 0,
+    "word_ids": -1,
+    "position_ids": 0,
+    "segment_ids": 0,
 }
 
 
@@ -21,8 +22,8 @@ class FeatureInputs(dict[str, Tensor]):
     | Name | For each token |
     |---|---|
     | `token_ids` | Its index in the vocabulary |
-    | `padding_mask` | False on padding |
-    | `aspect_mask` | True on the aspect within the sentence |
+    | `padding_mask` | 0 on padding, else 1 |
+    | `aspect_mask` | 1 on the aspect within the sentence |
     | `word_ids` | Its word's position in the sentence, or -1 outside it |
     | `position_ids` | Its position, which stays when Shapley takes words out |
     | `segment_ids` | 1 on the aspect appended to the sentence |
@@ -31,5 +32,5 @@ class FeatureInputs(dict[str, Tensor]):
     def __missing__(self, name: str) -> Tensor:
         if name not in TOKEN_FEATURES:
             raise KeyError(f"An input must be one of {[*TOKEN_FEATURES]}, got {name!r}.")
-        self[name] = keras.Input((None,), dtype=TOKEN_FEATURES[name][0], name=name)
+        self[name] = keras.Input((None,), dtype="int32", name=name)
         return self[name]

@@ -42,7 +42,7 @@ class Preprocessor:
         >>> from keras_cabsa.preprocessing import WordTokenizer
         >>> preprocessor = Preprocessor(WordTokenizer(["good", "food"]))
         >>> preprocessor({"text": ["Good food"], "aspect": ["food"]})["aspect_mask"]
-        array([[False,  True]])
+        array([[0, 1]], dtype=int32)
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Preprocessor:
             before, after = len(start), len(end) + len(second)
             resume = 0 if self.input_form == "separate" else len(first)
             flat["token_ids"] += first + second
-            flat["padding_mask"] += [True] * (len(first) + len(second))
+            flat["padding_mask"] += [1] * (len(first) + len(second))
             flat["aspect_mask"] += [*[0] * before, *window.aspect_mask, *[0] * after]
             flat["word_ids"] += [-1] * before + window.word_ids + [-1] * after
             flat["segment_ids"] += [0] * len(first) + [1] * len(second)
@@ -114,7 +114,7 @@ class Preprocessor:
             flat["position_ids"] += range(resume, resume + len(second))
             lengths.append(len(first) + len(second))
             truncated.append(window.truncated)
-        tokens = {name: np.array(flat[name], TOKEN_FEATURES[name][0]) for name in flat}
+        tokens = {name: np.array(flat[name], "int32") for name in flat}
         return Encoded(tokens, np.array(lengths, "int64"), np.array(truncated, "bool"))
 
     def get_config(self) -> dict[str, Any]:

@@ -58,10 +58,12 @@ class WordGame:
     def players(self, row: int) -> np.ndarray:
         """Returns the positions of a row's context words."""
         words = self._tokens(row, "word_ids")
-        return np.unique(words[(words >= 0) & ~self._tokens(row, "aspect_mask")])
+        return np.unique(words[(words >= 0) & (self._tokens(row, "aspect_mask") == 0)])
 
     def aspect_position(self, row: int) -> int:
-        return int(self._tokens(row, "word_ids")[self._tokens(row, "aspect_mask")][0])
+        return int(
+            self._tokens(row, "word_ids")[self._tokens(row, "aspect_mask").argmax()]
+        )
 
     def _tokens(self, row: int, name: str) -> np.ndarray:
         start = self.encoded.starts[row]
@@ -153,16 +155,15 @@ class WordGame:
         features: Mapping[str, Tensor], ranks: Tensor, plan: Tensor, slots: Tensor
     ) -> dict[str, Tensor]:
         batch = {name: ops.take(x, plan[:, 0], axis=0) for name, x in features.items()}
-        kept = batch["padding_mask"] & (ops.take(ranks, plan[:, 1], axis=0) < plan[:, 2:])
-        counted = ops.cumsum(ops.cast(kept, "int32"), axis=1)
+        present = ops.take(ranks, plan[:, 1], axis=0) < plan[:, 2:]
+        counted = ops.cumsum(batch["padding_mask"] * ops.cast(present, "int32"), axis=1)
         # Slot k takes the token at which the running count first passes k.
         source = ops.sum(ops.cast(counted[:, None] <= slots[:, None], "int32"), axis=2)
         real = slots < counted[:, -1:]
         source = ops.where(real, source, 0)
         for name in features:
-            dtype, fill = TOKEN_FEATURES[name]
             taken = ops.take_along_axis(batch[name], source, axis=1)
-            batch[name] = ops.where(real, taken, ops.convert_to_tensor(fill, dtype))
+            batch[name] = ops.where(real, taken, TOKEN_FEATURES[name])
         return batch
 
 

@@ -96,7 +96,8 @@ def test_semeval_counts_what_it_drops(file):
         {opinion("Tea", "positive", 0, 3) * 2}{opinion("NULL", "positive", 0, 0)}
         {opinion("jam", "positive", 6, 9)}{opinion("jam", "negative", 6, 9)}</sentence>
         <sentence><text>Hi</text></sentence><sentence><text>A pie</text>
-        <aspectTerm term="pie" polarity="neutral" from="2" to="5"/></sentence></Reviews>""")
+        <aspectTerm term="pie" polarity="neutral" from="2" to="5"/></sentence>
+        </Reviews>""")
     )
     assert rows(dataset) == [("Tea & jam", 0, 3, "positive"), ("A pie", 2, 5, "neutral")]
     assert dataset.dropped == {

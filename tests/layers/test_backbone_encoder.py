@@ -16,7 +16,7 @@ def encode(parts, input_form, **options):
 
 
 def reference(backbone, features):
-    outputs = backbone({name: features[name].astype("int32") for name in backbone.input})
+    outputs = backbone({name: features[name] for name in backbone.input})
     return tiny.numpy(
         outputs["sequence_output"] if isinstance(outputs, dict) else outputs
     )
@@ -26,7 +26,7 @@ def reference(backbone, features):
 def test_with_an_empty_table_it_equals_the_backbone(family):
     parts = tiny.backbone(family)
     features, outputs = encode(parts, "pair", posce=layers.PosCEEmbedding())
-    real = features["padding_mask"]
+    real = features["padding_mask"] == 1
     assert_allclose(
         outputs[real], reference(parts["backbone"], features)[real], atol=1e-5
     )
@@ -39,7 +39,7 @@ def test_a_backbone_with_lora_is_run_by_its_own_layers():
     for weight in parts["backbone"].trainable_weights:
         weight.assign(keras.random.normal(weight.shape))
     features, outputs = encode(parts, "sentence")
-    real = features["padding_mask"]
+    real = features["padding_mask"] == 1
     assert_allclose(
         outputs[real], reference(parts["backbone"], features)[real], atol=1e-5
     )
@@ -50,7 +50,9 @@ def test_separate_segments_equal_two_runs():
     parts = tiny.backbone("bert")
     features, outputs = encode(parts, "separate", separate_segments=True)
     for segment in (0, 1):
-        kept = features["padding_mask"][0] & (features["segment_ids"][0] == segment)
+        kept = (features["padding_mask"][0] == 1) & (
+            features["segment_ids"][0] == segment
+        )
         alone = {name: x[:1, kept] for name, x in features.items()}
         alone["segment_ids"] = np.zeros_like(alone["segment_ids"])
         assert_allclose(outputs[:1, kept], reference(parts["backbone"], alone), atol=1e-5)
@@ -70,6 +72,6 @@ def test_a_pretrained_backbone_gives_the_output_of_transformers():
         rows.texts, [row.aspect for row in rows], padding=True, return_tensors="pt"
     )
     expected = transformers.AutoModel.from_pretrained(name)(**batch)[0].detach().numpy()
-    real = features["padding_mask"]
+    real = features["padding_mask"] == 1
     assert (features["token_ids"] == batch["input_ids"].numpy()).all()
     assert_allclose(outputs[real], expected[real], atol=2e-2)  # KerasHub's GELU is rough.

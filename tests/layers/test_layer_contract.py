@@ -65,7 +65,7 @@ def test_trains_in_mixed_precision_with_an_empty_row(name):
         model = build(name)
     before = numpy(model.trainable_weights)
     model.compile(keras.optimizers.SGD(0.5), "mse", run_eagerly=True)
-    model.train_on_batch(IDS, np.ones((3, model.output.shape[1])))
+    model.train_on_batch(IDS, np.arange(3.0 * model.output.shape[1]).reshape(3, -1))
     for old, new in zip(before, numpy(model.trainable_weights), strict=True):
         assert np.isfinite(new).all()
         assert (old != new).any()

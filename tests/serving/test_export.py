@@ -52,8 +52,9 @@ def serve(folder, signature="serving_default", **inputs):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_bad_rows_are_not_found_and_the_others_match_keras(exports, name):
     model, folder = exports[name]
-    bad = [("", ""), ("tea", ""), ("tea", "jam"), (b"\xff tea", "tea"), ("tea", b"\xff"),
-           ("tea " * 25_001, "tea"), ("a" * 300, "a" * 300), ("\u200b", "\u200b")]  # fmt: skip
+    bad = [("", ""), ("tea", ""), ("tea", "jam"),
+           (b"\xff tea", "tea"), ("tea", b"\xff"), ("tea " * 25_001, "tea"),
+           ("a" * 300, "a" * 300), ("\u200b", "\u200b")]  # fmt: skip
     texts, aspects = map(list, zip(*bad, strict=True))
     outputs = serve(folder, text=texts + ROWS["text"], aspect=aspects + ROWS["aspect"])
     records, expected = model.classify(ROWS), model.predict(ROWS, verbose=0)
