@@ -48,11 +48,12 @@ def classify_spark(
             }
             outputs = model.signatures["serving_default"](**inputs)
             answers = {name: tensor.numpy() for name, tensor in outputs.items()}
+            del answers["found"]  # `predict_batch_udf` cannot return booleans.
             return answers | {"label": np.array([x.decode() for x in answers["label"]])}
 
         return predict
 
-    schema = "label string, probabilities array<float>, start int, end int, found boolean"
+    schema = "label string, probabilities array<float>, start int, end int"
     udf = predict_batch_udf(
         load, return_type=StructType.fromDDL(schema), batch_size=batch_size
     )
@@ -66,4 +67,5 @@ def classify_spark(
     by_label = sql.map_from_arrays(
         sql.array(*map(sql.lit, labels)), answer["probabilities"]
     )
+    answer = answer.withField("found", answer["start"] >= 0)
     return scored.withColumn(output_column, answer.withField("probabilities", by_label))
