@@ -1,5 +1,6 @@
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,11 @@ class KeepBest(keras.callbacks.Callback):
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.history and not any(self.monitor in each for each in self.history):
-            raise ValueError(f"`monitor` must be among {[*self.history[-1]]}.")
+            warnings.warn(
+                f"The last epoch was kept: {self.monitor!r} is not among the logs "
+                f"{[*self.history[-1]]}.",
+                stacklevel=2,
+            )
         if self.best_epoch not in (0, self.finished_epochs):
             if self.folder:
                 self.model.load_weights(self._path(self.best_epoch))

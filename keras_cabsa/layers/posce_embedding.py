@@ -1,3 +1,4 @@
+import weakref
 from typing import Any
 
 import keras
@@ -30,6 +31,15 @@ class PosCEEmbedding(keras.layers.Layer):
         (1, 3, 8)
     """
 
+    _built: "weakref.WeakSet[PosCEEmbedding]" = weakref.WeakSet()
+
+    @classmethod
+    def within(cls, model: keras.Model) -> list["PosCEEmbedding"]:
+        """Returns a model's PosCE layers, however deeply they are nested."""
+        # Keras has no public walk over sublayers, but it does list their weights.
+        owners = {id(layer.table): layer for layer in cls._built}
+        return [owners[id(weight)] for weight in model.weights if id(weight) in owners]
+
     def __init__(self, max_words: int = 128, *, gain: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         f.check_positive("max_words", max_words)
@@ -49,6 +59,7 @@ class PosCEEmbedding(keras.layers.Layer):
         self.updated_epoch = self.add_weight(
             (), "zeros", trainable=False, autocast=False, name="updated_epoch"
         )
+        self._built.add(self)
 
     def call(
         self,

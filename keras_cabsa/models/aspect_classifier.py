@@ -83,7 +83,7 @@ class AspectClassifier(keras.Model):
         return self._state.feature_names
 
     def posce_layers(self) -> list[PosCEEmbedding]:
-        return [it for it in self._flatten_layers() if isinstance(it, PosCEEmbedding)]
+        return PosCEEmbedding.within(self)
 
     def default_optimizer(self, learning_rate: float | None = None) -> Any:
         """Returns the optimizer that suits this model, perhaps at another rate."""
