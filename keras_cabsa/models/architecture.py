@@ -50,7 +50,7 @@ class Architecture(AspectClassifier):
             if "vectors" in config:
                 words, width = config["vectors"]["words"], config["vectors"]["width"]
                 config["vectors"] = WordVectors(words, np.zeros((len(words), width), "f"))
-            return cls(**config)
+            return storage.uncompiled(cls(**config))
 
 
 @contextlib.contextmanager

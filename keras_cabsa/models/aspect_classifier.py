@@ -358,7 +358,8 @@ class AspectClassifier(keras.Model):
         config = storage.without_version(config)
         graph = keras.saving.deserialize_keras_object(config.pop("graph"))
         preprocessor = keras.saving.deserialize_keras_object(config.pop("preprocessor"))
-        return cls(graph.input, graph.output, preprocessor=preprocessor, **config)
+        model = cls(graph.input, graph.output, preprocessor=preprocessor, **config)
+        return storage.uncompiled(model)
 
     def get_compile_config(self) -> dict[str, Any]:
         built = bool(self.optimizer and self.optimizer.built)

@@ -25,6 +25,12 @@ def without_version(config: dict[str, Any]) -> dict[str, Any]:
     return config
 
 
+def uncompiled(model: Any) -> Any:
+    """Leaves compiling to `load_model`, so that `compile=False` means what it says."""
+    model.optimizer, model.compiled = None, False
+    return model
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a path to write, which becomes `path` only if all went well."""

@@ -82,7 +82,6 @@ def _description(model: AspectClassifier) -> dict[str, Any]:
 
 def main(config: str, weights: str, folder: str) -> None:
     model = keras.saving.deserialize_keras_object(json.loads(Path(config).read_bytes()))
-    model.optimizer = None
     model.load_weights(weights)
     write(model, Path(folder))
 

@@ -21,6 +21,13 @@ def test_files_of_format_1_answer_as_when_they_were_stored(name):
     assert_allclose(model.predict(stored["rows"], verbose=0), stored[name], atol=1e-5)
 
 
+@pytest.mark.filterwarnings("error:Skipping variable loading")
+def test_a_trained_model_loads_quietly_without_its_optimizer():
+    model = cabsa.models.load(FIXTURES / "format-1" / "c-atae-lstm.keras", compile=False)
+    assert model.optimizer is None
+    assert model.predict(tiny.PAIR, verbose=0).shape == (2, 3)
+
+
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     model, path = tiny.model("lstm"), tmp_path / "model.keras"
     model.save(path)
