@@ -1,107 +1,118 @@
 """Trains a grid of models, data sets and seeds, and keeps one CSV row a run.
 
-Runs that the CSV already holds are skipped, so the same command resumes after a kill.
-The epoch is chosen on validation; the best one on test is recorded for comparison
-with the papers only.
-
     python benchmarks/accuracy.py --models lstm c-lstm --data laptop14 --posce no yes
+    python benchmarks/accuracy.py --study recurrent controls
+    python benchmarks/accuracy.py --page
+
+Runs that the CSV holds are skipped, so the same command resumes after a kill.
+`--settings` holds arguments of `create`, and those that `train` names.
 """
 
 import argparse
-import csv
 import itertools
 import json
 import subprocess
 import time
 from pathlib import Path
 
+import controls
 import keras
+import runs
+import study
+from runs import Job
+from sklearn import metrics
 
 import keras_cabsa as cabsa
 
-RESULTS = Path(__file__).parent / "results" / "accuracy.csv"
-KEY = ("model", "data", "posce", "seed", "settings")
 
+class PredictTest(keras.callbacks.Callback):
+    """Predicts test at each epoch, out of sight of the callback that chooses one."""
 
-class ScoreTest(keras.callbacks.Callback):
-    """Scores each epoch on test, out of sight of the callback that chooses one."""
-
-    def __init__(self, test: cabsa.datasets.AspectDataset) -> None:
+    def __init__(self, test):
         super().__init__()
-        self.test = test
-        self.scores: list[dict[str, float]] = []
+        self.test, self.predicted = test, []
 
-    def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
-        self.scores.append(self.model.evaluate(self.test, verbose=0, return_dict=True))
+    def on_epoch_end(self, epoch, logs=None):
+        self.predicted.append(self.model.predict(self.test, verbose=0).argmax(axis=1))
 
 
-def run(job: dict, keep: Path | None) -> dict:
-    commit = subprocess.check_output(
-        ["git", "-C", Path(__file__).parent, "rev-parse", "--short", "HEAD"], text=True
-    )
-    started, seed, posce = time.time(), int(job["seed"]), job["posce"] == "yes"
-    keras.utils.set_random_seed(seed)
-    train, test = cabsa.datasets.load(job["data"])
-    train, valid = train.split(0.1, seed=seed)
-    settings = json.loads(job["settings"])
-    epochs = settings.pop("epochs", None)
-    model = cabsa.models.create(job["model"], train, posce=posce, **settings)
+def train(job, rows, valid, watch, *, epochs=None, updates=None, smoothing=0, **settings):
+    """Returns the model and its `KeepBest`. `updates` lists PosCE's epochs."""
+    model = cabsa.models.create(job.model, rows, posce=job.posce != "no", **settings)
+    if smoothing:
+        model.compile(model.optimizer, cabsa.training.SmoothedCrossentropy(smoothing))
     epochs = epochs or model.default_epochs
-    update = cabsa.callbacks.PosCE.default_epoch(epochs)
+    updates = updates or [cabsa.callbacks.PosCE.default_epoch(epochs)]
     # With or without PosCE, the choice is among the same epochs.
-    best, on_test = cabsa.callbacks.KeepBest(after_epoch=update), ScoreTest(test)
-    callbacks = [on_test, *[cabsa.callbacks.PosCE(train, update)] * posce, best]
-    model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=2)
-    if keep:
-        model.save(keep / "{model}-{data}-{posce}-{seed}.keras".format(**job))
-    chosen, scores = best.history[best.best_epoch - 1], on_test.scores
-    peak = max(scores, key=lambda each: each["accuracy"])
-    figures = {
-        "valid_accuracy": chosen["val_accuracy"],
-        "valid_macro_f1": chosen["val_macro_f1"],
-        "test_accuracy": scores[best.best_epoch - 1]["accuracy"],
-        "test_macro_f1": scores[best.best_epoch - 1]["macro_f1"],
-        "best_on_test_accuracy": peak["accuracy"],
-        "best_on_test_macro_f1": peak["macro_f1"],
-    }
+    best = cabsa.callbacks.KeepBest(after_epoch=min(updates))
+    posce = [controls.TABLES[job.posce](rows, updates)] if job.posce != "no" else []
+    callbacks = [*watch, *posce, best]
+    model.fit(rows, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=2)
+    return model, best
+
+
+def scores(prefix, truth, predicted):
+    macro_f1 = metrics.f1_score(truth, predicted, average="macro")
     return {
-        **job,
-        "epochs": epochs,
-        "chosen_epoch": best.best_epoch,
-        **{name: f"{value:.4f}" for name, value in figures.items()},
-        "seconds": round(time.time() - started),
-        "commit": commit.strip(),
+        f"{prefix}_accuracy": f"{metrics.accuracy_score(truth, predicted):.4f}",
+        f"{prefix}_macro_f1": f"{macro_f1:.4f}",
     }
 
 
-def finished(path: Path) -> set[tuple[str, ...]]:
-    lines = path.read_text("utf-8").splitlines() if path.exists() else []
-    return {tuple(row[name] for name in KEY) for row in csv.DictReader(lines)}
+def run(job, *, screen, keep):
+    keras.utils.set_random_seed(int(job.seed))
+    rows, test = cabsa.datasets.load(job.data)
+    rows, valid = rows.split(0.1, seed=int(job.seed))
+    watch = PredictTest(test)
+    settings = json.loads(job.settings)
+    model, best = train(job, rows, valid, [] if screen else [watch], **settings)
+    if keep:
+        model.compile()
+        model.save(keep / f"{'-'.join(job[:4])}.keras")
+    chosen = best.history[best.best_epoch - 1]
+    row = {"epochs": best.finished_epochs, "chosen_epoch": best.best_epoch}
+    for name in ("accuracy", "macro_f1", "loss"):
+        row[f"valid_{name}"] = f"{chosen[f'val_{name}']:.4f}"
+    if not screen:
+        truth, predicted = test.label_ids(), watch.predicted[best.best_epoch - 1]
+        peak = max(watch.predicted, key=lambda each: (each == truth).sum())
+        row |= scores("test", truth, predicted) | scores("best_on_test", truth, peak)
+        row["right_on_test"] = runs.pack(predicted == truth)
+    return row
 
 
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--models", nargs="+", required=True)
+    parser.add_argument("--models", nargs="+", default=[])
     parser.add_argument("--data", nargs="+", default=["restaurant14"])
-    parser.add_argument("--posce", nargs="+", choices=["no", "yes"], default=["no"])
-    parser.add_argument("--seeds", nargs="+", default=["0"])
-    parser.add_argument("--settings", default="{}", help="JSON arguments of `create`")
-    parser.add_argument("--results", type=Path, default=RESULTS)
+    tables = ["no", *controls.TABLES]
+    parser.add_argument("--posce", nargs="+", choices=tables, default=["no"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--settings", type=json.loads, default={}, help="JSON")
+    parser.add_argument("--study", nargs="+", choices=study.PARTS, default=[])
+    parser.add_argument("--screen", action="store_true", help="leave test unseen")
+    parser.add_argument("--results", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder for the trained models")
+    parser.add_argument("--page", action="store_true", help="write docs/results.md")
     options = parser.parse_args()
-    settings = json.dumps(json.loads(options.settings), sort_keys=True)
+    usual = runs.RESULTS.with_name("screening.csv") if options.screen else runs.RESULTS
+    results = options.results or usual
     grid = itertools.product(options.seeds, options.data, options.models, options.posce)
-    for seed, data, model, posce in grid:
-        key = (model, data, posce, seed, settings)
-        if key not in finished(options.results):
-            row = run(dict(zip(KEY, key, strict=True)), options.keep)
-            options.results.parent.mkdir(exist_ok=True)
-            with options.results.open("a", newline="", encoding="utf-8") as file:
-                writer = csv.DictWriter(file, row, lineterminator="\n")
-                if not file.tell():
-                    writer.writeheader()
-                writer.writerow(row)
+    jobs = [Job.of(m, d, p, seed, **options.settings) for seed, d, m, p in grid]
+    git = ["git", "-C", Path(__file__).parent, "rev-parse", "--short", "HEAD"]
+    commit = subprocess.check_output(git, text=True).strip()
+    for job in itertools.chain(jobs, *map(study.PARTS.get, options.study)):
+        if job not in runs.read(results):
+            print(*job, flush=True)
+            started = time.time()
+            row = run(job, screen=options.screen, keep=options.keep)
+            row |= {"seconds": round(time.time() - started), "commit": commit}
+            runs.append(results, job._asdict() | row)
             keras.utils.clear_session()
+    if options.page:
+        import results_page
+
+        results_page.write(runs.read(results))
 
 
 if __name__ == "__main__":
