@@ -80,3 +80,47 @@ def weighted_sum(weights: Tensor, inputs: Tensor) -> Tensor:
 def steps_like(inputs: Tensor) -> Tensor:
     """Returns 0, 1, 2 and so on along the second axis, as `(1, steps)`."""
     return ops.arange(ops.shape(inputs)[1], dtype="int32")[None]
+
+
+def selected_first(mask: Tensor, *, reverse: bool = False) -> Tensor:
+    """Returns the order of steps that puts those in `mask` before the others."""
+    steps = steps_like(mask)
+    return ops.argsort(
+        ops.where(mask, -steps - 1 if reverse else steps, steps + 2**20), axis=1
+    )
+
+
+def take_steps(inputs: Tensor, order: Tensor) -> Tensor:
+    """Gathers `inputs[row, order[row]]`, as one lookup: TensorFlow's fastest form."""
+    rows, steps = ops.shape(inputs)[0], ops.shape(inputs)[1]
+    flat = ops.reshape(inputs, (-1, *inputs.shape[2:]))
+    starts = ops.arange(rows, dtype="int32")[:, None] * steps
+    return ops.take(flat, ops.cast(order, "int32") + starts, axis=0)
+
+
+def aspect_bounds(aspect_mask: Tensor, word_ids: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the aspect's first and last word, each as `(batch, 1)` floats."""
+    inside, words = ops.cast(aspect_mask, "bool"), ops.cast(word_ids, "float32")
+    last = ops.max(ops.where(inside, words, 0.0), axis=1, keepdims=True)
+    return ops.min(ops.where(inside, words, last), axis=1, keepdims=True), last
+
+
+def split_heads(inputs: Tensor, heads: int) -> Tensor:
+    """Maps `(batch, steps, heads * depth)` to `(batch, heads, steps, depth)`."""
+    shape = (*ops.shape(inputs)[:2], heads, inputs.shape[-1] // heads)
+    return ops.transpose(ops.reshape(inputs, shape), (0, 2, 1, 3))
+
+
+def join_heads(inputs: Tensor) -> Tensor:
+    rows, _, steps, _ = ops.shape(inputs)
+    width = inputs.shape[1] * inputs.shape[3]
+    return ops.reshape(ops.transpose(inputs, (0, 2, 1, 3)), (rows, steps, width))
+
+
+def built_dense(
+    owner: keras.layers.Layer, name: str, width: int, units: int, activation: Any = None
+) -> keras.layers.Dense:
+    """Returns a sublayer from `width` to `units`, with its owner's dtype policy."""
+    dense = keras.layers.Dense(units, activation, dtype=owner.dtype_policy, name=name)
+    dense.build((None, width))
+    return dense

@@ -1,0 +1,33 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa.backends import Shape, Tensor
+from keras_cabsa.layers import functions as f
+
+
+@f.serializable
+class AttentionOverAttention(keras.layers.Layer):
+    """Pools a sentence by each aspect word's attention, weighted by attention to it.
+
+    Maps `(batch, steps, width)` states of a sentence and of an aspect, with their
+    masks, to `(batch, width)`.
+    """
+
+    def call(
+        self, sentence: Tensor, aspect: Tensor, sentence_mask: Tensor, aspect_mask: Tensor
+    ) -> Tensor:
+        rows = ops.cast(sentence_mask, "bool")[:, :, None]
+        both = rows & ops.cast(aspect_mask, "bool")[:, None]
+        scores = ops.matmul(sentence, ops.swapaxes(aspect, 1, 2))
+        alpha, beta = (f.masked_softmax(scores, both, axis) for axis in (1, 2))
+        count = ops.maximum(ops.sum(ops.cast(rows, beta.dtype), axis=1), 1)
+        gamma = ops.sum(alpha * (ops.sum(beta, axis=1) / count)[:, None], axis=2)
+        return f.weighted_sum(gamma, sentence)
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
+        return None
+
+    def compute_output_shape(self, sentence_shape: Shape) -> Shape:
+        return sentence_shape[0], sentence_shape[-1]

@@ -1,0 +1,22 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa.backends import Shape, Tensor
+from keras_cabsa.layers import functions as f
+
+
+@f.serializable
+class DotAttention(keras.layers.Layer):
+    """Averages `(batch, steps, width)` states by `softmax(state . query)`."""
+
+    def call(self, states: Tensor, query: Tensor, states_mask: Any = None) -> Tensor:
+        scores = ops.sum(states * query[:, None], axis=-1)
+        return f.weighted_sum(f.masked_softmax(scores, f.one_mask(states_mask)), states)
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
+        return None
+
+    def compute_output_shape(self, query_shape: Shape) -> Shape:
+        return query_shape

@@ -1,0 +1,41 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa.backends import Shape, Tensor
+from keras_cabsa.layers import functions as f
+
+
+@f.serializable
+class GatherSteps(keras.layers.Layer):
+    """Moves the `selected` steps to the left, and returns them with their mask.
+
+    An LSTM can then read them with padding on the right only, as cuDNN requires.
+
+    Args:
+        max_steps: How many to keep at most.
+        reverse: Whether the last selected step comes first.
+    """
+
+    def __init__(
+        self, max_steps: int | None = None, *, reverse: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.max_steps, self.reverse = max_steps, reverse
+
+    def call(self, inputs: Tensor, selected: Tensor) -> tuple[Tensor, Tensor]:
+        selected = ops.cast(selected, "bool")
+        order = f.selected_first(selected, reverse=self.reverse)[:, : self.max_steps]
+        return f.take_steps(inputs, order), f.take_steps(selected, order)
+
+    def compute_output_spec(self, inputs: Any, selected: Any) -> tuple[Any, Any]:
+        steps: Shape = (inputs.shape[0], None)
+        return (
+            keras.KerasTensor((*steps, inputs.shape[-1]), self.compute_dtype),
+            keras.KerasTensor(steps, "bool"),
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"max_steps": self.max_steps, "reverse": self.reverse}
+        return super().get_config() | settings

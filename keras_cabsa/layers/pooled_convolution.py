@@ -1,0 +1,45 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa.backends import Shape, Tensor
+from keras_cabsa.layers import functions as f
+from keras_cabsa.layers.masked_pooling import MaskedPooling
+
+
+@f.serializable
+class PooledConvolution(keras.layers.Layer):
+    """A convolution with ReLU, pooled over the steps that `mask` shows.
+
+    Maps `(batch, steps, width)` to `(batch, filters)`. Masked steps read as zeros,
+    like those beyond either end.
+    """
+
+    def __init__(
+        self, filters: int, kernel_size: int, *, pooling: str = "max", **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.filters, self.kernel_size = filters, kernel_size
+        self.convolution = keras.layers.Conv1D(
+            filters, kernel_size, padding="same", activation="relu",
+            dtype=self.dtype_policy, name="convolution",
+        )  # fmt: skip
+        self.pooling = MaskedPooling(pooling, dtype=self.dtype_policy, name="pooling")
+
+    def build(self, inputs_shape: Shape) -> None:
+        self.convolution.build(inputs_shape)
+
+    def call(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        visible = f.zero_masked(inputs, ops.cast(mask, "bool"))
+        return self.pooling(self.convolution(visible), mask=mask)
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
+        return None
+
+    def compute_output_shape(self, inputs_shape: Shape) -> Shape:
+        return inputs_shape[0], self.filters
+
+    def get_config(self) -> dict[str, Any]:
+        sizes = {"filters": self.filters, "kernel_size": self.kernel_size}
+        return super().get_config() | sizes | {"pooling": self.pooling.mode}

@@ -1,0 +1,70 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+
+from keras_cabsa import layers, training
+from keras_cabsa.backends import Tensor
+from keras_cabsa.layers.functions import serializable
+from keras_cabsa.models.architecture import classifier_head
+from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
+from keras_cabsa.models.extractor import AspectExtractor
+from keras_cabsa.preprocessing import Preprocessor
+
+
+@serializable
+class AENClassifier(BackboneArchitecture):
+    """`aen-bert`: attention between a sentence and an aspect that are encoded apart.
+
+    From Song, Wang, Jiang, Liu and Rao (2019), with the paper's label smoothing of
+    0.2 and the ReLU of their code. Each mean is over its own real steps.
+    """
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        tokenizer: Any,
+        labels: Sequence[str],
+        *,
+        hidden_dim: int = 300,
+        dropout: float = 0.1,
+        posce: bool = False,
+        max_length: int = 128,
+        train_embeddings: bool = False,
+        training_dtype: str = "auto",
+        **kwargs: Any,
+    ) -> None:
+        text = BackboneInputs(
+            backbone, Preprocessor(tokenizer, input_form="separate", max_length=max_length),
+            posce=posce, train_embeddings=train_embeddings, training_dtype=training_dtype,
+        )  # fmt: skip
+        drop = keras.layers.Dropout(dropout, name="dropout")
+        in_aspect = text.inputs["segment_ids"]
+        in_sentence = text.inputs["padding_mask"] - in_aspect
+
+        def attend(name: str, keys: Tensor, queries: Tensor) -> Tensor:
+            attention = layers.MultiHeadAdditiveAttention(hidden_dim, name=name)
+            return drop(attention(keys, queries, keys_mask=in_sentence))
+
+        def transform(name: str, x: Tensor) -> Tensor:
+            x = keras.layers.Dense(hidden_dim, "relu", name=f"{name}_inner")(x)
+            return drop(keras.layers.Dense(hidden_dim, name=f"{name}_outer")(x))
+
+        # Both sequences stand in one row, and the masks pick each one's steps.
+        tokens = drop(text.tokens)
+        sentence = transform("sentence", attend("intra", tokens, tokens))
+        aspect = transform("aspect", attend("inter", tokens, tokens))
+        mean = layers.MaskedPooling(name="mean")
+        means = [
+            mean(sentence, mask=in_sentence),
+            mean(attend("specific", sentence, aspect), mask=in_aspect),
+            mean(aspect, mask=in_aspect),
+        ]
+        outputs = classifier_head(means, len(labels), 0.0)
+        super().__init__(
+            text.inputs, outputs, preprocessor=text.preprocessor, labels=labels, **kwargs
+        )
+        self.remember(locals())
+
+    def default_loss(self) -> Any:
+        return training.SmoothedCrossentropy(0.2)

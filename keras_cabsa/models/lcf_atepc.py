@@ -1,0 +1,61 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+
+from keras_cabsa import layers, training
+from keras_cabsa.backends import Tensor
+from keras_cabsa.layers.functions import serializable
+from keras_cabsa.models.architecture import classifier_head
+from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
+from keras_cabsa.models.extractor import AspectExtractor
+from keras_cabsa.preprocessing import Preprocessor
+
+
+@serializable
+class LCFClassifier(AspectExtractor):
+    """`lcf-atepc`: finds aspects, and classifies each with a focus on the words near it.
+
+    From Yang, Zeng, Yang, Song and Xu (2019), with one shared backbone. Each step runs
+    it twice, so that the classifier can read the aspect as a pair while the tagger
+    never sees it. Distance counts words from the aspect's nearer end, and all of a
+    word's pieces take part in polarity.
+
+    Args:
+        focus, threshold: As in `layers.LCFHeads`.
+    """
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        tokenizer: Any,
+        labels: Sequence[str],
+        *,
+        focus: str = "cdw",
+        threshold: int = 5,
+        dropout: float = 0.1,
+        posce: bool = False,
+        max_length: int = 128,
+        train_embeddings: bool = False,
+        training_dtype: str = "auto",
+        **kwargs: Any,
+    ) -> None:
+        text = BackboneInputs(
+            backbone, Preprocessor(tokenizer, input_form="pair", max_length=max_length),
+            posce=posce, train_embeddings=train_embeddings, training_dtype=training_dtype,
+        )  # fmt: skip
+        heads = layers.LCFHeads(
+            backbone.num_heads, focus=focus, threshold=threshold, name="heads"
+        )
+        names = ("padding_mask", "aspect_mask", "word_ids")
+        features = heads(text.tokens, {name: text.inputs[name] for name in names})
+        outputs = classifier_head(features, len(labels), dropout)
+        super().__init__(
+            text.inputs, outputs, preprocessor=text.preprocessor, labels=labels, **kwargs
+        )
+        self.remember(locals())
+
+    def tag_logits(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
+        encoder = self.get_layer("encoder")
+        inputs = {name: features[name] for name in encoder.feature_names}
+        return self.get_layer("heads").tagger(encoder(inputs, training=training))

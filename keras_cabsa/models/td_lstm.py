@@ -1,0 +1,47 @@
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_cabsa import layers
+from keras_cabsa.datasets.vectors import WordVectors
+from keras_cabsa.layers.functions import serializable
+from keras_cabsa.models.architecture import classifier_head
+from keras_cabsa.models.word_models import WordInputs, WordVectorArchitecture
+
+
+@serializable
+class TDLSTMClassifier(WordVectorArchitecture):
+    """`td-lstm`: one LSTM reads up to the aspect from each end of the sentence.
+
+    From Tang, Qin, Feng and Liu (2016). It trains with Adam and dropout, not SGD.
+    """
+
+    def __init__(
+        self,
+        vectors: WordVectors,
+        labels: Sequence[str],
+        *,
+        hidden_dim: int = 300,
+        dropout: float = 0.5,
+        posce: bool = False,
+        max_length: int = 128,
+        **kwargs: Any,
+    ) -> None:
+        text = WordInputs(vectors, dropout=dropout, posce=posce, max_length=max_length)
+        aspect = text.inputs["aspect_mask"]
+        passed = ops.cumsum(aspect, axis=1)
+        left = text.mask * ops.cast(passed - aspect < passed[:, -1:], "int32")
+        right, shown = layers.GatherSteps(reverse=True, name="from_the_end")(
+            text.words, text.mask * passed
+        )
+        states = [
+            layers.SequenceLSTM(hidden_dim, name="left")(text.words, mask=left),
+            layers.SequenceLSTM(hidden_dim, name="right")(right, mask=shown),
+        ]
+        outputs = classifier_head(states, len(labels), dropout)
+        super().__init__(
+            text.inputs, outputs, preprocessor=text.preprocessor, labels=labels, **kwargs
+        )
+        self.remember(locals())

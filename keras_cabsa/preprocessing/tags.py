@@ -1,0 +1,69 @@
+"""Between aspects' spans and one tag a word."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from keras_cabsa.datasets import spans
+from keras_cabsa.datasets.dataset import AspectDataset, Example, Span
+from keras_cabsa.preprocessing.tokenizers import Word
+
+OUTSIDE, BEGIN, INSIDE = range(3)
+
+
+def aspects_by_text(rows: AspectDataset) -> dict[str, dict[Span, str | None]]:
+    """Returns each text's spans and their labels, unlabelled spans and texts included.
+
+    Three-line files space a sentence differently round each aspect. Such texts count
+    as one, in their first spelling.
+    """
+    spellings: dict[str, str] = {}
+    aspects: dict[str, dict[Span, str | None]] = defaultdict(dict)
+    for example in (*rows, *rows.unlabelled):
+        text = spellings.setdefault("".join(example.text.split()), example.text)
+        found = aspects[text]
+        if example.aspect:
+            found.setdefault(_span_in(text, example), example.label)
+    return dict(aspects)
+
+
+def _span_in(text: str, example: Example) -> Span:
+    if text == example.text:
+        return example.start, example.end
+    filled = [at for at, character in enumerate(text) if not character.isspace()]
+    start, end = (
+        len("".join(example.text[:at].split())) for at in (example.start, example.end)
+    )
+    return filled[start], filled[end - 1] + 1
+
+
+def to_tags(words: Sequence[Word], aspects: Sequence[Span]) -> np.ndarray:
+    """Tags each word that an aspect touches."""
+    tags = np.full(len(words), OUTSIDE, "int32")
+    starts, ends = [word.start for word in words], [word.end for word in words]
+    for start, end in sorted(aspects):
+        first, last = np.searchsorted(ends, start, "right"), np.searchsorted(starts, end)
+        tags[first:last] = INSIDE
+        tags[first : min(first + 1, last)] = BEGIN
+    return tags
+
+
+def to_spans(text: str, words: Sequence[Word], tags: np.ndarray) -> list[range]:
+    """Returns the words of each aspect. An INSIDE that follows none begins one."""
+    runs: list[range] = []
+    for at in np.flatnonzero(tags != OUTSIDE).tolist():
+        follows = tags[at] == INSIDE and runs and runs[-1].stop == at
+        if follows and (
+            words[at].end - words[runs[-1].start].start <= spans.MAX_ASPECT_LENGTH
+        ):
+            runs[-1] = range(runs[-1].start, at + 1)
+        else:
+            runs.append(range(at, at + 1))
+    usable = []
+    for run in runs:
+        with contextlib.suppress(ValueError):  # One overlong or invisible word.
+            spans.check_span(text, words[run[0]].start, words[run[-1]].end)
+            usable.append(run)
+    return usable
