@@ -11,7 +11,9 @@ Runs that the CSV holds are skipped, so the same command resumes after a kill.
 import argparse
 import itertools
 import json
+import runpy
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -19,10 +21,13 @@ import controls
 import keras
 import runs
 import study
+import svm
 from runs import Job
 from sklearn import metrics
 
 import keras_cabsa as cabsa
+
+AUDIO_EXAMPLE = Path(__file__).parents[1] / "examples" / "text_audio.py"
 
 
 class PredictTest(keras.callbacks.Callback):
@@ -38,13 +43,18 @@ class PredictTest(keras.callbacks.Callback):
 
 def train(job, rows, valid, watch, *, epochs=None, updates=None, smoothing=0, **settings):
     """Returns the model and its `KeepBest`. `updates` lists PosCE's epochs."""
-    model = cabsa.models.create(job.model, rows, posce=job.posce != "no", **settings)
+    with tempfile.TemporaryDirectory() as adapted:
+        if job.model == "bert-ada":
+            start = {"backbone": settings["backbone"]} if "backbone" in settings else {}
+            cabsa.models.adapt_backbone(rows, adapted, seed=int(job.seed), **start)
+            settings["backbone"] = adapted
+        model = cabsa.models.create(job.model, rows, posce=job.posce != "no", **settings)
     if smoothing:
         model.compile(model.optimizer, cabsa.training.SmoothedCrossentropy(smoothing))
     epochs = epochs or model.default_epochs
     updates = updates or [cabsa.callbacks.PosCE.default_epoch(epochs)]
     # With or without PosCE, the choice is among the same epochs.
-    best = cabsa.callbacks.KeepBest(after_epoch=min(updates))
+    best = cabsa.callbacks.KeepBest(model.default_monitor, after_epoch=min(updates))
     posce = [controls.TABLES[job.posce](rows, updates)] if job.posce != "no" else []
     callbacks = [*watch, *posce, best]
     model.fit(rows, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=2)
@@ -59,10 +69,23 @@ def scores(prefix, truth, predicted):
     }
 
 
+def test_scores(test, by_epoch, chosen_epoch):
+    truth, predicted = test.label_ids(), by_epoch[chosen_epoch - 1]
+    peak = max(by_epoch, key=lambda each: (each == truth).sum())
+    row = scores("test", truth, predicted) | scores("best_on_test", truth, peak)
+    return row | {"right_on_test": runs.pack(predicted == truth)}
+
+
 def run(job, *, screen, keep):
     keras.utils.set_random_seed(int(job.seed))
     rows, test = cabsa.datasets.load(job.data)
+    if job.model in study.AUDIO:
+        rows, test = map(runpy.run_path(str(AUDIO_EXAMPLE))["with_speech"], (rows, test))
     rows, valid = rows.split(0.1, seed=int(job.seed))
+    if job.model == "svm":
+        model = svm.train(rows, valid)
+        row = scores("valid", valid.label_ids(), model.predict(list(valid)))
+        return row if screen else row | test_scores(test, [model.predict(list(test))], 1)
     watch = PredictTest(test)
     settings = json.loads(job.settings)
     model, best = train(job, rows, valid, [] if screen else [watch], **settings)
@@ -73,12 +96,7 @@ def run(job, *, screen, keep):
     row = {"epochs": best.finished_epochs, "chosen_epoch": best.best_epoch}
     for name in ("accuracy", "macro_f1", "loss"):
         row[f"valid_{name}"] = f"{chosen[f'val_{name}']:.4f}"
-    if not screen:
-        truth, predicted = test.label_ids(), watch.predicted[best.best_epoch - 1]
-        peak = max(watch.predicted, key=lambda each: (each == truth).sum())
-        row |= scores("test", truth, predicted) | scores("best_on_test", truth, peak)
-        row["right_on_test"] = runs.pack(predicted == truth)
-    return row
+    return row if screen else row | test_scores(test, watch.predicted, best.best_epoch)
 
 
 def main():

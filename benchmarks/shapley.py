@@ -138,7 +138,7 @@ def update(model, part):
         used[game.aspect_position(row), game.players(row)] = True
     clock = []
     timer = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: clock.append(time.perf_counter())
+        on_train_batch_end=lambda batch, logs: clock.append(time.perf_counter())
     )
     steps = len(train) / model.default_batch_size
     model.compile()

@@ -16,6 +16,7 @@ LARGE_BASELINES = (
 )  # fmt: skip
 # With this many units, `lstm` has 1,624,395 trainable weights; `c-lstm` has 1,624,203.
 WIDE = {"hidden_dim": 504}
+MINILM = {"backbone": "hf://sentence-transformers/all-MiniLM-L6-v2"}
 # The PosCE paper's schedules. The run must go on after the last of them.
 SCHEDULE_EPOCHS = 25
 SCHEDULES = {"After epoch 1": [1]}

@@ -21,7 +21,7 @@ epochs = model.default_epochs
 update = cabsa.callbacks.PosCE.default_epoch(epochs)
 callbacks = [
     cabsa.callbacks.PosCE(train, epochs=[update]),
-    cabsa.callbacks.KeepBest(after_epoch=update),
+    cabsa.callbacks.KeepBest(model.default_monitor, after_epoch=update),
 ]
 model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks)
 

@@ -15,10 +15,15 @@ PACKAGE = "keras_cabsa"
 SAVED_CLASSES = {
     "layers": """AspectAttention BackboneEncoder ComplexAttention ComplexDense
         ComplexEmbedding ComplexProjection DualLSTM MaskedPooling PosCEEmbedding
-        SequenceLSTM""",
+        SequenceLSTM AspectTransform AttentionOverAttention BidirectionalLSTM
+        DotAttention GatherSteps LCFHeads MultiHeadAdditiveAttention PooledConvolution
+        SpeechFeatures""",
     "models": """AspectClassifier ATAELSTMClassifier LSTMClassifier
-        TransformerClassifier""",
-    "preprocessing": "BytePairTokenizer Preprocessor WordPieceTokenizer WordTokenizer",
+        TransformerClassifier AENClassifier AOAClassifier LCFClassifier
+        MCNNLSTMClassifier MDREClassifier MHA2Classifier TDLSTMClassifier
+        TNetClassifier""",
+    "preprocessing": """AudioPreprocessor BytePairTokenizer Preprocessor
+        WordPieceTokenizer WordTokenizer""",
     "training": "Accuracy MacroF1 ScheduledAdam SmoothedCrossentropy",
 }
 

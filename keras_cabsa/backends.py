@@ -130,6 +130,15 @@ def batch_divisor(model: keras.Model) -> int:
     return int(mesh.shape[mesh.axis_names.index(distribution.batch_dim_name)])
 
 
+def replica_share(loss: Tensor) -> Tensor:
+    """Scales a loss of our own as Keras does: `tf.distribute` sums over replicas."""
+    if keras.backend.backend() != "tensorflow":
+        return loss
+    import tensorflow as tf
+
+    return loss / tf.distribute.get_strategy().num_replicas_in_sync
+
+
 def sum_over_processes(array: np.ndarray) -> np.ndarray:
     if this_process()[1] == 1:
         return array

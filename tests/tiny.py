@@ -1,10 +1,12 @@
 """Tiny data, tokenizers and models that need no download."""
 
 import functools
+import inspect
 import json
 
 import keras
 import numpy as np
+import soundfile
 import tokenizers
 from hypothesis import strategies as st
 
@@ -85,7 +87,26 @@ def model(name, rows=ROWS, **settings):
         parts = backbone("roberta" if "roberta" in name else "bert")
     else:
         parts = {"vectors": vectors()}
-    return cabsa.models.create(name, rows, **{"hidden_dim": 6} | parts | settings)
+    known = inspect.signature(RECIPES[name].architecture.__init__).parameters
+    small = {"hidden_dim": 6, "filters": 4, "max_seconds": 0.2}
+    small = {key: value for key, value in small.items() if key in known}
+    return cabsa.models.create(name, rows, **small | parts | settings)
+
+
+def tone(frequency, seconds=0.1, rate=16_000):
+    """Returns a sound whose pitch and loudness change."""
+    time = np.arange(round(seconds * rate)) / rate
+    return np.sin(2 * np.pi * frequency * time * (1 + 3 * time)) * np.sin(30 * time) / 2
+
+
+def with_sounds(rows, folder):
+    """Gives each sentence a sound of its own pitch and length."""
+    paths = {text: folder / f"{at}.wav" for at, text in enumerate(rows.sentences)}
+    for at, path in enumerate(paths.values()):
+        soundfile.write(path, tone(200 + 90 * at, 0.08 + at % 4 * 0.03), 16_000)
+    return cabsa.datasets.read(
+        rows.to_frame().assign(audio=[paths[t] for t in rows.texts])
+    )
 
 
 def fill_posce(network):

@@ -23,6 +23,7 @@ for command in (
     reports.explain,
     training.export,
     reports.inspect,
+    training.adapt,
 ):
     app.command()(command)
 

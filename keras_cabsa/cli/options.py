@@ -38,6 +38,7 @@ class Reading:
     label_column: _Column = None
     start_column: _Column = None
     end_column: _Column = None
+    audio_column: _Column = None
     label_map: Annotated[
         str | None, typer.Option(metavar="OLD=NEW,...", help="Rename labels.")
     ] = None
@@ -69,7 +70,7 @@ class Reading:
     def stream(self, path: Path) -> "RowReader":
         from keras_cabsa.datasets.reading import RowReader
 
-        roles = ("text", "aspect", "label", "start", "end")
+        roles = ("text", "aspect", "label", "start", "end", "audio")
         columns = {role: getattr(self, f"{role}_column") for role in roles}
         return RowReader(path, columns, self.skip_bad_rows, self.sheet, self.encoding)
 

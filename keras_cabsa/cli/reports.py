@@ -35,13 +35,21 @@ def explain(
     seed: Annotated[int, Option(min=0)] = 0,
     as_json: options.AsJson = False,
     html: Annotated[Path | None, Option(help="Also write a page here.")] = None,
+    audio: Annotated[Path | None, Option(help="For a model that hears.")] = None,
 ) -> None:
     """Show how much each word contributes to a label."""
     if html:
         options.check_output(html)
     network = cabsa.models.load(model, compile=False)
     explanation = cabsa.explain(
-        network, text, aspect, start=start, label=label, budget=budget, seed=seed
+        network,
+        text,
+        aspect,
+        start=start,
+        label=label,
+        budget=budget,
+        seed=seed,
+        audio=audio,
     )
     if html:
         html.write_text(explanation.to_html(), "utf-8")

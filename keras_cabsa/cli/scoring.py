@@ -7,7 +7,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -33,33 +33,63 @@ class Format(enum.StrEnum):
 def predict(
     reading: options.Reading,
     model: options.ModelFile,
-    file: Annotated[Path, Argument(help="Rows of text and aspect.")],
+    file: Annotated[Path, Argument(help="Rows of text and aspect, or bare texts.")],
     out: Annotated[Path | None, Option(help="Default: standard output.")] = None,
     format: Annotated[
         Format | None, Option(help="Default: csv if --out ends so, else jsonl.")
     ] = None,
+    find_aspects: Annotated[
+        bool, Option("--find-aspects", help="With lcf-atepc: ignore the file's own.")
+    ] = False,
 ) -> None:
-    """Classify each row of a file, keeping its other columns and its order."""
+    """Classify each row of a file, keeping its other columns and its order.
+
+    In a file of bare texts, an lcf-atepc model finds the aspects too.
+    """
     from tqdm import tqdm
 
     if out:
         options.check_output(out)
     as_csv = format is Format.CSV if format else bool(out and out.suffix == ".csv")
     reader = reading.stream(file)
-    rows = reader.examples()
+    first = next((it for it in reader.source_records() if not it.problem), None)
+    is_bare = first is not None and not first.fields.keys() & {"aspect", "end"}
+    # SemEval XML lists sentences without aspects among the others.
+    finds = find_aspects or bool(first and is_bare and not first.dropped)
+    rows: Iterator[tuple[Record, Any]] = reader.texts() if finds else reader.examples()
     # Read ahead, so that a wrong file is refused before the model has to load.
     rows = chain(list(islice(rows, ROWS_AT_ONCE)), rows)
     network = cabsa.models.load(model, compile=False)
+    if finds and not network.finds_aspects:
+        raise ValueError(
+            f"{file}: there is no aspect to classify, and {network.name} does not find "
+            "them. Add an `aspect` column, name yours with --aspect-column, or train "
+            "lcf-atepc."
+        )
     with _output(out, as_csv) as stream, tqdm(unit=" rows", disable=None) as bar:
         write = csv_writer(stream) if as_csv else json_writer(stream)
         while chunk := list(islice(rows, ROWS_AT_ONCE)):
-            examples = cabsa.datasets.AspectDataset(example for _, example in chunk)
-            for (record, _), answer in zip(
-                chunk, network.classify(examples), strict=True
-            ):
-                write(with_cells(record, answer))
+            records, items = zip(*chunk, strict=True)
+            if finds:
+                answers = _found(network, items, one_an_aspect=as_csv)
+            else:
+                examples = cabsa.datasets.AspectDataset(items)
+                answers = [[answer] for answer in network.classify(examples)]
+            for record, group in zip(records, answers, strict=True):
+                for answer in group:
+                    write(with_cells(record, answer))
             bar.update(len(chunk))
     reader.warn()
+
+
+def _found(network: Any, texts: Sequence[str], *, one_an_aspect: bool) -> list[list[Row]]:
+    """Returns the answers to write for each text. One without aspects stays too."""
+    found = network.analyze(texts)
+    if not one_an_aspect:
+        return [[{"aspects": aspects}] for aspects in found]
+    nothing: Row = dict.fromkeys(("aspect", "start", "end", "label"))
+    nothing |= {"probabilities": dict.fromkeys(network.labels), "truncated": None}
+    return [aspects or [nothing] for aspects in found]
 
 
 @contextlib.contextmanager
@@ -102,7 +132,7 @@ def csv_writer(stream: TextIO) -> Callable[[Row], Any]:
             name = f"probability_{label}"
             if name in row:
                 row[f"input_{name}"] = row.pop(name)
-            row[name] = round(probability, 6)
+            row[name] = probability and round(probability, 6)
         if not names:
             names.extend(row)
             writer.writerow(map(as_text_cell, names))

@@ -60,9 +60,11 @@ def train(
     update = cabsa.callbacks.PosCE.default_epoch(epochs) if posce else 0
     # Only the same settings on the same rows may resume a backup.
     settings = model, backbone, vectors, epochs, seed, posce, class_weights, batch_size
-    run = repr((settings, learning_rate, training.examples)).encode()
+    run = repr((settings, learning_rate, training.examples, training.unlabelled)).encode()
     backups = out.with_name(f"{out.name}.resume-{hashlib.sha256(run).hexdigest()[:8]}")
-    best = cabsa.callbacks.KeepBest(after_epoch=update, folder=backups)
+    best = cabsa.callbacks.KeepBest(
+        network.default_monitor, after_epoch=update, folder=backups
+    )
     callbacks = [cabsa.callbacks.PosCE(training, update), best] if posce else [best]
     with options.progress_to_stderr():
         if best.finished_epochs:
@@ -83,6 +85,37 @@ def train(
     print(f"Saved epoch {best.best_epoch or epochs} as {out}.", file=sys.stderr)
     title = "Test split" if test else "Validation split, on which the epoch was chosen"
     print(f"{title}\n{cabsa.evaluation.score(network, test or valid)}")
+
+
+@options.with_reading
+def adapt(
+    reading: options.Reading,
+    file: Annotated[Path, typer.Argument(help="Texts: a table, or a .txt of lines.")],
+    out: Annotated[Path, Option(help="A new folder, to use later as --backbone.")],
+    backbone: Annotated[
+        str | None, Option(help="hf://owner/name or a folder. Default: BERT base.")
+    ] = None,
+    epochs: Annotated[int, Option(min=1)] = 3,
+    batch_size: Annotated[int, Option(min=1)] = 32,
+    learning_rate: Annotated[float, Option(min=1e-12, max=1)] = 3e-5,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
+) -> None:
+    """Continue a backbone's masked-word training on your unlabelled text."""
+    texts = cabsa.datasets.read_texts(
+        file, text_column=reading.text_column, skip_bad_rows=reading.skip_bad_rows,
+        sheet=reading.sheet, encoding=reading.encoding,
+    )  # fmt: skip
+    from keras_cabsa.models.backbone_models import BERT
+
+    with options.progress_to_stderr():
+        losses = cabsa.models.adapt_backbone(
+            texts, out, backbone=backbone or BERT, epochs=epochs, batch_size=batch_size,
+            learning_rate=learning_rate, seed=seed, verbose=options.verbosity(),
+        )  # fmt: skip
+    print(
+        f"Wrote {out}. The loss on held-out text went from {losses['loss_before']:.2f} "
+        f"to {losses['loss_after']:.2f}."
+    )
 
 
 def export(

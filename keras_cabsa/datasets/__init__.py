@@ -4,6 +4,7 @@ from keras_cabsa.datasets.dataset import AspectDataset, Example
 from keras_cabsa.datasets.named import NAMES, load, load_split
 from keras_cabsa.datasets.reading import read
 from keras_cabsa.datasets.records import DataError
+from keras_cabsa.datasets.texts import read_texts
 from keras_cabsa.datasets.vectors import WordVectors, load_vectors
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "load_split",
     "load_vectors",
     "read",
+    "read_texts",
 ]

@@ -15,6 +15,7 @@ HEADERS = {
     "start": "start from begin offset aspectstart startindex charstart",
     "end": "end to aspectend endindex charend",
     "ordinal": "ordinal",
+    "audio": "audio audiofile audiopath",
 }
 Named = Mapping[str, str]
 
@@ -91,7 +92,7 @@ class Header:
             )
         cells = [*cells[:width], *[""] * (width - len(cells))]
         for role, at in self.roles.items():
-            if isinstance(cells[at], list | tuple | dict | bytes):
+            if role != "audio" and isinstance(cells[at], list | tuple | dict | bytes):
                 kind = type(cells[at]).__name__
                 problem = f"the {role} is a {kind}; give one aspect a row, as text"
                 return Record(place, problem=problem)

@@ -19,13 +19,19 @@ Span = tuple[int, int]
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Example:
-    """One aspect, `text[start:end]`. `place` says where it was read, for errors."""
+    """One aspect, `text[start:end]`.
+
+    Attributes:
+        place: Where it was read, for errors.
+        audio: The path of the text's sound, for the models that hear.
+    """
 
     text: str
     start: int
     end: int
     label: str | None = None
     place: str = dataclasses.field(default="", compare=False, repr=False)
+    audio: str | None = None
 
     @property
     def aspect(self) -> str:
@@ -41,6 +47,8 @@ class AspectDataset:
     Attributes:
         labels: The label set, in order. Parts of a data set keep the whole's.
         dropped: How many rows were left out on reading, by reason.
+        unlabelled: What a tagger still learns from among those: spans in conflict,
+            and sentences with no aspect, whose span is empty.
     """
 
     def __init__(
@@ -49,12 +57,13 @@ class AspectDataset:
         *,
         labels: Sequence[str] | None = None,
         dropped: Mapping[str, int] | None = None,
+        unlabelled: Iterable[Example] = (),
     ) -> None:
         self.examples = tuple(examples)
         if labels is None:
             labels = order_labels(e.label for e in self if e.label is not None)
         self.labels = tuple(labels)
-        self.dropped = dict(dropped or {})
+        self.dropped, self.unlabelled = dict(dropped or {}), tuple(unlabelled)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -71,14 +80,17 @@ class AspectDataset:
             return self.examples[index]
         if isinstance(index, str):
             raise TypeError(f"Index by row number, or use `.to_frame()[{index!r}]`.")
-        rows = np.arange(len(self))[index]
-        return AspectDataset((self.examples[row] for row in rows), labels=self.labels)
+        examples = [self.examples[row] for row in np.arange(len(self))[index]]
+        texts = {example.text for example in examples}
+        unlabelled = (each for each in self.unlabelled if each.text in texts)
+        return AspectDataset(examples, labels=self.labels, unlabelled=unlabelled)
 
     def __add__(self, other: "AspectDataset") -> "AspectDataset":
         return AspectDataset(
             self.examples + other.examples,
             labels=order_labels(self.labels + other.labels),
             dropped=Counter(self.dropped) + Counter(other.dropped),
+            unlabelled=self.unlabelled + other.unlabelled,
         )
 
     def __repr__(self) -> str:
@@ -122,7 +134,7 @@ class AspectDataset:
         """Returns the same rows with these labels, one a row."""
         pairs = zip(self, labels, strict=True)
         examples = (dataclasses.replace(e, label=label) for e, label in pairs)
-        return AspectDataset(examples, dropped=self.dropped)
+        return AspectDataset(examples, dropped=self.dropped, unlabelled=self.unlabelled)
 
     def split(
         self, fraction: float, *, seed: int = 0
@@ -133,16 +145,24 @@ class AspectDataset:
         """
         if not 0 < fraction < 1:
             raise ValueError(f"`fraction` must be between 0 and 1, got {fraction!r}.")
-        key = {text: fold(text).replace(" ", "") for text in self.sentences}
-        keys = list(dict.fromkeys(key.values()))
+        key = {e.text: fold(e.text).replace(" ", "") for e in (*self, *self.unlabelled)}
+        keys = dict.fromkeys(key[text] for text in self.texts)
         if len(keys) < 2:
             raise ValueError("Splitting needs at least two different sentences.")
         count = min(max(round(fraction * len(keys)), 1), len(keys) - 1)
-        drawn = np.random.default_rng(seed).permutation(len(keys))[:count]
-        held = {keys[at] for at in drawn}
-        rest = [row for row, text in enumerate(self.texts) if key[text] not in held]
-        part = [row for row, text in enumerate(self.texts) if key[text] in held]
-        return self[rest], self[part]
+        bare = [each for each in dict.fromkeys(key.values()) if each not in keys]
+        rng, held = np.random.default_rng(seed), set[str]()
+        for group, size in (([*keys], count), (bare, round(fraction * len(bare)))):
+            held.update(group[at] for at in rng.permutation(len(group))[:size])
+
+        def part(is_held: bool) -> AspectDataset:
+            examples, unlabelled = (
+                [e for e in each if (key[e.text] in held) == is_held]
+                for each in (self.examples, self.unlabelled)
+            )
+            return AspectDataset(examples, labels=self.labels, unlabelled=unlabelled)
+
+        return part(False), part(True)
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns the rows as a DataFrame that `read` accepts."""
@@ -150,4 +170,5 @@ class AspectDataset:
 
         names = ["text", "aspect", "start", "end"]
         names += ["label"] if self.labels else []
+        names += ["audio"] if any(example.audio for example in self) else []
         return pd.DataFrame({n: [getattr(e, n) for e in self] for n in names})

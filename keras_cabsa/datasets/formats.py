@@ -85,12 +85,16 @@ def _read_text(lines: Iterator[str], path: Path, named: Named) -> Iterator[Recor
     if is_json:
         check_size(path, path.stat().st_size)
         return tables.read_json("".join(lines), name, named)
-    known_headers = delimited.sniff(head, named)[0]
+    known_headers, _, header_line = delimited.sniff(head, named)
     if known_headers < 2:
         if marked_lines.PLACEHOLDER in opening:
             return marked_lines.read_three_lines(lines, name)
         if marked_lines.OPEN in opening:
             return marked_lines.read_inline(lines, name)
+        # Further down, a line such as "Feedback" is a text and not a header.
+        has_header = known_headers and not "".join(head[:header_line]).strip()
+        if path.suffix.lower() in (".txt", "") and not (has_header or named):
+            return marked_lines.read_bare(lines, name)
     return delimited.read_delimited(lines, name, named)
 
 

@@ -1,4 +1,4 @@
-"""Reads plain-text formats: three-line `$T$` files and `[B-ASP]` lines."""
+"""Reads plain-text formats: three-line `$T$` files, `[B-ASP]` lines and bare lines."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -56,3 +56,9 @@ def read_inline(lines: Iterable[str], name: str) -> Iterator[Record]:
             fields = {"text": text, "aspect": part.split(CLOSE)[0], "start": str(start)}
             yield Record(place, fields | ({"label": labels[at]} if labels else {}))
             start += len(part) - len(CLOSE)
+
+
+def read_bare(lines: Iterable[str], name: str) -> Iterator[Record]:
+    """Reads one text a line."""
+    for place, line in _filled(lines, name):
+        yield Record(place, {"text": line}, {"text": line})

@@ -1,5 +1,6 @@
 """Checks records and gathers them into a data set."""
 
+import contextlib
 import dataclasses
 import os
 import warnings
@@ -16,7 +17,8 @@ from keras_cabsa.datasets.records import DataError, Record, shorten
 
 NO_ASPECT = (
     "there is no aspect. Add an `aspect` column, or name yours with `aspect_column` "
-    "(--aspect-column)"
+    "(--aspect-column). To find aspects, use an lcf-atepc model, with `analyze` or "
+    "`keras-cabsa predict`"
 )
 
 
@@ -28,6 +30,7 @@ def read(
     label_column: str | None = None,
     start_column: str | None = None,
     end_column: str | None = None,
+    audio_column: str | None = None,
     label_map: Mapping[Any, str] | None = None,
     skip_bad_rows: bool = False,
     sheet: str | None = None,
@@ -60,6 +63,7 @@ def read(
         "label": label_column,
         "start": start_column,
         "end": end_column,
+        "audio": audio_column,
     }
     reader = RowReader(source, columns, skip_bad_rows, sheet, encoding)
     dataset = _gather(reader, label_map or {})
@@ -128,6 +132,25 @@ class RowReader:
             elif example := self.try_example(record):
                 yield record, example
 
+    def texts(self) -> Iterator[tuple[Record, str]]:
+        """Yields each row's text, even if empty, whatever aspect the row may name."""
+        previous = None
+        for record in self.source_records():
+            text = record.fields.get("text", "")
+            try:
+                if record.problem:
+                    raise ValueError(record.problem)
+                spans.check_text(text)
+            except ValueError as error:
+                self.reject(f"{record.place}: {error}.")
+                continue
+            if record.dropped == "repeated header":
+                self.dropped[record.dropped] += 1
+            # Formats without cells repeat a sentence for each of its aspects.
+            elif record.cells or text != previous:
+                yield Record(record.place, cells=record.cells or {"text": text}), text
+            previous = text
+
     def try_example(self, record: Record) -> Example | None:
         try:
             return self.example(record)
@@ -142,7 +165,10 @@ class RowReader:
             spans.check_span(text, start, end)
         except ValueError as error:
             raise DataError(f"{record.place}: {error}.") from None
-        return Example(text, start, end, place=record.place)
+        audio = record.fields.get("audio", "").strip() or None
+        if audio and self.path:
+            audio = str(self.path.absolute().parent / audio)
+        return Example(text, start, end, place=record.place, audio=audio)
 
     @staticmethod
     def text(record: Record) -> str:
@@ -226,12 +252,16 @@ def _number(fields: Mapping[str, str], role: str) -> int | None:
 def _gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
     renamed = {label_key(old): str(new) for old, new in label_map.items()}
     examples: list[Example] = []
+    unlabelled: list[Example] = []
     for record in reader.records():
         fields = record.fields
         if _is_bare_sentence(fields):
             record.dropped = "no aspect"
         if record.dropped:
             reader.dropped[record.dropped] += 1
+            if record.dropped in ("no aspect", "NULL aspect"):
+                with contextlib.suppress(ValueError):  # It is counted already.
+                    unlabelled.append(Example(reader.text(record).strip(), 0, 0))
         elif example := reader.try_example(record):
             example = _without_margins(example)
             label = fields["label"].strip() if "label" in fields else None
@@ -240,15 +270,18 @@ def _gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
                 reader.reject(f"{record.place}: the label is empty.")
             elif label and label_key(label) == CONFLICT and label not in renamed.values():
                 reader.dropped[CONFLICT] += 1
+                unlabelled.append(example)
             else:
                 examples.append(dataclasses.replace(example, label=label))
-    return AspectDataset(_respell(examples), dropped=reader.dropped)
+    return AspectDataset(
+        _respell(examples), dropped=reader.dropped, unlabelled=unlabelled
+    )
 
 
 def _is_bare_sentence(fields: Mapping[str, str]) -> bool:
     """Tells whether a labelled table lists this sentence as having no aspect."""
     filled = {role for role, value in fields.items() if value.strip()}
-    return {"aspect", "label"} <= fields.keys() and filled == {"text"}
+    return {"aspect", "label"} <= fields.keys() and filled - {"audio"} == {"text"}
 
 
 def _without_margins(example: Example) -> Example:

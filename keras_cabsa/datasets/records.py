@@ -15,8 +15,8 @@ class Record:
 
     Attributes:
         place: The file and line.
-        fields: Text by role: `text`, `aspect`, `label`, `start`, `end` or
-            `ordinal`. A role that the source lacks is absent.
+        fields: Text by role: `text`, `aspect`, `label`, `start`, `end`,
+            `ordinal` or `audio`. A role that the source lacks is absent.
         cells: The user's own columns, untouched.
         problem: Why the row could not be parsed.
         dropped: Why the format leaves this row out.

@@ -1,6 +1,7 @@
 """Why a model answered as it did."""
 
 import dataclasses
+import os
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def explain(
     label: str | None = None,
     budget: int | None = None,
     seed: int = 0,
+    audio: str | os.PathLike[str] | None = None,
 ) -> Explanation:
     """Shares a label's probability among the words of `text`.
 
@@ -85,10 +87,11 @@ def explain(
         label: The label to explain; by default the predicted one.
         budget: The most coalitions to evaluate. By default 40 a word, and at least
             512, which is exact for up to nine words.
+        audio: The text's sound file, for a model that hears. It is always present.
     """
     if label is not None:
         check_choice("label", label, model.labels)
-    row = {"text": [text], "aspect": [aspect], "start": [start]}
+    row = {"text": [text], "aspect": [aspect], "start": [start], "audio": [audio]}
     rows = as_dataset(row, labelled=False)
     window = model.preprocessor.window(rows[0])
     game = shapley.WordGame(model, model.preprocessor.encode(rows))

@@ -24,6 +24,8 @@ class Report:
             the rows of one sentence are not independent.
         majority_accuracy: What always answering these rows' commonest label scores.
         confusion_matrix: True labels down, predicted labels across.
+        extraction_f1, joint_f1: For a model that finds aspects, the F1 of exact
+            spans, and of spans with their labels.
     """
 
     rows: int
@@ -36,9 +38,11 @@ class Report:
     labels: list[str]
     per_class: dict[str, dict[str, float]]
     confusion_matrix: list[list[int]]
+    extraction_f1: float | None = None
+    joint_f1: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
 
     def __str__(self) -> str:
         import pandas as pd
@@ -49,12 +53,18 @@ class Report:
         names = [printable(label) for label in self.labels]
         classes = pd.DataFrame(list(self.per_class.values()), names)
         confusion = pd.DataFrame(self.confusion_matrix, names, names)
+        found = ""
+        if self.extraction_f1 is not None:
+            found = (
+                f"Finding aspects: F1 {self.extraction_f1:.2%} for exact spans, "
+                f"{self.joint_f1:.2%} with their labels\n\n"
+            )
         return (
             f"Rows      {self.rows:,}\n"
             f"Accuracy  {self.accuracy:.2%} {interval(self.accuracy_interval)}\n"
             f"Macro-F1  {self.macro_f1:.2%} {interval(self.macro_f1_interval)}\n"
             f"Baseline  {self.majority_accuracy:.2%} "
-            f"(always {printable(self.majority_label)})\n\n"
+            f"(always {printable(self.majority_label)})\n\n{found}"
             f"{classes.to_string(float_format='{:.1%}'.format)}\n\n"
             f"Confusion matrix: true down, predicted across\n{confusion.to_string()}"
         )
@@ -94,6 +104,7 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
             for at in ids
         },
         confusion_matrix=metrics.confusion_matrix(truth, predicted, labels=ids).tolist(),
+        **(model.extraction_scores(rows) if model.finds_aspects else {}),
     )
 
 

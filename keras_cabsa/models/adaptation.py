@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from keras_cabsa import training
-from keras_cabsa.datasets.reading import as_texts
+from keras_cabsa.datasets.texts import as_texts
 from keras_cabsa.layers.functions import check_positive
 from keras_cabsa.models.backbone_models import BERT, load_backbone
 from keras_cabsa.models.masked_words import masked_word_model, save_head
@@ -48,7 +48,8 @@ def adapt_backbone(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} exists. Name a new or empty folder.")
     check_positive("epochs", epochs)
-    texts = list(dict.fromkeys(filter(str.strip, as_texts(texts))))
+    bare = [example.text for example in getattr(texts, "unlabelled", ())]
+    texts = list(dict.fromkeys(filter(str.strip, as_texts(texts) + bare)))
     if len(texts) < 2:
         raise ValueError("Adapting needs at least two different texts.")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -59,7 +60,9 @@ def adapt_backbone(
         from_logits=True, reduction="mean_with_sample_weight"
     )
     model.compile(training.ScheduledAdam(learning_rate, epsilon=1e-6), loss)
-    preprocessor = Preprocessor(tokenizer, max_length=min(network.max_sequence_length, 128))
+    preprocessor = Preprocessor(
+        tokenizer, max_length=min(network.max_sequence_length, 128)
+    )
 
     def batches(indices: np.ndarray, order: str) -> MaskedBatches:
         encoded = encode_passages(preprocessor, [texts[at] for at in indices]).encoded

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -8,7 +8,6 @@ from keras_cabsa.backends import Tensor
 from keras_cabsa.layers.functions import serializable
 from keras_cabsa.models.architecture import classifier_head
 from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
-from keras_cabsa.models.extractor import AspectExtractor
 from keras_cabsa.preprocessing import Preprocessor
 
 
@@ -34,8 +33,9 @@ class AENClassifier(BackboneArchitecture):
         training_dtype: str = "auto",
         **kwargs: Any,
     ) -> None:
+        separate = Preprocessor(tokenizer, input_form="separate", max_length=max_length)
         text = BackboneInputs(
-            backbone, Preprocessor(tokenizer, input_form="separate", max_length=max_length),
+            backbone, separate,
             posce=posce, train_embeddings=train_embeddings, training_dtype=training_dtype,
         )  # fmt: skip
         drop = keras.layers.Dropout(dropout, name="dropout")

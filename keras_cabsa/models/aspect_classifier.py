@@ -55,6 +55,8 @@ class AspectClassifier(keras.Model):
 
     default_batch_size = 16
     default_epochs = 10
+    default_monitor = "val_accuracy"
+    finds_aspects = False
 
     def __init__(
         self,
@@ -270,6 +272,13 @@ class AspectClassifier(keras.Model):
             )
         ]
 
+    def analyze(self, texts: Any) -> list[list[dict[str, Any]]]:
+        """Finds and classifies each text's aspects, if the model `finds_aspects`."""
+        raise ValueError(
+            f"{self.name} classifies the aspects that you name. To find them in bare "
+            "texts, train lcf-atepc."
+        )
+
     def compile_once(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         """Returns `function` of this model's weights, compiled once under `name`."""
         if name not in self._state.functions:
@@ -303,7 +312,8 @@ class AspectClassifier(keras.Model):
         verbose: Any,
         callbacks: Any = None,
     ) -> np.ndarray:
-        plan = list(token_batches(encoded.lengths, PREDICTION_TOKENS, batch_size))
+        max_rows = batch_size or self.preprocessor.max_rows
+        plan = list(token_batches(encoded.lengths, PREDICTION_TOKENS, max_rows))
         hooks = keras.callbacks.CallbackList(
             callbacks, add_progbar=verbose != 0, model=self,
             verbose=verbose, epochs=1, steps=len(plan),
@@ -381,6 +391,7 @@ class _State:
         self.labels, self.feature_names = labels, feature_names
         self.functions: dict[str, Callable[..., Any]] = {}
         self.arguments: dict[str, Any] = {}
+        self.parts: dict[str, keras.Model] = {}
 
 
 def _check_graph(

@@ -9,6 +9,9 @@ from keras_cabsa import layers, training
 from keras_cabsa.models.architecture import Architecture
 from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
 
+BERT = "hf://google-bert/bert-base-uncased"
+ROBERTA = "hf://FacebookAI/roberta-base"
+
 
 class BackboneArchitecture(Architecture):
     default_epochs = 4

@@ -7,11 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_cabsa import training
-from keras_cabsa.backends import Tensor
+from keras_cabsa.backends import Tensor, replica_share
 from keras_cabsa.datasets.dataset import AspectDataset, Example
 from keras_cabsa.datasets.labels import label_key
-from keras_cabsa.datasets.reading import as_texts
+from keras_cabsa.datasets.texts import as_texts
 from keras_cabsa.models import feeding
 from keras_cabsa.models.aspect_classifier import PREDICTION_TOKENS
 from keras_cabsa.models.backbone_models import BackboneArchitecture
@@ -19,12 +18,14 @@ from keras_cabsa.preprocessing import tags
 from keras_cabsa.preprocessing.batches import Batches, token_batches, width_marker
 from keras_cabsa.preprocessing.features import TOKEN_PADDING
 from keras_cabsa.preprocessing.passages import Passages, encode_passages
+from keras_cabsa.training.loss import label_rows
 
 
 class AspectExtractor(BackboneArchitecture):
     """Trains a tagger beside the classifier, on passages that mark no aspect."""
 
     default_monitor = "val_joint_f1"
+    finds_aspects = True
 
     def tag_logits(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
         """Returns `(batch, steps, 3)` for the features of passages."""
@@ -55,13 +56,17 @@ class AspectExtractor(BackboneArchitecture):
         return results
 
     def _tags(self, passages: Passages) -> list[np.ndarray]:
-        run = self.compile_once("tags", lambda x: ops.argmax(self.tag_logits(x, False), 2))
+        run = self.compile_once(
+            "tags", lambda x: ops.argmax(self.tag_logits(x, False), 2)
+        )
         ends = np.cumsum([0, *map(len, passages.words)])
         found = np.zeros(ends[-1], "int32")
         for rows, _, width in token_batches(passages.encoded.lengths, PREDICTION_TOKENS):
             features = passages.encoded.pad(rows, width)
             owned = features["word_ids"] >= 0
-            found[features["word_ids"][owned]] = ops.convert_to_numpy(run(features))[owned]
+            found[features["word_ids"][owned]] = ops.convert_to_numpy(run(features))[
+                owned
+            ]
         return np.split(found, ends[1:])[:-1]
 
     def extraction_scores(self, rows: AspectDataset) -> dict[str, float]:
@@ -77,7 +82,10 @@ class AspectExtractor(BackboneArchitecture):
                 span = record["start"], record["end"]
                 predicted += 1, aspects.get(span, "") is not None
                 if span in aspects:
-                    right += 1, label_key(aspects[span] or "") == label_key(record["label"])
+                    right += (
+                        1,
+                        label_key(aspects[span] or "") == label_key(record["label"]),
+                    )
         scores = 2 * right / np.maximum(predicted + true, 1)
         return {"extraction_f1": scores[0].item(), "joint_f1": scores[1].item()}
 
@@ -137,9 +145,9 @@ def _labels(y: Any) -> Any:
 
 
 def _tagging_loss(logits: Tensor, tag_ids: Tensor) -> Tensor:
-    truth = training.label_rows(tag_ids, logits)
+    truth = label_rows(tag_ids, logits)
     total = -ops.sum(truth * ops.log_softmax(ops.cast(logits, "float32")))
-    return training.replica_share(total / ops.maximum(ops.sum(truth), 1))
+    return replica_share(total / ops.maximum(ops.sum(truth), 1))
 
 
 class _ScoringBatches(keras.utils.PyDataset):
@@ -174,7 +182,9 @@ class _JointBatches(keras.utils.PyDataset):
         x, labels, *weights = self.polarity[index]
         passages, filler = self.tagging[index % len(self.tagging)]
         passages["tag_ids"][filler < 0] = -1
-        if self.polarity.few_shapes:  # Two free widths would square the shapes to compile.
+        if (
+            self.polarity.few_shapes
+        ):  # Two free widths would square the shapes to compile.
             width = max(each["token_ids"].shape[1] for each in (x, passages))
             width = width // 2 * 2 + width_marker(index)
             x, passages = (_widened(each, width) for each in (x, passages))

@@ -3,11 +3,11 @@ from typing import Any
 
 import keras
 
-from keras_cabsa import layers, training
+from keras_cabsa import layers
 from keras_cabsa.backends import Tensor
 from keras_cabsa.layers.functions import serializable
 from keras_cabsa.models.architecture import classifier_head
-from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
+from keras_cabsa.models.backbone_models import BackboneInputs
 from keras_cabsa.models.extractor import AspectExtractor
 from keras_cabsa.preprocessing import Preprocessor
 

@@ -19,7 +19,8 @@ _STORED_NAMES = {
     "kernel": (f"{_BERT}.dense.weight", "lm_head.dense.weight"),
     "bias": (f"{_BERT}.dense.bias", "lm_head.dense.bias"),
     "gamma": (
-        f"{_BERT}.LayerNorm.weight", f"{_BERT}.LayerNorm.gamma", "lm_head.layer_norm.weight"
+        f"{_BERT}.LayerNorm.weight", f"{_BERT}.LayerNorm.gamma",
+        "lm_head.layer_norm.weight",
     ),
     "beta": (
         f"{_BERT}.LayerNorm.bias", f"{_BERT}.LayerNorm.beta", "lm_head.layer_norm.bias"

@@ -5,12 +5,12 @@ import keras
 from keras import ops
 
 from keras_cabsa import layers
-from keras_cabsa.backends import Tensor
-from keras_cabsa.training import label_rows, replica_share
+from keras_cabsa.backends import Tensor, replica_share
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.layers.functions import serializable
 from keras_cabsa.models.architecture import classifier_head
 from keras_cabsa.models.word_models import WordInputs, WordVectorArchitecture
+from keras_cabsa.training.loss import label_rows
 
 
 @serializable

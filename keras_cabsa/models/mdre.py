@@ -4,7 +4,6 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_cabsa import layers
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.layers.functions import serializable
 from keras_cabsa.models.architecture import classifier_head

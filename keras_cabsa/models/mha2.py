@@ -1,9 +1,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
-from keras import ops
-
 from keras_cabsa import layers
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.layers.functions import serializable

@@ -1,20 +1,26 @@
 """The table of model names, and `create`."""
 
 import inspect
+import warnings
 from typing import Any, NamedTuple
 
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.datasets.vectors import WordVectors, load_vectors
 from keras_cabsa.layers.functions import check_choice
+from keras_cabsa.models.aen import AENClassifier
+from keras_cabsa.models.aoa import AOAClassifier
 from keras_cabsa.models.architecture import Architecture, dtype_policy
 from keras_cabsa.models.atae_lstm import ATAELSTMClassifier
-from keras_cabsa.models.backbone_models import load_backbone
+from keras_cabsa.models.backbone_models import BERT, ROBERTA, load_backbone
+from keras_cabsa.models.lcf_atepc import LCFClassifier
 from keras_cabsa.models.lstm import LSTMClassifier
+from keras_cabsa.models.mcnn_lstm import MCNNLSTMClassifier
+from keras_cabsa.models.mdre import MDREClassifier
+from keras_cabsa.models.mha2 import MHA2Classifier
+from keras_cabsa.models.td_lstm import TDLSTMClassifier
+from keras_cabsa.models.tnet import TNetClassifier
 from keras_cabsa.models.transformer import TransformerClassifier
 from keras_cabsa.preprocessing import WordTokenizer
-
-BERT = "hf://google-bert/bert-base-uncased"
-ROBERTA = "hf://FacebookAI/roberta-base"
 
 
 class Recipe(NamedTuple):
@@ -41,6 +47,18 @@ RECIPES |= _complex("c-lstm", RECIPES["lstm"], "polar", "random")
 RECIPES |= _complex("c-atae-lstm", RECIPES["atae-lstm"], "polar", "random")
 RECIPES |= _complex("c-bert", RECIPES["bert-spc"], "polar")
 RECIPES |= _complex("c-roberta", RECIPES["roberta-mlp"], "polar")
+RECIPES |= {
+    "td-lstm": Recipe(TDLSTMClassifier),
+    "aoa": Recipe(AOAClassifier),
+    "tnet-lf": Recipe(TNetClassifier),
+    "tnet-as": Recipe(TNetClassifier, {"gated": True, "filters": 100, "reach": 30}),
+    "aen-bert": Recipe(AENClassifier, {}, BERT),
+    "lcf-atepc": Recipe(LCFClassifier, {}, BERT),
+    "bert-ada": RECIPES["bert-spc"],
+    "mdre": Recipe(MDREClassifier),
+    "mcnn-lstm": Recipe(MCNNLSTMClassifier),
+    "mha-2": Recipe(MHA2Classifier),
+}
 NAMES = tuple(RECIPES)
 
 
@@ -82,6 +100,12 @@ def create(
     train.label_ids()
     if len(train.labels) < 2:
         raise ValueError(f"`train` must have two or more labels, got {train.labels}.")
+    if name == "bert-ada" and backbone is None:
+        warnings.warn(
+            "Without an adapted backbone, bert-ada is bert-spc. Run `adapt_backbone` "
+            "(keras-cabsa adapt) first, and pass its folder as `backbone`.",
+            stacklevel=2,
+        )
     with dtype_policy(dtype):
         parts: tuple[Any, ...]
         if recipe.backbone:

@@ -6,9 +6,17 @@ import keras
 import numpy as np
 
 from keras_cabsa import layers, training
+from keras_cabsa.backends import Tensor
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.models.architecture import Architecture
-from keras_cabsa.preprocessing import FeatureInputs, Preprocessor, WordTokenizer
+from keras_cabsa.preprocessing import (
+    AudioPreprocessor,
+    FeatureInputs,
+    Preprocessor,
+    WordTokenizer,
+)
+
+MAX_ASPECT_STEPS = 12
 
 
 class WordVectorArchitecture(Architecture):
@@ -42,11 +50,16 @@ class WordInputs:
         max_length: int,
         form: str | None = None,
         normalize: bool = False,
+        max_seconds: float | None = None,
     ) -> None:
         if normalize and not form:
             raise ValueError("`normalize` applies to complex models only.")
         tokenizer = WordTokenizer(vectors.words)
         self.preprocessor = Preprocessor(tokenizer, max_length=max_length)
+        if max_seconds is not None:
+            self.preprocessor = AudioPreprocessor(
+                tokenizer, max_length=max_length, max_seconds=max_seconds
+            )
         self.inputs = inputs = FeatureInputs()
         self.mask = inputs["padding_mask"]
         # Padding and unknown words are zero.
@@ -72,3 +85,23 @@ class WordInputs:
         pool = layers.MaskedPooling(name="aspect")
         mask = self.inputs["aspect_mask"]
         return keras.tree.map_structure(lambda x: pool(x, mask=mask), self.words)
+
+    def beside_aspect(self) -> Tensor:
+        """Returns each word's embedding with the aspect's mean beside it."""
+        repeated = self.aspect()[:, None] + 0 * self.words
+        return keras.layers.Concatenate(name="beside_aspect")([self.words, repeated])
+
+    def bidirectional_states(self, units: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns BiLSTM states of the sentence and the aspect, and the latter's mask."""
+        gather = layers.GatherSteps(MAX_ASPECT_STEPS, name="aspect_words")
+        aspect, shown = gather(self.words, self.inputs["aspect_mask"])
+        return (
+            layers.BidirectionalLSTM(units, name="sentence_lstm")(self.words, self.mask),
+            layers.BidirectionalLSTM(units, name="aspect_lstm")(aspect, shown),
+            shown,
+        )
+
+    def speech(self, stride: int) -> tuple[Tensor, Tensor]:
+        """Returns the sound's frames and their mask."""
+        features = layers.SpeechFeatures(stride, name="speech")
+        return features(self.inputs["waveform"], self.inputs["waveform_length"])

@@ -1,5 +1,6 @@
 """From text and an aspect's span to words, pieces and length-bucketed batches."""
 
+from keras_cabsa.preprocessing.audio_preprocessor import AudioPreprocessor
 from keras_cabsa.preprocessing.batches import Batches
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.features import FeatureInputs
@@ -12,6 +13,7 @@ from keras_cabsa.preprocessing.tokenizers import (
 )
 
 __all__ = [
+    "AudioPreprocessor",
     "Batches",
     "BytePairTokenizer",
     "Encoded",

@@ -18,6 +18,11 @@ def round_width(width: int) -> int:
     return power * 3 // 4 if 16 < width <= power * 3 // 4 else power
 
 
+def width_marker(index: int) -> int:
+    """Is 1 for TensorFlow's first batch: Keras fixes a width that the first two share."""
+    return int(index == 0 and keras.backend.backend() == "tensorflow")
+
+
 def token_batches(
     lengths: np.ndarray, max_tokens: int, max_rows: int | None = None
 ) -> Iterator[tuple[np.ndarray, int, int]]:
@@ -78,7 +83,7 @@ class Batches(keras.utils.PyDataset):
         self.encoded, self.label_ids = encoded, label_ids
         self.sample_weight, self.batch_size = sample_weight, batch_size
         self.names, self.order, self.few_shapes = names, order, few_shapes
-        self._divisor, self._process = devices, backends.this_process()
+        self.devices, self._process = devices, backends.this_process()
         self._rng = np.random.default_rng(
             backends.shared_seed(seed) if order == "shuffled" else 0
         )
@@ -100,7 +105,7 @@ class Batches(keras.utils.PyDataset):
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         rows = self._groups[index]
-        real = np.arange(len(rows) + -len(rows) % self._divisor) < len(rows)
+        real = np.arange(len(rows) + -len(rows) % self.devices) < len(rows)
         rows = np.resize(rows, len(real))
         features = self.encoded.pad(rows, self._width(index), self.names)
         batch = [features, np.where(real, self.label_ids[rows], NO_LABEL)]
@@ -115,7 +120,6 @@ class Batches(keras.utils.PyDataset):
             longest = int(self.encoded.lengths[self._groups[at]].max())
             return round_width(longest) if self.few_shapes else longest
 
-        # On TensorFlow, Keras takes a width that the first two batches share as fixed.
         if index == 0 and len(self) > 1 and width(0) == width(1):
-            return width(0) + (keras.backend.backend() == "tensorflow")
+            return width(0) + width_marker(index)
         return width(index)

@@ -1,11 +1,11 @@
 """Tokenised rows, stored without padding."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
-from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.preprocessing.features import TOKEN_PADDING
 
 
 @dataclasses.dataclass
@@ -16,11 +16,13 @@ class Encoded:
         tokens: Each token feature, with all rows end to end.
         lengths: Each row's number of tokens.
         truncated: Whether each row's text was cut to a window.
+        row_features: Returns the features that are not by token, for some rows.
     """
 
     tokens: dict[str, np.ndarray]
     lengths: np.ndarray
     truncated: np.ndarray
+    row_features: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None
 
     def __post_init__(self) -> None:
         self.starts = np.cumsum(self.lengths) - self.lengths
@@ -41,5 +43,8 @@ class Encoded:
         batch = {}
         for name, flat in self.tokens.items():
             if names is None or name in names:
-                batch[name] = np.where(real, flat[index], TOKEN_FEATURES[name])
+                batch[name] = np.where(real, flat[index], TOKEN_PADDING[name])
+        if self.row_features:
+            more = self.row_features(rows)
+            batch |= {k: x for k, x in more.items() if names is None or k in names}
         return batch

@@ -14,6 +14,8 @@ TOKEN_FEATURES = {
     "position_ids": 0,
     "segment_ids": 0,
 }
+TOKEN_PADDING = TOKEN_FEATURES | {"tag_ids": -1}
+AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int32")}
 
 
 class FeatureInputs(dict[str, Tensor]):
@@ -27,10 +29,13 @@ class FeatureInputs(dict[str, Tensor]):
     | `word_ids` | Its word's position in the sentence, or -1 outside it |
     | `position_ids` | Its position, which stays when Shapley takes words out |
     | `segment_ids` | 1 on the aspect appended to the sentence |
+
+    An `AudioPreprocessor` also gives each row a `waveform` and its `waveform_length`.
     """
 
     def __missing__(self, name: str) -> Tensor:
-        if name not in TOKEN_FEATURES:
-            raise KeyError(f"An input must be one of {[*TOKEN_FEATURES]}, got {name!r}.")
-        self[name] = keras.Input((None,), dtype="int32", name=name)
+        if name not in (known := [*TOKEN_FEATURES, *AUDIO_FEATURES]):
+            raise KeyError(f"An input must be one of {known}, got {name!r}.")
+        shape, dtype = AUDIO_FEATURES.get(name, ((None,), "int32"))
+        self[name] = keras.Input(shape, dtype=dtype, name=name)
         return self[name]

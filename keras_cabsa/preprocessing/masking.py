@@ -44,7 +44,9 @@ class MaskedBatches(keras.utils.PyDataset):
         picked = np.arange(positions.shape[1]) < counts
         truth, draw = np.take_along_axis(ids, positions, 1), rng.random(picked.shape)
         others = rng.integers(len(self.tokenizer.vocabulary), size=picked.shape)
-        shown = np.select([~picked, draw < 0.8, draw < 0.9], [truth, self.mask_id, others], truth)
+        shown = np.select(
+            [~picked, draw < 0.8, draw < 0.9], [truth, self.mask_id, others], truth
+        )
         np.put_along_axis(ids, positions, shown, 1)
         features["mask_positions"] = positions.astype("int32")
         return features, truth, picked.astype("float32")

@@ -45,6 +45,8 @@ class Preprocessor:
         array([[0, 1]], dtype=int32)
     """
 
+    max_rows: int | None = None  # In one forward pass, where tokens do not bound memory.
+
     def __init__(
         self, tokenizer: Any, *, input_form: str = "sentence", max_length: int = 128
     ) -> None:

@@ -9,8 +9,11 @@ import keras
 import tensorflow as tf
 
 import keras_cabsa
+from keras_cabsa.datasets.sounds import SAMPLE_RATE
 from keras_cabsa.datasets.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
 from keras_cabsa.models import AspectClassifier
+from keras_cabsa.preprocessing import AudioPreprocessor
+from keras_cabsa.preprocessing.features import AUDIO_FEATURES
 from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
 from keras_cabsa.serving.graph_text import GraphText, Texts
 from keras_cabsa.serving.warmup import write_warmup
@@ -23,20 +26,25 @@ class Endpoints:
         self.model, self.text = model, GraphText.shared()
         self.preprocessor = GraphPreprocessor(model.preprocessor)
 
-    def serving_default(self, text: tf.Tensor, aspect: tf.Tensor) -> dict:
+    def serving_default(self, text: tf.Tensor, aspect: tf.Tensor, *sound: Any) -> dict:
         # Clients choose shapes freely; a mismatch must not index out of range.
         aspect = tf.reshape(aspect, tf.shape(text))
         texts = self.text.decode(text)
-        return self._answer(texts, *self.text.locate(texts, aspect))
+        return self._answer(texts, *self.text.locate(texts, aspect), sound)
 
-    def spans(self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor) -> dict:
+    def spans(
+        self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor, *sound: Any
+    ) -> dict:
         start, end = tf.reshape(start, tf.shape(text)), tf.reshape(end, tf.shape(text))
-        return self._answer(self.text.decode(text), start, end)
+        return self._answer(self.text.decode(text), start, end, sound)
 
-    def _answer(self, texts: Texts, start: tf.Tensor, end: tf.Tensor) -> dict:
+    def _answer(self, texts: Texts, start: tf.Tensor, end: tf.Tensor, sound: Any) -> dict:
         found = self.text.is_usable(texts, start, end)
         start, end = tf.where(found, start, 0), tf.where(found, end, 0)
         features = self.preprocessor(texts, start, end)
+        if sound:
+            samples, is_audible = _checked_sound(*sound, found, self.model.preprocessor)
+            features, found = features | samples, found & is_audible
         inputs = {name: features[name] for name in self.model.feature_names}
         probabilities = tf.cast(self.model(inputs, training=False), tf.float32)
         probabilities = tf.where(found[:, None], probabilities, 0.0)
@@ -50,8 +58,30 @@ class Endpoints:
         }
 
 
+def _checked_sound(
+    waveform: tf.Tensor, length: tf.Tensor, like: tf.Tensor, preprocessor: Any
+) -> tuple[dict, tf.Tensor]:
+    """Returns the features as `read_sound` makes them, and which rows are usable."""
+    length = tf.reshape(length, tf.shape(like))
+    waveform = tf.reshape(waveform, [tf.size(like), tf.shape(waveform)[1]])
+    fits = (length > 0) & (length <= tf.shape(waveform)[1])
+    waveform = waveform[:, : preprocessor.max_samples]
+    length = tf.clip_by_value(length, 0, tf.shape(waveform)[1])
+    unused = tf.range(tf.shape(waveform)[1]) >= length[:, None]
+    finite = tf.math.is_finite(waveform)
+    waveform = tf.clip_by_value(tf.where(finite, waveform, 0.0), -1.0, 1.0)
+    features = {"waveform": waveform, "waveform_length": length}
+    return features, fits & tf.reduce_all(finite | unused, axis=1)
+
+
 def write(model: AspectClassifier, folder: Path) -> None:
     endpoints = Endpoints(model)
+    hears = isinstance(model.preprocessor, AudioPreprocessor)
+    sound = [
+        tf.TensorSpec([None, *shape], kind, name)
+        for name, (shape, kind) in AUDIO_FEATURES.items()
+        if hears
+    ]
     archive = keras.export.ExportArchive()
     # Tracking the model too would store each weight twice.
     archive.track(endpoints.preprocessor)
@@ -60,17 +90,17 @@ def write(model: AspectClassifier, folder: Path) -> None:
         "spans": {"text": tf.string, "start": tf.int32, "end": tf.int32},
     }.items():
         signature = [tf.TensorSpec([None], kind, key) for key, kind in inputs.items()]
-        archive.add_endpoint(name, getattr(endpoints, name), signature)
+        archive.add_endpoint(name, getattr(endpoints, name), signature + sound)
     archive.write_out(str(folder), verbose=False)
     extra = folder / "assets.extra"
     extra.mkdir()
-    write_warmup(extra / "tf_serving_warmup_requests")
+    write_warmup(extra / "tf_serving_warmup_requests", hears=hears)
     description = json.dumps(_description(model), indent=2, ensure_ascii=False)
     (extra / "model.json").write_text(description + "\n", "utf-8")
 
 
 def _description(model: AspectClassifier) -> dict[str, Any]:
-    return {
+    description = {
         "model": model.name,
         "labels": list(model.labels),
         "max_tokens": model.preprocessor.max_length,
@@ -78,6 +108,10 @@ def _description(model: AspectClassifier) -> dict[str, Any]:
         "max_aspect_length": MAX_ASPECT_LENGTH,
         "keras_cabsa_version": keras_cabsa.__version__,
     }
+    if isinstance(model.preprocessor, AudioPreprocessor):
+        limit = model.preprocessor.max_samples
+        description |= {"sample_rate": SAMPLE_RATE, "max_samples": limit}
+    return description
 
 
 def main(config: str, weights: str, folder: str) -> None:

@@ -34,7 +34,10 @@ def classify_spark(
     description = path / "assets.extra" / "model.json"
     if not description.is_file():
         raise ValueError(f"`saved_model` must be an exported model's folder, got {path}.")
-    labels = json.loads(description.read_bytes())["labels"]
+    details = json.loads(description.read_bytes())
+    if "sample_rate" in details:
+        raise ValueError(f"{path} needs sound too, and Spark scoring takes text only.")
+    labels = details["labels"]
 
     def load() -> Any:
         import tensorflow as tf

@@ -5,23 +5,25 @@ that defines them pins its own TensorFlow.
 """
 
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 _TEXT = "The crème brûlée was unforgettable, but the service was slow."
 
 
-def write_warmup(path: Path) -> None:
+def write_warmup(path: Path, *, hears: bool) -> None:
     start = _TEXT.index("service")
-    requests: dict[str, dict[str, str | int]] = {
+    requests: dict[str, dict[str, Any]] = {
         "serving_default": {"text": _TEXT, "aspect": "service"},
         "spans": {"text": _TEXT, "start": start, "end": start + len("service")},
     }
+    sound = {"waveform": [0.0] * 1600, "waveform_length": 1600} if hears else {}
     with tf.io.TFRecordWriter(str(path)) as writer:
         for signature, row in requests.items():
             for batch_size in (1, 8):
                 request = _field(1, _field(3, signature.encode()))  # model_spec
-                for name, value in row.items():
+                for name, value in (row | sound).items():
                     tensor = tf.make_tensor_proto(
                         [value] * batch_size
                     ).SerializeToString()

@@ -14,7 +14,7 @@ from keras_cabsa.shapley.designs import Design
 from keras_cabsa.shapley.game import WordGame
 
 # Bounds what the host and the device hold beside the forward passes.
-COALITIONS_AT_ONCE = 2**15
+COALITIONS_AT_ONCE, ROWS_AT_ONCE = 2**15, 512
 MAX_SENTENCE_BUDGET = 2**20
 
 
@@ -84,7 +84,11 @@ def corpus_values(
             rng = np.random.default_rng([seed, row])
             group[row] = designs.permutation_design(players[row], pairs, rng)
             size += len(group[row])
-            if size >= COALITIONS_AT_ONCE or row == rows[-1]:
+            if (
+                size >= COALITIONS_AT_ONCE
+                or len(group) == ROWS_AT_ONCE
+                or row == rows[-1]
+            ):
                 yield group
                 group, size = {}, 0
 

@@ -115,7 +115,10 @@ class WordGame:
         features, ranks = backends.to_device((features, ranks))
         gather = self.model.compile_once("shapley_gather", self._gather)
         outputs, places, filled = [], np.zeros(len(plan), int), 0
-        for items, count, width in token_batches(lengths, self.max_tokens):
+        batches = token_batches(
+            lengths, self.max_tokens, self.model.preprocessor.max_rows
+        )
+        for items, count, width in batches:
             batch = gather(features, ranks, plan[items], np.arange(width, dtype="int32"))
             started = time.perf_counter()
             outputs.append(self.model.run_features(batch, rough=self.rough))
@@ -161,7 +164,7 @@ class WordGame:
         source = ops.sum(ops.cast(counted[:, None] <= slots[:, None], "int32"), axis=2)
         real = slots < counted[:, -1:]
         source = ops.where(real, source, 0)
-        for name in features:
+        for name in filter(TOKEN_FEATURES.__contains__, features):
             taken = ops.take_along_axis(batch[name], source, axis=1)
             batch[name] = ops.where(real, taken, TOKEN_FEATURES[name])
         return batch

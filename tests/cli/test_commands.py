@@ -115,3 +115,23 @@ def test_explain_and_inspect(run):
     assert "Good" in Path("why.html").read_text("utf-8")
     shown = json.loads(run("inspect rows.csv --json --label-map neutral=negative"))
     assert (shown["rows"], list(shown["labels"])) == (48, ["negative", "positive"])
+
+
+def test_predict_on_bare_texts_needs_a_model_that_finds_aspects(run):
+    Path("bare.txt").write_text("Good food, slow service\n\nFeedback\n")
+    assert "lcf-atepc" in run("predict", MODEL, "bare.txt", fails=True)
+    finder = MODEL.with_name("lcf-atepc.keras")
+    texts = ["Good food, slow service", "Feedback"]
+    records = [*map(json.loads, run("predict", finder, "bare.txt").splitlines())]
+    found = cabsa.models.load(finder).analyze(texts)
+    assert records == [
+        {"text": t, "aspects": a} for t, a in zip(texts, found, strict=True)
+    ]
+    assert found[0]
+
+    Path("bare.csv").write_text(f'id,review\n1,\n2,"{texts[0]}"\n')
+    rows = csv.DictReader(io.StringIO(run("predict --format csv", finder, "bare.csv")))
+    assert [(row["id"], row["aspect"]) for row in rows] == [
+        ("1", ""), *(("2", each["aspect"]) for each in found[0]),
+    ]  # fmt: skip
+    assert "joint_f1" in json.loads(run("evaluate --json", finder, "rows.csv"))

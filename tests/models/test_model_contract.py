@@ -15,20 +15,25 @@ ROWS = tiny.ROWS[:16]
 
 @pytest.mark.parametrize("name", [*cabsa.models.NAMES, "own"])
 def test_contract(name, tmp_path):
+    rows = tiny.with_sounds(ROWS, tmp_path)
     model = tiny.own_model() if name == "own" else tiny.model(name, posce=True)
     model.fit(
-        ROWS, epochs=2, verbose=0, callbacks=[cabsa.callbacks.PosCE(ROWS, 1, budget=99)]
+        rows, epochs=2, verbose=0, callbacks=[cabsa.callbacks.PosCE(rows, 1, budget=99)]
     )
     assert tiny.numpy(model.posce_layers()[0].table).any()
     tiny.fill_posce(model)
-    together = model.predict(ROWS, verbose=0)
+    together = model.predict(rows, verbose=0)
     assert_allclose(together.sum(axis=1), 1, atol=1e-5)
     assert abs(together[0] - together[1]).max() > 1e-5, "two aspects of one sentence"
 
-    encoded = model.preprocessor.encode(ROWS[:1])
+    encoded = model.preprocessor.encode(rows[:1])
     for width in (None, 32):
         alone = model.run_features(encoded.pad(np.array([0]), width))
         assert_allclose(tiny.numpy(alone), together[:1], atol=1e-5)
+
+    first = rows[0]
+    why = cabsa.explain(model, first.text, first.aspect, audio=first.audio, budget=64)
+    assert_allclose(why.baseline + sum(why.values), together[0].max(), atol=1e-5)
 
     model.save(tmp_path / "model.keras")
     moved = shutil.move(tmp_path / "model.keras", tmp_path / "moved.keras")
@@ -37,7 +42,7 @@ def test_contract(name, tmp_path):
     assert tiny.numpy(loaded.optimizer.iterations) == tiny.numpy(
         model.optimizer.iterations
     )
-    assert_allclose(loaded.predict(ROWS, verbose=0), together, atol=1e-6)
+    assert_allclose(loaded.predict(rows, verbose=0), together, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -47,15 +52,20 @@ def test_contract(name, tmp_path):
         ("atae-lstm", "mixed_float16"),
         ("c-bert", "mixed_float16"),
         ("c-roberta-polar", "mixed_bfloat16"),
+        *(
+            pytest.param(name, "mixed_bfloat16", marks=pytest.mark.slow)
+            for name in cabsa.models.NAMES[cabsa.models.NAMES.index("td-lstm") :]
+        ),
     ],
 )
-def test_mixed_precision(name, policy):
+def test_mixed_precision(name, policy, tmp_path):
+    rows = tiny.with_sounds(ROWS, tmp_path)
     model, exact = (tiny.model(name, posce=True, dtype=it) for it in (policy, "float32"))
-    posce = cabsa.callbacks.PosCE(ROWS, 1, budget=99)
-    history = model.fit(ROWS, verbose=0, callbacks=[posce]).history
+    posce = cabsa.callbacks.PosCE(rows, 1, budget=99)
+    history = model.fit(rows, verbose=0, callbacks=[posce]).history
     assert np.isfinite(history["loss"]).all()
     exact.set_weights(model.get_weights())
-    half, full = (each.predict(ROWS, verbose=0) for each in (model, exact))
+    half, full = (each.predict(rows, verbose=0) for each in (model, exact))
     assert 0 < abs(half - full).max() < 0.05
 
 

@@ -58,6 +58,8 @@ def check_export(folder, rows):
         }
         assert all(predict(request)["found"].all() for request in requests)
         request = client["make_request"]("model", rows["text"], rows["aspect"])
+        for name in signatures["serving_default"].inputs.keys() - {"text", "aspect"}:
+            request.inputs[name].CopyFrom(tf.make_tensor_proto(rows[name]))
         return predict(request)["probabilities"].tolist()
 
 

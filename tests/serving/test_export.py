@@ -13,6 +13,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import soundfile
 import tensorflow as tf
 from numpy.testing import assert_allclose
 from tensorflow.core.protobuf import saved_model_pb2
@@ -23,6 +24,8 @@ from tests import tiny
 
 HERE = Path(__file__).parent
 FAMILIES = ["c-atae-lstm", "c-bert", "c-roberta", "own"]
+BASELINES = ["td-lstm", "aoa", "tnet-as", "aen-bert", "lcf-atepc"]
+AUDIO = ["mdre", "mcnn-lstm", "mha-2"]
 ROWS = {
     "text": [*tiny.PAIR["text"], "so " * 200 + "Naïve 面条 😍"],
     "aspect": ["food", "SERVICE", "面条"],
@@ -164,6 +167,40 @@ def test_the_servers_tensorflow_loads_each_family(exports):
     output = subprocess.check_output(command, input=json.dumps(ROWS).encode())
     expected = [model.predict(ROWS, verbose=0) for model, _ in exports.values()]
     assert_allclose(json.loads(output), expected, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("SERVING_PYTHON" not in os.environ, reason="see `make test-slow`")
+def test_the_servers_tensorflow_loads_each_baseline(tmp_path):
+    sound = tiny.tone(300).astype("float32")
+    soundfile.write(tmp_path / "a.wav", sound, 16_000, "FLOAT")
+    rows, folders, expected = ROWS | {"audio": [tmp_path / "a.wav"] * 3}, [], []
+    for name in BASELINES + AUDIO:
+        model = tiny.fill_posce(tiny.model(name, posce=True))
+        folders.append(cabsa.serving.publish(model, tmp_path / name))
+        check_operations(folders[-1])
+        expected.append(model.predict(rows, verbose=0))
+    command = [os.environ["SERVING_PYTHON"], HERE / "session_check.py", *folders]
+    request = ROWS | {"waveform": [sound.tolist()] * 3, "waveform_length": [1600] * 3}
+    output = subprocess.check_output(command, input=json.dumps(request).encode())
+    assert_allclose(json.loads(output), expected, atol=1e-4)
+
+
+def test_a_bad_sound_is_not_found_and_a_long_one_is_cut(tmp_path):
+    model = tiny.model("mha-2")
+    sound = tiny.tone(300, 0.3).astype("float32")
+    waveform, lengths = np.tile(sound, (6, 1)), [4800, 900, 900, 0, -5, 4801]
+    waveform[1, 900:] = waveform[2, 5] = np.nan
+    paths = [tmp_path / "long.wav", tmp_path / "short.wav"]
+    for path, length in zip(paths, lengths, strict=False):
+        soundfile.write(path, sound[:length], 16_000, "FLOAT")
+    outputs = serve(
+        cabsa.serving.publish(model, tmp_path / "served"), waveform=waveform,
+        waveform_length=lengths, **{name: x * 3 for name, x in tiny.PAIR.items()},
+    )  # fmt: skip
+    assert outputs["found"].tolist() == [True] * 2 + [False] * 4
+    expected = model.predict(tiny.PAIR | {"audio": paths}, verbose=0)
+    assert_allclose(outputs["probabilities"][:2], expected, atol=1e-5)
 
 
 @pytest.mark.slow

@@ -1,0 +1,177 @@
+"""Writes docs/results.md and its chart from the finished runs."""
+
+import statistics
+import string
+from pathlib import Path
+
+import papers
+import study
+from comparisons import paired
+from matplotlib.figure import Figure
+from runs import Job
+
+DOCS = Path(__file__).parents[1] / "docs"
+TEMPLATE = Path(__file__).with_name("results_template.md")
+NOT_RUN = "not run"
+SEEDS = range(5)
+POSCE_MODELS = (*study.RECURRENT, "aoa", "tnet-lf", *study.AUDIO, "bert-spc", "c-roberta")
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def seeds_of(model, data="laptop14", posce="no", **settings):
+    return [Job.of(model, data, posce, seed, **settings) for seed in SEEDS]
+
+
+def cell(results, jobs, column="test", *, spread=True):
+    """Returns mean accuracy and macro-F1, with their standard deviations over seeds."""
+    rows = [results[job] for job in jobs if job in results]
+    parts = []
+    for score in ("accuracy", "macro_f1") if rows else ():
+        values = [100 * float(row[f"{column}_{score}"]) for row in rows]
+        deviation = f" ± {statistics.stdev(values):.1f}" if spread and rows[1:] else ""
+        parts.append(f"{statistics.mean(values):.1f}{deviation}")
+    return " / ".join(parts) or NOT_RUN
+
+
+def count(results, jobs):
+    return sum(job in results for job in jobs)
+
+
+def scores_table(results, data, models):
+    rows = []
+    for model in models:
+        plain, posce = seeds_of(model, data), seeds_of(model, data, "yes")
+        planned = model in (POSCE_MODELS if data == "laptop14" else study.RECURRENT)
+        rows.append([
+            f"`{model}`",
+            f"{count(results, plain)}, {count(results, posce)}",
+            cell(results, plain),
+            cell(results, posce) if planned or count(results, posce) else "",
+            paired(results, zip(posce, plain, strict=True)) or "",
+            cell(results, plain, "best_on_test", spread=False),
+            papers.SCORES.get(model, ("",) * 3)[study.DATA.index(data)],
+        ])  # fmt: skip
+    header = ["Model", "Seeds without, with PosCE", "Without PosCE", "With PosCE"]
+    return table([*header, "PosCE's gain", "Best epoch on test", "Paper"], rows)
+
+
+def twin_pairs(twins, data_sets=study.DATA):
+    return [
+        pair
+        for model, twin in twins.items()
+        for data in data_sets
+        for pair in zip(seeds_of(model, data), seeds_of(twin, data), strict=True)
+    ]
+
+
+def posce_pairs(models):
+    return [
+        pair
+        for model in models
+        for data in study.DATA
+        for pair in zip(seeds_of(model, data, "yes"), seeds_of(model, data), strict=True)
+    ]
+
+
+def questions(results):
+    """Returns each comparison's paired difference, or None."""
+
+    def lstm(posce="no", **settings):
+        return seeds_of("lstm", posce=posce, **settings)
+
+    backbones = {"c-bert": "bert-spc", "c-roberta": "roberta-mlp"}
+    aware = [model for model in POSCE_MODELS if model not in ("lstm", "c-lstm")]
+    pairs = {
+        "Complex LSTM models against their real twins": twin_pairs(study.TWINS),
+        "Complex transformers against their real twins": twin_pairs(backbones),
+        "`c-lstm` against an `lstm` with as many weights": zip(
+            seeds_of("c-lstm"), lstm(**study.WIDE), strict=True
+        ),
+        "PosCE on `lstm` and `c-lstm`, which see no aspect": posce_pairs(
+            ["lstm", "c-lstm"]
+        ),
+        "PosCE on the models that see the aspect": posce_pairs(aware),
+        "PosCE against a distance table, on `lstm`": zip(
+            lstm("yes"), lstm("distance"), strict=True
+        ),
+        "PosCE against its own table shuffled, on `lstm`": zip(
+            lstm("yes"), lstm("shuffled"), strict=True
+        ),
+    }
+    return {question: paired(results, each) for question, each in pairs.items()}
+
+
+def verdict(difference):
+    if difference is None:
+        return NOT_RUN.capitalize()
+    if difference.low <= 0 <= difference.high:
+        return "No measurable difference"
+    return "Better" if difference.mean > 0 else "Worse"
+
+
+def variants_table(results, title, variants, baseline):
+    rows = [
+        [
+            name,
+            count(results, jobs),
+            cell(results, jobs),
+            "" if jobs == baseline else paired(results, zip(jobs, baseline, strict=True)),
+        ]
+        for name, jobs in variants.items()
+    ]
+    rows = [["" if it is None else it for it in row] for row in rows]
+    return table([title, "Seeds", "Test", "Gain over the first row"], rows)
+
+
+def draw(differences, path):
+    shown = {name.replace("`", ""): it for name, it in differences.items() if it}
+    figure = Figure((8, 0.8 + 0.4 * len(shown)), layout="constrained")
+    axes = figure.subplots()
+    for at, it in enumerate(shown.values()):
+        errors = [[it.mean - it.low], [it.high - it.mean]]
+        axes.errorbar(it.mean, at, xerr=errors, fmt="o", color="#0072b2", capsize=3)
+    axes.axvline(0, color="gray", linewidth=1)
+    axes.set_yticks(range(len(shown)), list(shown))
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Accuracy points, with 95% interval")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+def write(results):
+    differences = questions(results)
+    answers = [
+        [name, verdict(it), it or "", it.pairs if it else 0]
+        for name, it in differences.items()
+    ]
+    main = (*study.RECURRENT, "c-bert", "c-roberta")
+    others = (*study.SMALL_BASELINES, *study.LARGE_BASELINES, *study.AUDIO)
+    controls = {
+        "`lstm`": seeds_of("lstm"),
+        "`c-lstm`": seeds_of("c-lstm"),
+        "`lstm` of 504 units: as many weights": seeds_of("lstm", **study.WIDE),
+        "`lstm` with PosCE": seeds_of("lstm", posce="yes"),
+        "`lstm` with `exp(-distance / 4)`": seeds_of("lstm", posce="distance"),
+        "`lstm` with PosCE's table shuffled": seeds_of("lstm", posce="shuffled"),
+    }
+    long = {"epochs": study.SCHEDULE_EPOCHS}
+    schedules = {"Never": seeds_of("lstm", **long)} | {
+        name: seeds_of("lstm", posce="yes", updates=updates, **long)
+        for name, updates in study.SCHEDULES.items()
+    }
+    planned = {job for part in study.PARTS.values() for job in part}
+    page = string.Template(TEMPLATE.read_text("utf-8")).substitute(
+        {data: scores_table(results, data, main) for data in study.DATA},
+        answers=table(["Comparison", "Answer", "Points", "Pairs of runs"], answers),
+        others=scores_table(results, "laptop14", others),
+        controls=variants_table(results, "Model", controls, controls["`lstm`"]),
+        schedules=variants_table(results, "Update", schedules, schedules["Never"]),
+        minilm=cell(results, seeds_of("c-bert", "restaurant14", "yes", **study.MINILM)),
+        done=count(results, planned),
+        planned=len(planned),
+    )
+    (DOCS / "results.md").write_text(page, "utf-8")
+    draw(differences, DOCS / "images" / "results.png")

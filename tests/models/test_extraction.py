@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import keras_cabsa as cabsa
+from keras_cabsa import preprocessing
+from keras_cabsa.datasets import AspectDataset, Example
+from keras_cabsa.preprocessing import tags
+from keras_cabsa.preprocessing.passages import encode_passages
+from tests import tiny
+
+XML = """<sentences>
+<sentence><text>good food , slow service</text><aspectTerms>
+  <aspectTerm term="food" polarity="positive" from="5" to="9"/>
+  <aspectTerm term="service" polarity="negative" from="17" to="24"/>
+</aspectTerms></sentence>
+<sentence><text>the wine list was slow , good food</text><aspectTerms>
+  <aspectTerm term="wine list" polarity="conflict" from="4" to="13"/>
+  <aspectTerm term="food" polarity="positive" from="30" to="34"/>
+</aspectTerms></sentence>
+<sentence><text>we went back</text></sentence>
+</sentences>"""
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    path = tmp_path_factory.mktemp("xml") / "rows.xml"
+    path.write_text(XML)
+    with pytest.warns(UserWarning, match="left out"):
+        return cabsa.datasets.read(path)
+
+
+@pytest.fixture(scope="module")
+def model(rows):
+    model = tiny.model(
+        "lcf-atepc", rows, learning_rate=0.02, train_embeddings=True, dropout=0.0
+    )
+    model.fit(rows[[0, 1, 2] * 10] + rows, batch_size=4, epochs=12, verbose=0)
+    return model
+
+
+def test_it_learns_spans_also_from_rows_without_a_label(model, rows):
+    texts = ["the wine list was slow , good food", "we went back", "", " \n"]
+    found = model.analyze(texts)
+    assert [[it["aspect"] for it in each] for each in found] == [
+        ["wine list", "food"], [], [], [],
+    ]  # fmt: skip
+    named = model.classify({"text": texts[:1], "aspect": ["food"]})[0]
+    assert found[0][1]["probabilities"] == pytest.approx(named["probabilities"], abs=1e-5)
+    scores = model.evaluate(rows, return_dict=True, verbose=0)
+    assert (scores["extraction_f1"], scores["joint_f1"]) == (1, 1)
+    assert model.analyze([]) == []
+
+
+def test_a_long_text_is_read_to_its_end(model):
+    text = "good food , slow service\n" * 60
+    (found,) = model.analyze([text])
+    assert [text[it["start"] : it["end"]] for it in found] == ["food", "service"] * 60
+
+
+def test_scores_count_exact_spans_and_spare_conflicts(model, rows, monkeypatch):
+    def found(*records):
+        return [dict(zip(("start", "end", "label"), it, strict=True)) for it in records]
+
+    answers = [
+        found((5, 9, "positive"), (17, 24, "positive")),  # One label is wrong.
+        found((4, 13, "negative")),  # The conflict, and "food" is missed.
+        found((0, 2, "negative")),  # Not an aspect.
+    ]
+    monkeypatch.setattr(type(model), "analyze", lambda self, texts: answers)
+    expected = {"extraction_f1": 2 * 3 / (4 + 4), "joint_f1": 2 * 1 / (3 + 3)}
+    assert model.extraction_scores(rows) == pytest.approx(expected)
+
+
+def test_other_models_say_which_one_finds_aspects():
+    model = tiny.model("lstm")
+    for ask in (model.analyze, model.classify):
+        with pytest.raises(ValueError, match="lcf-atepc"):
+            ask(["Great food"])
+
+
+def test_a_split_keeps_unlabelled_spans_with_their_sentence():
+    labelled = [Example(f"text {at}", 0, 4, "good") for at in range(10)]
+    unlabelled = [Example(f"text {at}", 5, 6) for at in range(10)]
+    unlabelled += [Example(f"bare {at}", 0, 0) for at in range(20)]
+    rest, held = AspectDataset(labelled, unlabelled=unlabelled).split(0.2)
+    assert held.examples == AspectDataset(labelled).split(0.2)[1].examples
+    assert (len(rest.unlabelled), len(held.unlabelled)) == (24, 6)
+    assert {it.text for it in held.unlabelled if it.aspect} == set(held.texts)
+
+
+@settings(max_examples=40)
+@given(st.lists(tiny.texts, max_size=3), st.sampled_from(["wordpiece", "bpe"]))
+def test_each_word_is_tagged_once_at_its_first_piece_with_no_aspect_shown(texts, kind):
+    preprocessor = preprocessing.Preprocessor(
+        tiny.tokenizer(kind), input_form="pair", max_length=12
+    )
+    passages = encode_passages(preprocessor, texts)
+    tokens, words = passages.encoded.tokens, sum(passages.words, [])  # noqa: RUF017
+    owned = tokens["word_ids"] >= 0
+    assert tokens["word_ids"][owned].tolist() == list(range(len(words)))
+    assert tokens["token_ids"][owned].tolist() == [word.pieces[0] for word in words]
+    assert not (tokens["aspect_mask"] | tokens["segment_ids"]).any()
+    assert np.all(passages.encoded.lengths <= 12)
+
+
+def test_tags_give_back_neighbouring_spans():
+    text = "a wine list food b"
+    words = tiny.tokenizer("wordpiece").words(text)
+    runs = tags.to_spans(text, words, tags.to_tags(words, [(2, 11), (12, 16)]))
+    assert runs == [range(1, 3), range(3, 4)]
