@@ -4,12 +4,12 @@ It is a simplification: theirs also had a dependency parser and sentiment lexico
 made from outside reviews, so expect a lower score.
 """
 
+import functools
 import itertools
 import re
 
-from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 WINDOWS = (3, 5, 7, 10)
@@ -26,21 +26,18 @@ def ngrams(kind, tokens):
     ]
 
 
-def features(rows, window):
-    """Returns the n-grams of each aspect and its window, and word-aspect pairs."""
-    found = []
-    for row in rows:
-        left = words(row.text[: row.start])[-window:]
-        right, term = words(row.text[row.end :])[:window], words(row.aspect)
-        names = ngrams("term", term) + ngrams("near", [*left, "<aspect>", *right])
-        names += [f"pair {word} {' '.join(term)}" for word in left + right]
-        found.append(dict.fromkeys(names, 1))
-    return found
+def features(row, window):
+    """Returns the n-grams of the aspect and its window, and word-aspect pairs."""
+    left = words(row.text[: row.start])[-window:]
+    right, term = words(row.text[row.end :])[:window], words(row.aspect)
+    pairs = [f"pair {word} {' '.join(term)}" for word in left + right]
+    return ngrams("term", term) + ngrams("near", [*left, "<aspect>", *right]) + pairs
 
 
 def pipeline(window, cost):
-    extract = FunctionTransformer(features, kw_args={"window": window})
-    return make_pipeline(extract, DictVectorizer(), LinearSVC(C=cost, random_state=0))
+    analyzer = functools.partial(features, window=window)
+    vectorizer = CountVectorizer(analyzer=analyzer, binary=True)
+    return make_pipeline(vectorizer, LinearSVC(C=cost, random_state=0))
 
 
 def train(rows, valid):

@@ -43,6 +43,8 @@ def _read_objects(rows: Iterable[tuple[str, Any]], named: Named) -> Iterator[Rec
             yield row
         elif not isinstance(row, Mapping):
             problem = f"a row needs a named text and aspect, not a {type(row).__name__}"
+            if isinstance(row, str):
+                problem += "; to find aspects, use `analyze` of an lcf-atepc model"
             yield Record(place, problem=problem)
         else:
             try:

@@ -39,7 +39,7 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
         return None
 
-    def compute_output_shape(self, queries_shape: Shape) -> Shape:
+    def compute_output_shape(self, keys_shape: Shape, queries_shape: Shape) -> Shape:
         return (*queries_shape[:2], self.units)
 
     def get_config(self) -> dict[str, Any]:

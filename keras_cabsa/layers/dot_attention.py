@@ -18,5 +18,5 @@ class DotAttention(keras.layers.Layer):
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
         return None
 
-    def compute_output_shape(self, query_shape: Shape) -> Shape:
-        return query_shape
+    def compute_output_shape(self, states_shape: Shape) -> Shape:
+        return states_shape[0], states_shape[-1]

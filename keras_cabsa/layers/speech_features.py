@@ -38,6 +38,7 @@ class SpeechFeatures(keras.layers.Layer):
         self.spectrogram.build(waveform_shape)
 
     def call(self, waveform: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+        length = ops.cast(length, "int32")
         waveform = ops.where(f.steps_like(waveform) < length[:, None], waveform, 0.0)
         # The transform mirrors the end, which must be silence whatever the padding.
         power = self.spectrogram(ops.pad(waveform, ((0, 0), (0, FFT_LENGTH))))

@@ -34,6 +34,8 @@ def masked_word_model(backbone: keras.Model, preset: str) -> keras.Model:
     import keras_hub
 
     encoder, inputs = layers.BackboneEncoder(backbone, name="encoder"), FeatureInputs()
+    if encoder.is_bert:
+        backbone.pooled_dense.trainable = False
     tokens = encoder({name: inputs[name] for name in encoder.feature_names})
     inputs["mask_positions"] = keras.Input((None,), dtype="int32", name="mask_positions")
     head = keras_hub.layers.MaskedLMHead(

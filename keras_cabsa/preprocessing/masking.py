@@ -40,7 +40,8 @@ class MaskedBatches(keras.utils.PyDataset):
         free = features["padding_mask"] > np.isin(ids, specials + self.tokenizer.end_ids)
         slots = 2 * int(np.ceil(MASKED_SHARE * ids.shape[1] / 2)) + width_marker(index)
         positions = np.argsort(rng.random(ids.shape) - free, axis=1)[:, :slots]
-        counts = np.maximum(np.round(MASKED_SHARE * free.sum(axis=1, keepdims=True)), 1)
+        wanted = MASKED_SHARE * free.sum(axis=1, keepdims=True)
+        counts = np.maximum(np.floor(wanted + rng.random(wanted.shape)), 1)
         picked = np.arange(positions.shape[1]) < counts
         truth, draw = np.take_along_axis(ids, positions, 1), rng.random(picked.shape)
         others = rng.integers(len(self.tokenizer.vocabulary), size=picked.shape)

@@ -36,7 +36,7 @@ def model(rows):
     model = tiny.model(
         "lcf-atepc", rows, learning_rate=0.02, train_embeddings=True, dropout=0.0
     )
-    model.fit(rows[[0, 1, 2] * 10] + rows, batch_size=4, epochs=12, verbose=0)
+    model.fit(rows[[0, 1, 2] * 10] + rows, batch_size=4, epochs=25, verbose=0)
     return model
 
 
