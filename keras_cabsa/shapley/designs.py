@@ -20,6 +20,7 @@ class Design:
 
     Attributes:
         weights: `(n, coalitions)`. Its product with their values is the estimate.
+        paired: Whether the second half of the other coalitions complements the first.
     """
 
     ranks: np.ndarray
@@ -27,6 +28,7 @@ class Design:
     cutoff: np.ndarray
     weights: np.ndarray
     exact: bool = False
+    paired: bool = False
 
     def __len__(self) -> int:
         return len(self.order)
@@ -37,10 +39,10 @@ class Design:
         return self.ranks[self.order] < self.cutoff[:, None]
 
 
-def _listed(members: np.ndarray, weights: np.ndarray, *, exact: bool = False) -> Design:
+def _listed(members: np.ndarray, weights: np.ndarray, **flags: bool) -> Design:
     count = len(members)
     ranks = (~members).astype("int32")
-    return Design(ranks, np.arange(count), np.ones(count, int), weights, exact)
+    return Design(ranks, np.arange(count), np.ones(count, int), weights, **flags)
 
 
 def exact_design(n: int) -> Design:
@@ -104,7 +106,7 @@ def leverage_design(n: int, budget: int, rng: np.random.Generator) -> Design:
     solve = np.linalg.pinv(weighted @ centred + 1 / n, hermitian=True) @ weighted
     total = (1 / n - solve @ means)[:, None]
     members = np.concatenate([np.zeros((1, n), bool), half, ~half, np.ones((1, n), bool)])
-    return _listed(members, np.hstack([-total, solve, -solve, total]))
+    return _listed(members, np.hstack([-total, solve, -solve, total]), paired=True)
 
 
 def _pairs_by_size(n: int, pairs: int) -> dict[int, int]:

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 from keras_cabsa import backends
 from keras_cabsa.backends import Tensor
-from keras_cabsa.shapley import designs
+from keras_cabsa.shapley import designs, interactions
 from keras_cabsa.shapley.designs import Design
 from keras_cabsa.shapley.game import WordGame
 
@@ -41,6 +41,8 @@ def game_values(
     """
     design = designs.leverage_design(players, budget, np.random.default_rng(seed))
     outputs = ops.convert_to_numpy(game(ops.convert_to_tensor(design.members)))
+    if interactions.applies_to(design):
+        design = interactions.with_interactions(design, design.weights @ outputs)
     values = design.weights @ outputs
     return ShapleyValues(values, outputs[0], outputs[-1], design.exact, len(design))
 
@@ -48,12 +50,20 @@ def game_values(
 def sentence_values(
     game: WordGame, row: int = 0, *, budget: int, seed: int = 0
 ) -> ShapleyValues:
-    """Estimates one row accurately, for all labels: exactly, or by Leverage SHAP."""
+    """Estimates one row accurately, for all labels: exactly, or by Leverage SHAP.
+
+    Up to 8,192 evaluations, that is corrected for interactions.
+    """
     if budget > MAX_SENTENCE_BUDGET:
         raise ValueError(f"`budget` must be at most {MAX_SENTENCE_BUDGET}, got {budget}.")
     rng = np.random.default_rng(seed)
     design = designs.leverage_design(len(game.players(row)), budget, rng)
-    return _result(game.solve([row], [design])[0], design)
+    evaluated = game.evaluate([row], [design])
+    (solution,) = game.combine(*evaluated, [design])
+    if interactions.applies_to(design):
+        design = interactions.with_interactions(design, solution[:-2])
+        (solution,) = game.combine(*evaluated, [design])
+    return _result(solution, design)
 
 
 def corpus_values(

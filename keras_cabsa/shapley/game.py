@@ -75,11 +75,16 @@ class WordGame:
         designs: Sequence[Design],
         progress: Callable[[int], object] | None = None,
     ) -> list[np.ndarray]:
-        """Returns for each row `(players + 2, labels)`.
+        """Evaluates each row's design, and combines the outputs."""
+        return self.combine(*self.evaluate(rows, designs, progress), designs)
+
+    def combine(
+        self, outputs: Tensor, places: np.ndarray, designs: Sequence[Design]
+    ) -> list[np.ndarray]:
+        """Returns for each design `(players + 2, labels)`, from what `evaluate` gave.
 
         Those are the players' values, then the empty and the full coalition's.
         """
-        outputs, places = self._evaluate(rows, designs, progress)
         ends = np.cumsum([len(design.weights) + 2 for design in designs])
         firsts = np.cumsum([0, *map(len, designs)])
         terms = []
@@ -101,11 +106,11 @@ class WordGame:
         )  # fmt: skip
         return np.split(ops.convert_to_numpy(sums), ends[:-1])
 
-    def _evaluate(
+    def evaluate(
         self,
         rows: Sequence[int],
         designs: Sequence[Design],
-        progress: Callable[[int], object] | None,
+        progress: Callable[[int], object] | None = None,
     ) -> tuple[Tensor, np.ndarray]:
         """Returns all coalitions' probabilities, and where each one stands in them."""
         width = round_width(self.encoded.lengths[rows].max())

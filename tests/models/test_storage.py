@@ -14,11 +14,18 @@ from tests import tiny
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.mark.parametrize("name", ["c-atae-lstm", "c-bert", "c-roberta", "own"])
+@pytest.mark.parametrize(
+    "name", sorted(it.stem for it in FIXTURES.glob("format-1/*.keras"))
+)
 def test_files_of_format_1_answer_as_when_they_were_stored(name):
     stored = json.loads((FIXTURES / "format-1" / "predictions.json").read_bytes())
     model = keras.saving.load_model(FIXTURES / "format-1" / f"{name}.keras")
-    assert_allclose(model.predict(stored["rows"], verbose=0), stored[name], atol=1e-5)
+    sounds = [FIXTURES / "format-1" / "tone.wav" for _ in stored["rows"]["text"]]
+    assert_allclose(
+        model.predict(stored["rows"] | {"audio": sounds}, verbose=0),
+        stored[name],
+        atol=1e-5,
+    )
 
 
 @pytest.mark.filterwarnings("error:Skipping variable loading")

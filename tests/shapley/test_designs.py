@@ -8,10 +8,15 @@ from keras import ops
 from numpy.testing import assert_allclose
 
 from keras_cabsa import shapley
+from keras_cabsa.shapley.interactions import with_interactions
 
 
 def solve(design, game):
     return design.weights @ game(design.members)
+
+
+def corrected(design, game):
+    return solve(with_interactions(design, solve(design, game)), game)
 
 
 def random_game(n, seed=0):
@@ -58,6 +63,8 @@ def test_any_budget_is_kept_and_the_values_add_up(n, extra, seed):
     assert len(design) <= budget
     empty, full = game(np.array([[False] * n, [True] * n]))
     assert solve(design, game).sum() == pytest.approx(full - empty)
+    if design.paired:
+        assert corrected(design, game).sum() == pytest.approx(full - empty)
     assert budget < 4 * n or len(np.unique(design.members, axis=0)) == len(design)
 
 
@@ -71,6 +78,21 @@ def test_both_estimators_are_exact_on_pairwise_games(n):
     ):
         values = solve(design, lambda members: ((members @ pairs) * members).sum(1))
         assert_allclose(values, (pairs.sum(0) + pairs.sum(1)) / 2, atol=1e-7)
+
+
+def test_the_correction_spares_pairwise_games_and_helps_saturating_ones():
+    rng = np.random.default_rng(0)
+    pairs, weights = rng.normal(size=(12, 12)), rng.laplace(size=12)
+    design = shapley.leverage_design(12, 240, rng)
+    values = corrected(design, lambda members: ((members @ pairs) * members).sum(1))
+    assert_allclose(values, (pairs.sum(0) + pairs.sum(1)) / 2, atol=1e-7)
+
+    def game(members):
+        return np.tanh(members @ weights / 2)
+
+    truth = solve(shapley.exact_design(12), game)
+    plain, better = (np.var(it(design, game) - truth) for it in (solve, corrected))
+    assert better < plain / 3
 
 
 def test_estimates_converge_on_a_game_with_all_interactions():
@@ -88,7 +110,7 @@ def test_a_backends_game_gives_the_values_of_numpys():
         return ops.tanh(ops.sum(ops.cast(members, "float32") * weights, axis=1))
 
     design = shapley.leverage_design(20, 200, np.random.default_rng(3))
-    expected = solve(design, lambda members: np.tanh(members @ weights))
+    expected = corrected(design, lambda members: np.tanh(members @ weights))
     assert_allclose(
         shapley.game_values(game, 20, budget=200, seed=3).values, expected, atol=1e-5
     )
