@@ -5,6 +5,7 @@ python benchmarks/speed.py [train] [predict] [lstm] [scaling]
 """
 
 import argparse
+import warnings
 from functools import partial
 
 from harness import race, report
@@ -20,6 +21,7 @@ def peer(name, *arguments, **options):
 
 def epoch(name, rows, **settings):
     model = cabsa.models.create(name, rows, **settings)
+    warnings.filterwarnings("ignore", "The PosCE table is empty")
     return lambda: model.fit(rows, verbose=0)
 
 
@@ -47,6 +49,7 @@ def main():
     races = {
         "train": {
             "c-roberta": partial(epoch, "c-roberta", rows),
+            "c-roberta with PosCE": partial(epoch, "c-roberta", rows, posce=True),
             "transformers, usual loop": partial(peer, "fine_tune", rows, tuned=False),
             "transformers, tuned loop": partial(peer, "fine_tune", rows, tuned=True),
         },

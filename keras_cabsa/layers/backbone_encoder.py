@@ -39,6 +39,10 @@ class BackboneEncoder(keras.layers.Layer):
         training_dtype: The type of the matrix products in training steps and PosCE
             updates. "auto" is bfloat16 on a CPU with instructions for it. Prediction
             always follows the layer's dtype policy.
+
+    Attributes:
+        shares_rows: Whether a training step encodes equal neighbouring rows once. That
+            makes shapes depend on the data, which XLA cannot compile.
     """
 
     def __init__(
@@ -62,6 +66,7 @@ class BackboneEncoder(keras.layers.Layer):
             )
         self.backbone, self.posce = backbone, posce
         self.separate_segments, self.training_dtype = separate_segments, training_dtype
+        self.shares_rows = False
         self.dropout = keras.layers.Dropout(
             backbone.dropout, dtype=self.dtype_policy, name="dropout"
         )
@@ -77,6 +82,16 @@ class BackboneEncoder(keras.layers.Layer):
             self.posce.build(self.compute_output_shape(input_shape))
 
     def call(self, inputs: Mapping[str, Tensor], training: bool | None = None) -> Tensor:
+        if not (training and self.shares_rows):
+            return self._encode(inputs, training)
+        rows = ops.concatenate([ops.cast(x, "int32") for x in inputs.values()], axis=1)
+        changes = ops.cast(ops.any(ops.not_equal(rows[1:], rows[:-1]), axis=1), "int32")
+        is_new = ops.pad(changes, ((1, 0),), constant_values=1)
+        first = ops.nonzero(is_new)[0]
+        distinct = {name: ops.take(x, first, axis=0) for name, x in inputs.items()}
+        return ops.take(self._encode(distinct, training), ops.cumsum(is_new) - 1, axis=0)
+
+    def _encode(self, inputs: Mapping[str, Tensor], training: bool | None) -> Tensor:
         x = self._embed(inputs)
         x = self.backbone.embeddings_layer_norm(x)
         dropout = functools.partial(self.dropout, training=training)

@@ -6,10 +6,11 @@ import numpy as np
 
 from keras_cabsa import backends, layers
 from keras_cabsa.backends import Tensor
+from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.layers.functions import check_choice, serializable
 from keras_cabsa.models.architecture import classifier_head
 from keras_cabsa.models.backbone_models import BackboneArchitecture, BackboneInputs
-from keras_cabsa.preprocessing import Preprocessor
+from keras_cabsa.preprocessing import Batches, Preprocessor
 
 
 @serializable
@@ -87,11 +88,26 @@ class TransformerClassifier(BackboneArchitecture):
         )
         self.remember(locals())
 
+    @property
+    def _backbone_sees_aspect(self) -> bool:
+        has_posce = self.get_layer("encoder").posce is not None
+        return has_posce or self.preprocessor.input_form != "sentence"
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        super().compile(*args, **kwargs)
+        can_share = not (self._backbone_sees_aspect or self.jit_compile)
+        self.get_layer("encoder").shares_rows = can_share
+
+    def batches(
+        self, rows: AspectDataset, weights: np.ndarray | None = None, **options: Any
+    ) -> Batches:
+        together = self.get_layer("encoder").shares_rows
+        return super().batches(rows, weights, together=together, **options)
+
     def _run_rows(self, features: Mapping[str, np.ndarray]) -> Tensor:
         """Encodes a sentence once for all its aspects, if the backbone sees none."""
         encoder = self.get_layer("encoder")
-        sees_aspect = encoder.posce or self.preprocessor.input_form != "sentence"
-        if sees_aspect or backends.compiles_each_shape():
+        if self._backbone_sees_aspect or backends.compiles_each_shape():
             return self.run_features(features)
         shared = {name: features[name] for name in encoder.feature_names}
         _, first, sentence = np.unique(

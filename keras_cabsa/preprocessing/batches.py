@@ -60,6 +60,7 @@ class Batches(keras.utils.PyDataset):
         names: The features to keep.
         order: "shuffled" or "sorted" by length, or as "given".
         few_shapes: Whether to round widths up, for a compiled training step.
+        together: Whether rows with the same tokens stay side by side when shuffled.
         devices: A batch is filled to a multiple of this with rows labelled -1, which
             count for nothing. Each process then takes its share.
     """
@@ -74,6 +75,7 @@ class Batches(keras.utils.PyDataset):
         names: Collection[str] | None = None,
         order: str = "shuffled",
         few_shapes: bool = False,
+        together: bool = False,
         devices: int = 1,
         seed: int | None = None,
     ) -> None:
@@ -87,6 +89,7 @@ class Batches(keras.utils.PyDataset):
         self._rng = np.random.default_rng(
             backends.shared_seed(seed) if order == "shuffled" else 0
         )
+        self._leaders = encoded.first_equal_rows() if together else slice(None)
         self.on_epoch_begin()
 
     def __len__(self) -> int:
@@ -97,7 +100,7 @@ class Batches(keras.utils.PyDataset):
         rows = np.arange(len(lengths))
         if self.order != "given":
             jitter = self._rng.uniform(0, 2, len(rows)) * (self.order == "shuffled")
-            rows = np.argsort(lengths + jitter, kind="stable")
+            rows = np.argsort(lengths + jitter[self._leaders], kind="stable")
         groups = np.split(rows, range(self.batch_size, len(rows), self.batch_size))
         if self.order == "shuffled":
             groups = [groups[at] for at in self._rng.permutation(len(groups))]

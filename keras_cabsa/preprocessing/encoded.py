@@ -30,6 +30,14 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def first_equal_rows(self) -> np.ndarray:
+        """Returns for each row the first one that has the same tokens."""
+        rows, first = (
+            np.split(self.tokens["token_ids"], self.starts[1:]),
+            dict[bytes, int](),
+        )
+        return np.array([first.setdefault(x.tobytes(), at) for at, x in enumerate(rows)])
+
     def pad(
         self,
         rows: np.ndarray,

@@ -121,3 +121,20 @@ def test_encoding_a_sentence_once_changes_nothing(name, pooling):
     model = tiny.model(name, input_form="sentence", pooling=pooling)
     expected = tiny.numpy(model.run_features(model.preprocessor(ROWS)))
     assert_allclose(model.predict(ROWS, verbose=0), expected, atol=1e-5)
+
+
+def test_training_on_each_sentence_once_takes_the_same_step():
+    def step(shares_rows):
+        keras.utils.set_random_seed(0)
+        model = tiny.model("c-roberta", dropout=0.0, training_dtype="float32")
+        model.compile(keras.optimizers.SGD(0.1), jit_compile=False)
+        encoder = model.get_layer("encoder")
+        assert encoder.shares_rows
+        encoder.shares_rows, encoder.dropout.rate = shares_rows, 0.0
+        ids = model.batches(ROWS)[0][0]["token_ids"]
+        runs = 1 + (ids[1:] != ids[:-1]).any(axis=1).sum()
+        assert not shares_rows or runs == len(set(ROWS.texts)) < len(ROWS)
+        model.fit(ROWS, verbose=0)
+        return model.predict(ROWS, verbose=0)
+
+    assert_allclose(step(True), step(False), atol=1e-5)
