@@ -131,7 +131,8 @@ class AspectExtractor(BackboneArchitecture):
     ) -> Tensor:
         loss = super().compute_loss(x, _labels(y), y_pred, sample_weight, training)
         if isinstance(y, Mapping):
-            loss = loss + _tagging_loss(self.tag_logits(y, training), y["tag_ids"])
+            tagging = _tagging_loss(self.tag_logits(y, training), y["tag_ids"])
+            loss = loss + self._state.arguments["tagging_weight"] * tagging
         return loss
 
     def compute_metrics(

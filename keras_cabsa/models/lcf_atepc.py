@@ -23,6 +23,8 @@ class LCFClassifier(AspectExtractor):
 
     Args:
         focus, threshold: As in `layers.LCFHeads`.
+        tagging_weight: The factor on the tagger's loss, 1 in the paper. That loss is a
+            mean over mostly easy words, and at 1 the classifier's drowns it.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class LCFClassifier(AspectExtractor):
         *,
         focus: str = "cdw",
         threshold: int = 5,
+        tagging_weight: float = 10.0,
         dropout: float = 0.1,
         posce: bool = False,
         max_length: int = 128,

@@ -39,7 +39,7 @@ def encode_passages(preprocessor: Preprocessor, texts: Sequence[str]) -> Passage
     for text in texts:
         words.append(tokenizer.words(text))
         for first, last in _sentences(text, words[-1]):
-            pieces, owners = [], []
+            pieces, owners = list[int](), list[int]()
             for at, word in enumerate(words[-1][first:last], done + first):
                 pieces += word.pieces
                 owners += [at] + [-1] * (len(word.pieces) - 1)

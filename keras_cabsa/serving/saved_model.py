@@ -43,7 +43,7 @@ class Endpoints:
         start, end = tf.where(found, start, 0), tf.where(found, end, 0)
         features = self.preprocessor(texts, start, end)
         if sound:
-            samples, is_audible = _checked_sound(*sound, found, self.model.preprocessor)
+            samples, is_audible = _checked_sound(sound, found, self.model.preprocessor)
             features, found = features | samples, found & is_audible
         inputs = {name: features[name] for name in self.model.feature_names}
         probabilities = tf.cast(self.model(inputs, training=False), tf.float32)
@@ -59,10 +59,10 @@ class Endpoints:
 
 
 def _checked_sound(
-    waveform: tf.Tensor, length: tf.Tensor, like: tf.Tensor, preprocessor: Any
+    sound: Any, like: tf.Tensor, preprocessor: Any
 ) -> tuple[dict, tf.Tensor]:
     """Returns the features as `read_sound` makes them, and which rows are usable."""
-    length = tf.reshape(length, tf.shape(like))
+    waveform, length = sound[0], tf.reshape(sound[1], tf.shape(like))
     waveform = tf.reshape(waveform, [tf.size(like), tf.shape(waveform)[1]])
     fits = (length > 0) & (length <= tf.shape(waveform)[1])
     waveform = waveform[:, : preprocessor.max_samples]
