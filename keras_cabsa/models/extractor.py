@@ -57,17 +57,15 @@ class AspectExtractor(BackboneArchitecture):
 
     def _tags(self, passages: Passages) -> list[np.ndarray]:
         run = self.compile_once(
-            "tags", lambda x: ops.argmax(self.tag_logits(x, False), 2)
+            "tags", lambda x: ops.cast(self.tag_logits(x, False), "float32")
         )
         ends = np.cumsum([0, *map(len, passages.words)])
-        found = np.zeros(ends[-1], "int32")
+        scores = np.zeros((ends[-1], 3), "float32")
         for rows, _, width in token_batches(passages.encoded.lengths, PREDICTION_TOKENS):
             features = passages.encoded.pad(rows, width)
-            owned = features["word_ids"] >= 0
-            found[features["word_ids"][owned]] = ops.convert_to_numpy(run(features))[
-                owned
-            ]
-        return np.split(found, ends[1:])[:-1]
+            words, logits = features["word_ids"], ops.convert_to_numpy(run(features))
+            scores[words[words >= 0]] = logits[words >= 0]
+        return [tags.best_tags(each) for each in np.split(scores, ends[1:])[:-1]]
 
     def extraction_scores(self, rows: AspectDataset) -> dict[str, float]:
         """Returns F1 of exact spans, and of spans with their labels.

@@ -3,7 +3,7 @@ from typing import Any
 
 import keras
 
-from keras_cabsa import layers
+from keras_cabsa import layers, training
 from keras_cabsa.backends import Tensor
 from keras_cabsa.layers.functions import serializable
 from keras_cabsa.models.architecture import classifier_head
@@ -19,7 +19,7 @@ class LCFClassifier(AspectExtractor):
     From Yang, Zeng, Yang, Song and Xu (2019), with one shared backbone. Each step runs
     it twice, so that the classifier can read the aspect as a pair while the tagger
     never sees it. Distance counts words from the aspect's nearer end, and all of a
-    word's pieces take part in polarity.
+    word's pieces take part in polarity. Tags are decoded as the best valid sequence.
 
     Args:
         focus, threshold: As in `layers.LCFHeads`.
@@ -57,6 +57,13 @@ class LCFClassifier(AspectExtractor):
             text.inputs, outputs, preprocessor=text.preprocessor, labels=labels, **kwargs
         )
         self.remember(locals())
+
+    def default_optimizer(self, learning_rate: float | None = None) -> Any:
+        suited = 5e-5 if self.backbone.hidden_dim > 512 else 1e-4
+        # The tagger starts from nothing, and would barely move at the backbone's rate.
+        return training.ScheduledAdam(
+            learning_rate or suited, epsilon=1e-6, rate_scales={"tagger": 20.0}
+        )
 
     def tag_logits(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
         encoder = self.get_layer("encoder")

@@ -50,6 +50,19 @@ def to_tags(words: Sequence[Word], aspects: Sequence[Span]) -> np.ndarray:
     return tags
 
 
+def best_tags(scores: np.ndarray) -> np.ndarray:
+    """Returns the tags with the highest sum of scores in which each aspect begins."""
+    totals, before = np.array([0, -np.inf, -np.inf]), []
+    for row in scores:
+        best, open_aspect = totals.argmax(), BEGIN + totals[BEGIN:].argmax()
+        before.append([best, best, open_aspect])
+        totals = totals[before[-1]] + row
+    tags, tag = np.zeros(len(scores), "int32"), totals.argmax()
+    for at in reversed(range(len(scores))):
+        tags[at], tag = tag, before[at][tag]
+    return tags
+
+
 def to_spans(text: str, words: Sequence[Word], tags: np.ndarray) -> list[range]:
     """Returns the words of each aspect. An INSIDE that follows none begins one."""
     runs: list[range] = []

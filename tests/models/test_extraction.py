@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -34,7 +36,7 @@ def rows(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(rows):
     model = tiny.model(
-        "lcf-atepc", rows, learning_rate=0.02, train_embeddings=True, dropout=0.0
+        "lcf-atepc", rows, learning_rate=0.01, train_embeddings=True, dropout=0.0
     )
     model.fit(rows[[0, 1, 2] * 10] + rows, batch_size=4, epochs=25, verbose=0)
     return model
@@ -110,3 +112,15 @@ def test_tags_give_back_neighbouring_spans():
     words = tiny.tokenizer("wordpiece").words(text)
     runs = tags.to_spans(text, words, tags.to_tags(words, [(2, 11), (12, 16)]))
     assert runs == [range(1, 3), range(3, 4)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_decoding_equals_brute_force(seed):
+    scores = np.random.default_rng(seed).normal(size=(seed % 6, 3))
+    valid = [
+        path
+        for path in itertools.product(range(3), repeat=len(scores))
+        if (tags.OUTSIDE, tags.INSIDE) not in itertools.pairwise((tags.OUTSIDE, *path))
+    ]
+    best = max(valid, key=lambda path: sum(map(np.take, scores, path)))
+    assert tuple(tags.best_tags(scores)) == best
