@@ -142,6 +142,7 @@ def update(model, part):
     )
     steps = len(train) / model.default_batch_size
     model.compile()
+    layer.table.assign(tables[0])
     model.fit(train, steps_per_epoch=int(steps / part), callbacks=[timer], verbose=0)
     epoch, cost = np.diff(clock[3:]).mean() * steps, costs[1]
     forward = cost["forward_seconds"] / cost["seconds"]

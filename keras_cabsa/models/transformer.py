@@ -34,6 +34,8 @@ class TransformerClassifier(BackboneArchitecture):
         hidden_dim: The width of each part of the "linear" complex head.
         train_embeddings: Whether to fine-tune the token embedding too.
         training_dtype: As in `layers.BackboneEncoder`.
+        share_sentences: Whether a sentence's rows train in one batch and are encoded
+            once, where the backbone sees no aspect and XLA is off.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class TransformerClassifier(BackboneArchitecture):
         max_length: int = 128,
         train_embeddings: bool = False,
         training_dtype: str = "auto",
+        share_sentences: bool = True,
         **kwargs: Any,
     ) -> None:
         check_choice("form", form, (None, "linear", "polar"))
@@ -87,6 +90,7 @@ class TransformerClassifier(BackboneArchitecture):
             text.inputs, outputs, preprocessor=preprocessor, labels=labels, **kwargs
         )
         self.remember(locals())
+        self._share_rows()
 
     @property
     def _backbone_sees_aspect(self) -> bool:
@@ -95,8 +99,12 @@ class TransformerClassifier(BackboneArchitecture):
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         super().compile(*args, **kwargs)
+        self._share_rows()
+
+    def _share_rows(self) -> None:
+        wanted = self._state.arguments.get("share_sentences", False)
         can_share = not (self._backbone_sees_aspect or self.jit_compile)
-        self.get_layer("encoder").shares_rows = can_share
+        self.get_layer("encoder").shares_rows = wanted and can_share
 
     def batches(
         self, rows: AspectDataset, weights: np.ndarray | None = None, **options: Any
