@@ -65,12 +65,13 @@ def test_it_starts_from_the_pretrained_head_and_writes_a_backbone(checkpoint, tm
 
 def test_masking_follows_berts_shares_and_spares_special_tokens():
     tokenizer = preprocessing.WordPieceTokenizer([*SPECIALS, *tiny.vectors().words])
-    encoded = preprocessing.Preprocessor(tokenizer).encode(tiny.TRAIN)
-    plain = preprocessing.Batches(encoded, tiny.TRAIN.label_ids(), batch_size=10_000)
+    rows = tiny.TRAIN[list(range(len(tiny.TRAIN))) * 20]  # Enough to pin the shares.
+    encoded = preprocessing.Preprocessor(tokenizer).encode(rows)
+    plain = preprocessing.Batches(encoded, rows.label_ids(), batch_size=len(rows))
     features, truth, picked = MaskedBatches(plain, tokenizer, seed=0)[0]
     picked = picked > 0
     shown = np.take_along_axis(features["token_ids"], features["mask_positions"], 1)
     assert picked.sum() / (encoded.lengths - 2).sum() == pytest.approx(0.15, abs=0.01)
-    assert (shown[picked] == 4).mean() == pytest.approx(0.8, abs=0.04)
-    assert (shown == truth)[picked].mean() == pytest.approx(0.1, abs=0.04)
+    assert (shown[picked] == 4).mean() == pytest.approx(0.8, abs=0.015)
+    assert (shown == truth)[picked].mean() == pytest.approx(0.1, abs=0.015)
     assert not np.isin(truth[picked], [0, 2, 3]).any()
