@@ -113,8 +113,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder for the trained models")
     parser.add_argument("--page", action="store_true", help="write docs/results.md")
     options = parser.parse_args()
-    usual = runs.RESULTS.with_name("screening.csv") if options.screen else runs.RESULTS
-    results = options.results or usual
+    results = options.results or (runs.SCREENING if options.screen else runs.RESULTS)
     grid = itertools.product(options.seeds, options.data, options.models, options.posce)
     jobs = [Job.of(m, d, p, seed, **options.settings) for seed, d, m, p in grid]
     git = ["git", "-C", Path(__file__).parent, "rev-parse", "--short", "HEAD"]
@@ -130,7 +129,7 @@ def main():
     if options.page:
         import results_page
 
-        results_page.write(runs.read(results))
+        results_page.write(runs.read(), runs.read(runs.SCREENING))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Writes docs/results.md and its chart from the finished runs."""
 
+import json
 import statistics
 import string
 from pathlib import Path
@@ -127,6 +128,26 @@ def variants_table(results, title, variants, baseline):
     return table([title, "Seeds", "Test", "Gain over the first row"], rows)
 
 
+def screening_table(screened):
+    groups = {}
+    for job in screened:
+        groups.setdefault(job._replace(seed=""), []).append(job)
+    rows = []
+    for group, jobs in sorted(groups.items()):
+        settings = json.loads(group.settings)
+        backbone = settings.pop("backbone", "").split("/")[-1]
+        loss = statistics.mean(float(screened[job]["valid_loss"]) for job in jobs)
+        rows.append([
+            f"`{group.model}` {backbone}".strip(),
+            group.data.capitalize(),
+            ", ".join(f"`{name}={value!r}`" for name, value in settings.items()),
+            len(jobs),
+            cell(screened, jobs, "valid"),
+            f"{loss:.3f}",
+        ])  # fmt: skip
+    return table(["Model", "Data", "Settings", "Seeds", "Validation", "Loss"], rows)
+
+
 def draw(differences, path):
     shown = {name.replace("`", ""): it for name, it in differences.items() if it}
     figure = Figure((8, 0.8 + 0.4 * len(shown)), layout="constrained")
@@ -141,7 +162,7 @@ def draw(differences, path):
     figure.savefig(path, dpi=110)
 
 
-def write(results):
+def write(results, screened):
     differences = questions(results)
     answers = [
         [name, verdict(it), it or "", it.pairs if it else 0]
@@ -170,6 +191,7 @@ def write(results):
         controls=variants_table(results, "Model", controls, controls["`lstm`"]),
         schedules=variants_table(results, "Update", schedules, schedules["Never"]),
         minilm=cell(results, seeds_of("c-bert", "restaurant14", "yes", **study.MINILM)),
+        screening=screening_table(screened),
         done=count(results, planned),
         planned=len(planned),
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.csv"
+SCREENING = RESULTS.with_name("screening.csv")
 
 
 class Job(NamedTuple):
