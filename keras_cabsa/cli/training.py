@@ -67,6 +67,8 @@ def train(
     )
     callbacks = [cabsa.callbacks.PosCE(training, update), best] if posce else [best]
     with options.progress_to_stderr():
+        if network.finds_aspects and rows.unlabelled:
+            print(f"The tagger also reads {len(rows.unlabelled):,} rows without a label.")
         if best.finished_epochs:
             print(f"Resuming after epoch {best.finished_epochs}, from {backups}.")
         network.fit(
