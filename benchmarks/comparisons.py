@@ -9,6 +9,7 @@ import runs
 import keras_cabsa as cabsa
 
 RESAMPLES = 2000
+ENOUGH_SEEDS = 3
 
 
 class Difference(NamedTuple):
@@ -18,6 +19,7 @@ class Difference(NamedTuple):
     low: float
     high: float
     pairs: int
+    data: list[str]
 
     def __str__(self):
         return f"{self.mean:+.1f} ({self.low:+.1f} to {self.high:+.1f})"
@@ -42,6 +44,8 @@ def paired(results, pairs):
             gains.setdefault(data, {}).setdefault(seed, []).append(a.astype(int) - b)
     if not gains:
         return None
+    # A lone seed shows no spread, and would weigh as much as another set's five.
+    gains = {data: it for data, it in gains.items() if len(it) >= ENOUGH_SEEDS} or gains
     rng, means, draws, count = np.random.default_rng(0), [], [], 0
     for data, by_seed in gains.items():
         rows = np.array([np.mean(each, axis=0) for each in by_seed.values()])
@@ -49,7 +53,7 @@ def paired(results, pairs):
         draws.append(bootstrap(rows, sentence_ids(data), rng))
         count += sum(map(len, by_seed.values()))
     ends = np.percentile(np.mean(draws, axis=0), [2.5, 97.5])
-    return Difference(100 * np.mean(means), *100 * ends, count)
+    return Difference(100 * np.mean(means), *100 * ends, count, list(gains))
 
 
 def bootstrap(gains, sentences, rng):

@@ -114,6 +114,10 @@ def verdict(difference):
     return "Better" if difference.mean > 0 else "Worse"
 
 
+def evidence(difference):
+    return f"{difference.pairs}, on {', '.join(map(str.capitalize, difference.data))}"
+
+
 def variants_table(results, title, variants, baseline):
     rows = [
         [
@@ -165,7 +169,7 @@ def draw(differences, path):
 def write(results, screened):
     differences = questions(results)
     answers = [
-        [name, verdict(it), it or "", it.pairs if it else 0]
+        [name, verdict(it), it or "", evidence(it) if it else ""]
         for name, it in differences.items()
     ]
     main = (*study.RECURRENT, "c-bert", "c-roberta")
