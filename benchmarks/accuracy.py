@@ -129,7 +129,9 @@ def main():
     if options.page:
         import results_page
 
-        results_page.write(runs.read(), runs.read(runs.SCREENING))
+        tested = runs.RESULTS if options.screen else results
+        screened = results if options.screen else runs.SCREENING
+        results_page.write(runs.read(tested), runs.read(screened))
 
 
 if __name__ == "__main__":

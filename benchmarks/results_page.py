@@ -140,14 +140,16 @@ def screening_table(screened):
     for group, jobs in sorted(groups.items()):
         settings = json.loads(group.settings)
         backbone = settings.pop("backbone", "").split("/")[-1]
-        loss = statistics.mean(float(screened[job]["valid_loss"]) for job in jobs)
+        if group.posce != "no":
+            settings["posce"] = group.posce
+        losses = [float(it) for job in jobs if (it := screened[job]["valid_loss"])]
         rows.append([
             f"`{group.model}` {backbone}".strip(),
             group.data.capitalize(),
             ", ".join(f"`{name}={value!r}`" for name, value in settings.items()),
             len(jobs),
             cell(screened, jobs, "valid"),
-            f"{loss:.3f}",
+            f"{statistics.mean(losses):.3f}" if losses else "",  # The SVM has none.
         ])  # fmt: skip
     return table(["Model", "Data", "Settings", "Seeds", "Validation", "Loss"], rows)
 
