@@ -5,7 +5,8 @@
     python benchmarks/accuracy.py --page
 
 Runs that the CSV holds are skipped, so the same command resumes after a kill.
-`--settings` holds arguments of `create`, and those that `train` names.
+`--settings` holds arguments of `create`, those that `recipes.train` names, and
+`extra`, a list of other data sets to train on too.
 """
 
 import argparse
@@ -13,13 +14,15 @@ import itertools
 import json
 import runpy
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 import controls
 import keras
+import numpy as np
+import recipes
 import runs
+import splits
 import study
 import svm
 from runs import Job
@@ -38,27 +41,7 @@ class PredictTest(keras.callbacks.Callback):
         self.test, self.predicted = test, []
 
     def on_epoch_end(self, epoch, logs=None):
-        self.predicted.append(self.model.predict(self.test, verbose=0).argmax(axis=1))
-
-
-def train(job, rows, valid, watch, *, epochs=None, updates=None, smoothing=0, **settings):
-    """Returns the model and its `KeepBest`. `updates` lists PosCE's epochs."""
-    with tempfile.TemporaryDirectory() as adapted:
-        if job.model == "bert-ada":
-            start = {"backbone": settings["backbone"]} if "backbone" in settings else {}
-            cabsa.models.adapt_backbone(rows, adapted, seed=int(job.seed), **start)
-            settings["backbone"] = adapted
-        model = cabsa.models.create(job.model, rows, posce=job.posce != "no", **settings)
-    if smoothing:
-        model.compile(model.optimizer, cabsa.training.SmoothedCrossentropy(smoothing))
-    epochs = epochs or model.default_epochs
-    updates = updates or [cabsa.callbacks.PosCE.default_epoch(epochs)]
-    # With or without PosCE, the choice is among the same epochs.
-    best = cabsa.callbacks.KeepBest(model.default_monitor, after_epoch=min(updates))
-    posce = [controls.TABLES[job.posce](rows, updates)] if job.posce != "no" else []
-    callbacks = [*watch, *posce, best]
-    model.fit(rows, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=2)
-    return model, best
+        self.predicted.append(self.model.predict(self.test, verbose=0))
 
 
 def scores(prefix, truth, predicted):
@@ -69,34 +52,52 @@ def scores(prefix, truth, predicted):
     }
 
 
-def test_scores(test, by_epoch, chosen_epoch):
-    truth, predicted = test.label_ids(), by_epoch[chosen_epoch - 1]
-    peak = max(by_epoch, key=lambda each: (each == truth).sum())
+def test_scores(test, by_epoch, chosen):
+    """Scores the `chosen` probabilities, and the best of those `by_epoch`."""
+    truth, predicted = test.label_ids(), chosen.argmax(axis=1)
+    guesses = (each.argmax(axis=1) for each in by_epoch)
+    peak = max(guesses, key=lambda each: (each == truth).sum())
     row = scores("test", truth, predicted) | scores("best_on_test", truth, peak)
     return row | {"right_on_test": runs.pack(predicted == truth)}
 
 
+def run_svm(rows, valid, test):
+    model = svm.train(rows, valid)
+    row = scores("valid", valid.label_ids(), model.predict(list(valid)))
+    if test is None:
+        return row
+    chosen = np.eye(len(test.labels))[model.predict(list(test))]
+    return row | test_scores(test, [chosen], chosen)
+
+
 def run(job, *, screen, keep):
     keras.utils.set_random_seed(int(job.seed))
-    rows, test = cabsa.datasets.load(job.data)
+    settings = json.loads(job.settings)
+    rows, test = splits.load(job.data)
     if job.model in study.AUDIO:
         rows, test = map(runpy.run_path(str(AUDIO_EXAMPLE))["with_speech"], (rows, test))
     rows, valid = rows.split(0.1, seed=int(job.seed))
+    if extra := settings.pop("extra", None):
+        rows += splits.extra_rows(extra, unseen=valid + test)
     if job.model == "svm":
-        model = svm.train(rows, valid)
-        row = scores("valid", valid.label_ids(), model.predict(list(valid)))
-        return row if screen else row | test_scores(test, [model.predict(list(test))], 1)
+        return run_svm(rows, valid, None if screen else test)
     watch = PredictTest(test)
-    settings = json.loads(job.settings)
-    model, best = train(job, rows, valid, [] if screen else [watch], **settings)
+    model, best = recipes.train(job, rows, valid, [] if screen else [watch], **settings)
     if keep:
         model.compile()
         model.save(keep / f"{'-'.join(job[:4])}.keras")
-    chosen = best.history[best.best_epoch - 1]
-    row = {"epochs": best.finished_epochs, "chosen_epoch": best.best_epoch}
-    for name in ("accuracy", "macro_f1", "loss"):
-        row[f"valid_{name}"] = f"{chosen[f'val_{name}']:.4f}"
-    return row if screen else row | test_scores(test, watch.predicted, best.best_epoch)
+    row, epoch = {"epochs": len(model.history.epoch)}, len(model.history.epoch)
+    if best:
+        epoch = best.best_epoch
+        for name in ("accuracy", "macro_f1", "loss"):
+            row[f"valid_{name}"] = f"{best.history[epoch - 1][f'val_{name}']:.4f}"
+    row["chosen_epoch"] = epoch
+    if screen:
+        return row
+    chosen = watch.predicted[epoch - 1]
+    if cabsa.models.names.RECIPES[job.model].backbone:
+        row["test_probabilities"] = runs.pack_probabilities(chosen)
+    return row | test_scores(test, watch.predicted, chosen)
 
 
 def main():

@@ -30,7 +30,7 @@ FIELDS = [
     *Job._fields,
     "epochs", "chosen_epoch", "valid_accuracy", "valid_macro_f1", "valid_loss",
     "test_accuracy", "test_macro_f1", "best_on_test_accuracy", "best_on_test_macro_f1",
-    "seconds", "commit", "right_on_test",
+    "seconds", "commit", "right_on_test", "test_probabilities",
 ]  # fmt: skip
 
 
@@ -55,3 +55,12 @@ def pack(right):
 
 def unpack(text, count):
     return np.unpackbits(np.frombuffer(base64.b64decode(text), "uint8"), count=count)
+
+
+def pack_probabilities(probabilities):
+    """Keeps a byte a probability, which is enough to average runs."""
+    return base64.b64encode(np.rint(255 * probabilities).astype("uint8")).decode()
+
+
+def unpack_probabilities(text, count):
+    return np.frombuffer(base64.b64decode(text), "uint8").reshape(count, -1) / 255
