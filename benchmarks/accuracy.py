@@ -5,8 +5,8 @@
     python benchmarks/accuracy.py --page
 
 Runs that the CSV holds are skipped, so the same command resumes after a kill.
-`--settings` holds arguments of `create`, those that `recipes.train` names, and
-`extra`, a list of other data sets to train on too.
+`--settings` holds arguments of `create`, those that `recipes.py` names, `extra` (other
+data sets to train on too) and `mark` (a character to write around the aspect).
 """
 
 import argparse
@@ -79,6 +79,8 @@ def run(job, *, screen, keep):
     rows, valid = rows.split(0.1, seed=int(job.seed))
     if extra := settings.pop("extra", None):
         rows += splits.extra_rows(extra, unseen=valid + test)
+    if mark := settings.pop("mark", None):
+        rows, valid, test = (splits.marked(each, mark) for each in (rows, valid, test))
     if job.model == "svm":
         return run_svm(rows, valid, None if screen else test)
     watch = PredictTest(test)

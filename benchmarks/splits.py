@@ -1,5 +1,6 @@
 """The rows that a run trains and is scored on."""
 
+import dataclasses
 import functools
 
 import keras_cabsa as cabsa
@@ -36,3 +37,15 @@ def extra_rows(names, *, unseen):
     unseen = sum((load(name)[1] for name in PUBLIC), unseen)
     first, *rest = (without(load(name)[0], unseen) for name in names)
     return sum(rest, first)
+
+
+def marked(rows, mark):
+    """Returns the rows with `mark` written on each side of the aspect."""
+
+    def around(it):
+        before = f"{it.text[: it.start]}{mark} "
+        text = f"{before}{it.aspect} {mark}{it.text[it.end :]}"
+        end = len(before) + len(it.aspect)
+        return dataclasses.replace(it, text=text, start=len(before), end=end)
+
+    return cabsa.datasets.AspectDataset(map(around, rows), labels=rows.labels)

@@ -158,6 +158,14 @@ def shared_seed(seed: int | None) -> int:
     return int(sum_over_processes(drawn * (this_process()[0] == 0))[0])
 
 
+def aliases(variable: keras.Variable) -> list[Any]:
+    """Returns the objects that an optimizer's `update_step` may be given for it."""
+    if keras.backend.backend() != "tensorflow":
+        return [variable]
+    # Under `tf.distribute`, it is each replica's own copy.
+    return [variable, variable.value, *getattr(variable.value, "values", ())]
+
+
 def fused_adam(
     variable: Any,
     moments: Sequence[keras.Variable],

@@ -14,8 +14,6 @@ from keras_cabsa.layers.encoder_block import plain_weights, run_block
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
 
 _ROUGH = contextvars.ContextVar("rough", default=False)
-# At a backbone's learning rate, an unscaled vector would stay too small to matter.
-_MARK_GAIN = 20.0
 
 
 @contextlib.contextmanager
@@ -38,7 +36,6 @@ class BackboneEncoder(keras.layers.Layer):
         posce: A layer to apply beside the position embedding, before the layer norm.
         separate_segments: Whether the two segments are sequences of their own, which
             do not attend to each other.
-        mark_aspect: Whether to add a learned vector to the aspect's tokens.
         training_dtype: The type of the matrix products in training steps and PosCE
             updates. "auto" is bfloat16 on a CPU with instructions for it. Prediction
             always follows the layer's dtype policy.
@@ -54,7 +51,6 @@ class BackboneEncoder(keras.layers.Layer):
         *,
         posce: PosCEEmbedding | None = None,
         separate_segments: bool = False,
-        mark_aspect: bool = False,
         training_dtype: str = "auto",
         **kwargs: Any,
     ) -> None:
@@ -70,7 +66,7 @@ class BackboneEncoder(keras.layers.Layer):
             )
         self.backbone, self.posce = backbone, posce
         self.separate_segments, self.training_dtype = separate_segments, training_dtype
-        self.mark_aspect, self.shares_rows = mark_aspect, False
+        self.shares_rows = False
         self.dropout = keras.layers.Dropout(
             backbone.dropout, dtype=self.dtype_policy, name="dropout"
         )
@@ -79,12 +75,9 @@ class BackboneEncoder(keras.layers.Layer):
     def feature_names(self) -> list[str]:
         names = ["token_ids", "padding_mask", "position_ids"]
         names += ["segment_ids"] * (self.is_bert or self.separate_segments)
-        names += ["aspect_mask"] * (self.mark_aspect or self.posce is not None)
-        return names + ["word_ids"] * (self.posce is not None)
+        return names + ["aspect_mask", "word_ids"] * (self.posce is not None)
 
     def build(self, input_shape: Mapping[str, Shape]) -> None:
-        if self.mark_aspect:
-            self.mark = self.add_weight((self.backbone.hidden_dim,), "zeros", name="mark")
         if self.posce is not None and not self.posce.built:
             self.posce.build(self.compute_output_shape(input_shape))
 
@@ -128,9 +121,6 @@ class BackboneEncoder(keras.layers.Layer):
         if self.is_bert:
             segments = inputs["segment_ids"] * int(not self.separate_segments)
             x = x + backbone.segment_embedding(segments)
-        if self.mark_aspect:
-            marked = ops.cast(inputs["aspect_mask"], x.dtype)[..., None]
-            x = x + marked * ops.cast(_MARK_GAIN * self.mark, x.dtype)
         if self.posce is not None:
             x = self.posce(x, inputs["aspect_mask"], inputs["word_ids"])
         return x
@@ -150,7 +140,6 @@ class BackboneEncoder(keras.layers.Layer):
             "backbone": keras.saving.serialize_keras_object(self.backbone),
             "posce": keras.saving.serialize_keras_object(self.posce),
             "separate_segments": self.separate_segments,
-            "mark_aspect": self.mark_aspect,
             "training_dtype": self.training_dtype,
         }
 

@@ -38,7 +38,6 @@ class BackboneInputs:
         train_embeddings: bool,
         training_dtype: str,
         uses_pooler: bool = False,
-        mark_aspect: bool = False,
     ) -> None:
         max_length = preprocessor.max_length
         embedding = layers.PosCEEmbedding(max_length, gain=20.0, name="posce")
@@ -46,7 +45,6 @@ class BackboneInputs:
             backbone,
             posce=embedding if posce else None,
             separate_segments=preprocessor.input_form == "separate",
-            mark_aspect=mark_aspect,
             training_dtype=training_dtype,
             name="encoder",
         )

@@ -30,7 +30,6 @@ class TransformerClassifier(BackboneArchitecture):
         input_form: "sentence", "pair" or "separate", as in `Preprocessor`.
         pooling: The "first" token (through BERT's pooler), the "mean" of all
             tokens, or the maximum over the "aspect".
-        mark_aspect: As in `layers.BackboneEncoder`.
         mlp: Whether a ReLU layer as wide as the backbone follows the pooling.
         hidden_dim: The width of each part of the "linear" complex head.
         train_embeddings: Whether to fine-tune the token embedding too.
@@ -48,7 +47,6 @@ class TransformerClassifier(BackboneArchitecture):
         form: str | None = None,
         input_form: str = "sentence",
         pooling: str = "aspect",
-        mark_aspect: bool = False,
         mlp: bool = False,
         hidden_dim: int = 300,
         dropout: float = 0.1,
@@ -69,7 +67,6 @@ class TransformerClassifier(BackboneArchitecture):
         text = BackboneInputs(
             backbone, preprocessor, posce=posce, train_embeddings=train_embeddings,
             training_dtype=training_dtype, uses_pooler=pooling == "first",
-            mark_aspect=mark_aspect,
         )  # fmt: skip
         masks = [text.inputs["aspect_mask" if pooling == "aspect" else "padding_mask"]]
         if input_form == "separate":
@@ -97,8 +94,8 @@ class TransformerClassifier(BackboneArchitecture):
 
     @property
     def _backbone_sees_aspect(self) -> bool:
-        reads_span = "aspect_mask" in self.get_layer("encoder").feature_names
-        return reads_span or self.preprocessor.input_form != "sentence"
+        has_posce = self.get_layer("encoder").posce is not None
+        return has_posce or self.preprocessor.input_form != "sentence"
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         super().compile(*args, **kwargs)

@@ -53,7 +53,9 @@ def _traces_portably(model: AspectClassifier) -> bool:
 
     if any(isinstance(v.value, tf.distribute.DistributedValues) for v in model.weights):
         return False
-    return all(layer.compute_dtype == "float32" for layer in model._flatten_layers())
+    parts = tf.train.TrackableView(model).descendants()
+    layers = (part for part in parts if isinstance(part, keras.Layer))
+    return all(layer.compute_dtype == "float32" for layer in layers)
 
 
 def _write_in_subprocess(model: AspectClassifier, scratch: Path, draft: Path) -> None:

@@ -47,6 +47,11 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         self._first, self._second = self.add_optimizer_variables(
             variables, ["momentum", "velocity"]
         )
+        self._index = {
+            id(alias): at
+            for at, variable in enumerate(variables)
+            for alias in backends.aliases(variable)
+        }
         scales = self.rate_scales.items()
         self._scales = [
             next((scale for key, scale in scales if key in variable.path), 1.0)
@@ -70,7 +75,7 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         return ops.where(done < total, planned, 1.0)
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
+        index = self._index[id(variable)]
         first, second = self._first[index], self._second[index]
         rate = ops.cast(learning_rate, "float32") * self.schedule() * self._scales[index]
         step = ops.cast(self.iterations + 1, "float32")
