@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -36,6 +36,9 @@ def train(
     validation_split: Annotated[
         float, Option(min=0.001, max=0.999, help="The share of sentences held out.")
     ] = 0.1,
+    paper: Annotated[
+        bool, Option("--paper", help="Use the papers' settings in place of ours.")
+    ] = False,
 ) -> None:
     """Train a model, keeping the best epoch on a validation split.
 
@@ -54,12 +57,13 @@ def train(
     with options.progress_to_stderr():
         network = cabsa.models.create(
             model, training, posce=posce, backbone=backbone, vectors=vectors,
-            learning_rate=learning_rate,
+            learning_rate=learning_rate, paper=paper,
         )  # fmt: skip
     epochs = epochs or network.default_epochs
     update = cabsa.callbacks.PosCE.default_epoch(epochs) if posce else 0
     # Only the same settings on the same rows may resume a backup.
-    settings = model, backbone, vectors, epochs, seed, posce, class_weights, batch_size
+    chosen = model, backbone, vectors, epochs, seed, posce, class_weights, batch_size
+    settings = (*chosen, "paper") if paper else chosen
     run = repr((settings, learning_rate, training.examples, training.unlabelled)).encode()
     backups = out.with_name(f"{out.name}.resume-{hashlib.sha256(run).hexdigest()[:8]}")
     best = cabsa.callbacks.KeepBest(
@@ -81,7 +85,8 @@ def train(
             callbacks=callbacks,
             verbose=options.verbosity(),
         )
-    network.compile(network.default_optimizer(learning_rate))  # Drops Adam's moments.
+    optimizer: Any = getattr(network.optimizer, "inner_optimizer", network.optimizer)
+    network.compile(optimizer.from_config(optimizer.get_config()))  # Drops the moments.
     network.save(out)
     shutil.rmtree(backups)
     print(f"Saved epoch {best.best_epoch or epochs} as {out}.", file=sys.stderr)

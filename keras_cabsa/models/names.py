@@ -17,6 +17,7 @@ from keras_cabsa.models.lstm import LSTMClassifier
 from keras_cabsa.models.mcnn_lstm import MCNNLSTMClassifier
 from keras_cabsa.models.mdre import MDREClassifier
 from keras_cabsa.models.mha2 import MHA2Classifier
+from keras_cabsa.models.paper_settings import paper_settings
 from keras_cabsa.models.td_lstm import TDLSTMClassifier
 from keras_cabsa.models.tnet import TNetClassifier
 from keras_cabsa.models.transformer import TransformerClassifier
@@ -72,6 +73,7 @@ def create(
     vectors: Any = None,
     learning_rate: float | None = None,
     dtype: str | None = None,
+    paper: bool = False,
     **settings: Any,
 ) -> Architecture:
     """Builds and compiles a named model.
@@ -86,6 +88,8 @@ def create(
             `datasets.WordVectors`.
         learning_rate: The peak rate, in place of the family's.
         dtype: A policy such as "mixed_bfloat16", in place of Keras's global one.
+        paper: Whether to start from the papers' settings in place of ours. It applies
+            to the complex models and their twins.
         **settings: Arguments of the model's class.
     """
     check_choice("name", name, NAMES)
@@ -96,6 +100,9 @@ def create(
     if vectors is not None if recipe.backbone else (backbone, tokenizer) != (None, None):
         takes = "`backbone`, not `vectors`" if recipe.backbone else "`vectors` only"
         raise ValueError(f"{name} takes {takes}.")
+    published = paper_settings(name, recipe.architecture) if paper else None
+    if published:
+        settings = published.settings | settings
     train = as_dataset(train, labelled=True)
     train.label_ids()
     if len(train.labels) < 2:
@@ -118,6 +125,8 @@ def create(
             parts = (load_vectors(vectors or "glove", words=words),)
         settings = recipe.settings | settings | {"posce": posce, "name": name}
         model = recipe.architecture(*parts, train.labels, **settings)
-    if learning_rate is not None:
+    if published:
+        published.apply(model, learning_rate)
+    elif learning_rate is not None:
         model.compile(model.default_optimizer(learning_rate))
     return model

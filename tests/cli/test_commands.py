@@ -67,6 +67,7 @@ def test_train_resumes_then_evaluate_and_export(run, monkeypatch):
     [
         ("train rows.csv --model lstm --out no/m.keras", "no folder"),
         ("train rows.csv --model lstm --out m.h5", "must end in .keras"),
+        ("train rows.csv --model aoa --paper --out m.keras", "their twins, not aoa"),
         ("train rest14 --model lstm --out m.keras", "neither a file nor"),
         ("train rows.csv --model lstm --out m.keras --vectors no.txt", "no.txt"),
         ("evaluate rows.csv rows.csv", "not a .keras file"),

@@ -1,0 +1,35 @@
+import keras
+import pytest
+
+from tests import tiny
+
+
+def test_the_papers_lstm_takes_batches_of_16_at_a_constant_rate():
+    model = tiny.model("c-lstm", paper=True)
+    model.fit(tiny.ROWS, verbose=0)
+    assert type(model.optimizer) is keras.optimizers.Adam
+    assert tiny.numpy(model.optimizer.learning_rate) == pytest.approx(1e-4)
+    assert tiny.numpy(model.optimizer.iterations) == len(tiny.ROWS) / 16
+    assert (model.default_epochs, model.get_config()["dropout"]) == (20, 0)
+    assert tiny.model("c-lstm").default_epochs == 12
+
+
+@pytest.mark.parametrize(
+    ("name", "pooling"), [("c-bert", "first"), ("roberta-mlp", "max")]
+)
+def test_the_papers_transformers_train_every_weight(name, pooling):
+    model = tiny.model(name, paper=True)
+    assert model.get_layer("pooling").mode == pooling
+    assert not model.non_trainable_weights
+    assert tiny.numpy(model.optimizer.learning_rate) == pytest.approx(2e-5)
+
+
+def test_a_users_own_settings_come_before_the_papers():
+    model = tiny.model("c-bert", paper=True, pooling="mean", learning_rate=0.5)
+    assert model.get_layer("pooling").mode == "mean"
+    assert tiny.numpy(model.optimizer.learning_rate) == 0.5
+
+
+def test_other_models_say_that_they_have_no_such_settings():
+    with pytest.raises(ValueError, match="their twins, not aoa"):
+        tiny.model("aoa", paper=True)
