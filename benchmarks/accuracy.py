@@ -25,8 +25,7 @@ import runs
 import splits
 import study
 import svm
-from runs import Job
-from sklearn import metrics
+from runs import Job, scores
 
 import keras_cabsa as cabsa
 
@@ -42,14 +41,6 @@ class PredictTest(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch, logs=None):
         self.predicted.append(self.model.predict(self.test, verbose=0))
-
-
-def scores(prefix, truth, predicted):
-    macro_f1 = metrics.f1_score(truth, predicted, average="macro")
-    return {
-        f"{prefix}_accuracy": f"{metrics.accuracy_score(truth, predicted):.4f}",
-        f"{prefix}_macro_f1": f"{macro_f1:.4f}",
-    }
 
 
 def test_scores(test, by_epoch, chosen):

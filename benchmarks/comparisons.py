@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import runs
-
-import keras_cabsa as cabsa
+import splits
 
 RESAMPLES = 2000
 ENOUGH_SEEDS = 3
@@ -27,7 +26,7 @@ class Difference(NamedTuple):
 
 @functools.cache
 def sentence_ids(data):
-    texts = cabsa.datasets.load_split(data, "test").texts
+    texts = splits.load(data)[1].texts
     return np.unique(["".join(text.split()) for text in texts], return_inverse=True)[1]
 
 

@@ -1,45 +1,19 @@
 """Writes docs/results.md and its chart from the finished runs."""
 
-import json
 import statistics
 import string
 from pathlib import Path
 
+import leads
 import papers
 import study
+from cells import NOT_RUN, cell, count, seeds_of, table
 from comparisons import paired
 from matplotlib.figure import Figure
-from runs import Job
 
 DOCS = Path(__file__).parents[1] / "docs"
 TEMPLATE = Path(__file__).with_name("results_template.md")
-NOT_RUN = "not run"
-SEEDS = range(5)
 POSCE_MODELS = (*study.RECURRENT, "aoa", "tnet-lf", *study.AUDIO, "bert-spc", "c-roberta")
-
-
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-
-
-def seeds_of(model, data="laptop14", posce="no", **settings):
-    return [Job.of(model, data, posce, seed, **settings) for seed in SEEDS]
-
-
-def cell(results, jobs, column="test", *, spread=True):
-    """Returns mean accuracy and macro-F1, with their standard deviations over seeds."""
-    rows = [results[job] for job in jobs if job in results]
-    parts = []
-    for score in ("accuracy", "macro_f1") if rows else ():
-        values = [100 * float(row[f"{column}_{score}"]) for row in rows]
-        deviation = f" ± {statistics.stdev(values):.1f}" if spread and rows[1:] else ""
-        parts.append(f"{statistics.mean(values):.1f}{deviation}")
-    return " / ".join(parts) or NOT_RUN
-
-
-def count(results, jobs):
-    return sum(job in results for job in jobs)
 
 
 def scores_table(results, data, models):
@@ -58,6 +32,33 @@ def scores_table(results, data, models):
         ])  # fmt: skip
     header = ["Model", "Seeds without, with PosCE", "Without PosCE", "With PosCE"]
     return table([*header, "PosCE's gain", "Best epoch on test", "Paper"], rows)
+
+
+def gaps_table(results):
+    """Sets each complex model's accuracy, however it is picked, against its paper's."""
+    groups = [
+        (f"`{model}`", model, data, seeds_of(model, data))
+        for model in (*study.TWINS, "c-bert", "c-roberta")
+        for data in study.DATA
+    ]
+    groups += [
+        (f"`{job.model}`, `paper=True`", job.model, job.data, [job])
+        for job in study.PARTS["paper-settings"]
+    ]
+    rows = []
+    for name, model, data, jobs in groups:
+        if done := [results[job] for job in jobs if job in results]:
+            paper = float(papers.SCORES[model][study.DATA.index(data)].split()[0])
+            chosen, peaks = (
+                [100 * float(row[f"{column}_accuracy"]) - paper for row in done]
+                for column in ("test", "best_on_test")
+            )
+            gaps = statistics.mean(chosen), statistics.mean(peaks), max(peaks)
+            rows.append(
+                [name, data.capitalize(), len(done), *map("{:+.1f}".format, gaps)]
+            )
+    header = ["Epoch chosen on validation", "Best epoch on test", "Best epoch and seed"]
+    return table(["Model", "Data", "Seeds", *header], rows)
 
 
 def twin_pairs(twins, data_sets=study.DATA):
@@ -132,28 +133,6 @@ def variants_table(results, title, variants, baseline):
     return table([title, "Seeds", "Test", "Gain over the first row"], rows)
 
 
-def screening_table(screened):
-    groups = {}
-    for job in screened:
-        groups.setdefault(job._replace(seed=""), []).append(job)
-    rows = []
-    for group, jobs in sorted(groups.items()):
-        settings = json.loads(group.settings)
-        backbone = settings.pop("backbone", "").split("/")[-1]
-        if group.posce != "no":
-            settings["posce"] = group.posce
-        losses = [float(it) for job in jobs if (it := screened[job]["valid_loss"])]
-        rows.append([
-            f"`{group.model}` {backbone}".strip(),
-            group.data.capitalize(),
-            ", ".join(f"`{name}={value!r}`" for name, value in settings.items()),
-            len(jobs),
-            cell(screened, jobs, "valid"),
-            f"{statistics.mean(losses):.3f}" if losses else "",  # The SVM has none.
-        ])  # fmt: skip
-    return table(["Model", "Data", "Settings", "Seeds", "Validation", "Loss"], rows)
-
-
 def draw(differences, path):
     shown = {name.replace("`", ""): it for name, it in differences.items() if it}
     figure = Figure((8, 0.8 + 0.4 * len(shown)), layout="constrained")
@@ -197,7 +176,9 @@ def write(results, screened):
         controls=variants_table(results, "Model", controls, controls["`lstm`"]),
         schedules=variants_table(results, "Update", schedules, schedules["Never"]),
         minilm=cell(results, seeds_of("c-bert", "restaurant14", "yes", **study.MINILM)),
-        screening=screening_table(screened),
+        gaps=gaps_table(results),
+        leads=leads.leads_table(results),
+        screening=leads.screening_table(screened),
         done=count(results, planned),
         planned=len(planned),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from sklearn import metrics
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.csv"
 SCREENING = RESULTS.with_name("screening.csv")
@@ -46,6 +47,14 @@ def append(path, row):
         if not file.tell():
             writer.writeheader()
         writer.writerow(row)
+
+
+def scores(prefix, truth, predicted):
+    macro_f1 = metrics.f1_score(truth, predicted, average="macro")
+    return {
+        f"{prefix}_accuracy": f"{metrics.accuracy_score(truth, predicted):.4f}",
+        f"{prefix}_macro_f1": f"{macro_f1:.4f}",
+    }
 
 
 def pack(right):

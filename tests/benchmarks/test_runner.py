@@ -1,4 +1,5 @@
 import accuracy
+import leads
 import numpy as np
 import pytest
 import recipes
@@ -83,3 +84,16 @@ def test_stored_probabilities_are_within_half_a_step():
     probabilities = np.random.default_rng(0).dirichlet([1, 1, 1], 50)
     stored = runs.unpack_probabilities(runs.pack_probabilities(probabilities), 50)
     assert_allclose(stored, probabilities, atol=0.5 / 255)
+
+
+def test_averaged_runs_follow_the_mean_probability_and_not_the_vote():
+    right = np.eye(3)[tiny.TEST.label_ids()]
+    unsure_and_wrong = 0.4 * right + 0.6 * np.roll(right, 1, axis=1)
+    results = {
+        runs.Job.of("a", "sample", seed=seed): {
+            "test_probabilities": runs.pack_probabilities(each)
+        }
+        for seed, each in enumerate([unsure_and_wrong, unsure_and_wrong, right])
+    }
+    assert leads.averaged(results, [*results])["test_accuracy"] == "1.0000"
+    assert leads.averaged(results, [*results][:2])["test_accuracy"] == "0.0000"
