@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
 TEMPLATE = Path(__file__).with_name("results_template.md")
+COMPLEX = "Complex LSTM models against their real twins"
+POSCE = "PosCE on all the models"
 POSCE_MODELS = (*study.RECURRENT, "aoa", "tnet-lf", *study.AUDIO, "bert-spc", "c-roberta")
 
 
@@ -88,11 +90,12 @@ def questions(results):
     backbones = {"c-bert": "bert-spc", "c-roberta": "roberta-mlp"}
     aware = [model for model in POSCE_MODELS if model not in ("lstm", "c-lstm")]
     pairs = {
-        "Complex LSTM models against their real twins": twin_pairs(study.TWINS),
+        COMPLEX: twin_pairs(study.TWINS),
         "Complex transformers against their real twins": twin_pairs(backbones),
         "`c-lstm` against an `lstm` with as many weights": zip(
             seeds_of("c-lstm"), lstm(**study.WIDE), strict=True
         ),
+        POSCE: posce_pairs(POSCE_MODELS),
         "PosCE on `lstm` and `c-lstm`, which see no aspect": posce_pairs(
             ["lstm", "c-lstm"]
         ),
@@ -113,6 +116,14 @@ def verdict(difference):
     if difference.low <= 0 <= difference.high:
         return "No measurable difference"
     return "Better" if difference.mean > 0 else "Worse"
+
+
+def plain_answer(difference):
+    if difference is None:
+        return "That has not been run."
+    answers = {"Better": "Yes", "Worse": "No, there is a loss"}
+    answer = answers.get(verdict(difference), "Not measurably")
+    return f"{answer}: accuracy changes by {difference} points."
 
 
 def evidence(difference):
@@ -171,6 +182,8 @@ def write(results, screened):
     planned = {job for part in study.PARTS.values() for job in part}
     page = string.Template(TEMPLATE.read_text("utf-8")).substitute(
         {data: scores_table(results, data, main) for data in study.DATA},
+        complex=plain_answer(differences[COMPLEX]),
+        posce=plain_answer(differences[POSCE]),
         answers=table(["Comparison", "Answer", "Points", "Pairs of runs"], answers),
         others=scores_table(results, "laptop14", others),
         controls=variants_table(results, "Model", controls, controls["`lstm`"]),
