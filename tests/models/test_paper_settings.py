@@ -7,7 +7,7 @@ from tests import tiny
 def test_the_papers_lstm_takes_batches_of_16_at_a_constant_rate():
     model = tiny.model("c-lstm", paper=True)
     model.fit(tiny.ROWS, verbose=0)
-    assert type(model.optimizer) is keras.optimizers.Adam
+    assert isinstance(model.optimizer, keras.optimizers.Adam)
     assert tiny.numpy(model.optimizer.learning_rate) == pytest.approx(1e-4)
     assert tiny.numpy(model.optimizer.iterations) == len(tiny.ROWS) / 16
     assert (model.default_epochs, model.get_config()["dropout"]) == (20, 0)
