@@ -19,7 +19,6 @@ from pathlib import Path
 
 import controls
 import keras
-import numpy as np
 import recipes
 import runs
 import splits
@@ -43,11 +42,10 @@ class PredictTest(keras.callbacks.Callback):
         self.predicted.append(self.model.predict(self.test, verbose=0))
 
 
-def test_scores(test, by_epoch, chosen):
-    """Scores the `chosen` probabilities, and the best of those `by_epoch`."""
-    truth, predicted = test.label_ids(), chosen.argmax(axis=1)
-    guesses = (each.argmax(axis=1) for each in by_epoch)
-    peak = max(guesses, key=lambda each: (each == truth).sum())
+def test_scores(test, by_epoch, chosen_epoch):
+    """Scores the chosen epoch's label ids, and the best epoch's."""
+    truth, predicted = test.label_ids(), by_epoch[chosen_epoch - 1]
+    peak = max(by_epoch, key=lambda each: (each == truth).sum())
     row = scores("test", truth, predicted) | scores("best_on_test", truth, peak)
     return row | {"right_on_test": runs.pack(predicted == truth)}
 
@@ -57,8 +55,7 @@ def run_svm(rows, valid, test):
     row = scores("valid", valid.label_ids(), model.predict(list(valid)))
     if test is None:
         return row
-    chosen = np.eye(len(test.labels))[model.predict(list(test))]
-    return row | test_scores(test, [chosen], chosen)
+    return row | test_scores(test, [model.predict(list(test))], 1)
 
 
 def run(job, *, screen, keep):
@@ -79,18 +76,17 @@ def run(job, *, screen, keep):
     if keep:
         model.compile()
         model.save(keep / f"{'-'.join(job[:4])}.keras")
-    row, epoch = {"epochs": len(model.history.epoch)}, len(model.history.epoch)
+    finished = len(model.history.epoch)
+    epoch = best.best_epoch if best else finished
+    row = {"epochs": finished, "chosen_epoch": epoch}
     if best:
-        epoch = best.best_epoch
         for name in ("accuracy", "macro_f1", "loss"):
             row[f"valid_{name}"] = f"{best.history[epoch - 1][f'val_{name}']:.4f}"
-    row["chosen_epoch"] = epoch
     if screen:
         return row
-    chosen = watch.predicted[epoch - 1]
     if cabsa.models.names.RECIPES[job.model].backbone:
-        row["test_probabilities"] = runs.pack_probabilities(chosen)
-    return row | test_scores(test, watch.predicted, chosen)
+        row["test_probabilities"] = runs.pack_probabilities(watch.predicted[epoch - 1])
+    return row | test_scores(test, [it.argmax(axis=1) for it in watch.predicted], epoch)
 
 
 def main():

@@ -23,13 +23,8 @@ def averaged(results, jobs):
 
 def leads_table(results):
     """Compares each lead's one seed with the mean of the defaults' three."""
-    plain = {data: [study.screened(data, it) for it in range(3)] for data in study.DEV}
-    leads = {
-        name: [study.screened(data, **settings[data]) for data in study.DEV]
-        for name, settings in study.LEADS.items()
-    }
-    means = [study.screened(data, members=3) for data in study.DEV]
-    leads["Several models: the three seeds' mean probabilities"] = means
+    plain, means = study.DEV_DEFAULTS, study.on_dev(members=3)
+    leads = study.LEADS | {"Several models: the three seeds' mean probabilities": means}
     results = results | {
         job: averaged(results, plain[job.data])
         for job in means

@@ -24,31 +24,33 @@ for last in (5, 10, 20):
     SCHEDULES[f"After each epoch up to {last}"] = list(range(1, last + 1))
     SCHEDULES[f"After epoch {last}"] = [last]
 
-# Leads are screened with c-roberta's network on a small backbone. Each maps a data
-# set to its settings.
-DEV = ("laptop14-dev", "restaurant14-dev")
-LEADS = {
-    name: dict.fromkeys(DEV, settings)
-    for name, settings in {
-        "The aspect between asterisks": {"mark": "*"},
-        "Pair input": {"input_form": "pair"},
-        "Layer-wise rates: 2e-4, times 0.8 a block": {
-            "layer_decay": 0.8, "learning_rate": 2e-4,
-        },
-        "A moving average of the weights, momentum 0.98": {"average": 0.98},
-        "Label smoothing of 0.1": {"smoothing": 0.1},
-        "Training on the validation rows too": {"refit": True},
-        "Adapting to the training text first": {"adapt": True},
-    }.items()
-}  # fmt: skip
-LEADS["Extra data: Restaurant14 for laptops, MAMS for restaurants"] = {
-    "laptop14-dev": {"extra": ["restaurant14"]},
-    "restaurant14-dev": {"extra": ["mams"]},
-}
-
 
 def screened(data, seed=0, **settings):
+    """Leads are screened with c-roberta's network on a small backbone."""
     return Job.of("c-roberta", data, seed=seed, **MINILM | settings)
+
+
+def on_dev(**settings):
+    return [screened(data, **settings) for data in DEV]
+
+
+DEV = ("laptop14-dev", "restaurant14-dev")
+DEV_DEFAULTS = {data: [screened(data, seed) for seed in range(3)] for data in DEV}
+LEADS = {
+    "The aspect between asterisks": on_dev(mark="*"),
+    "Pair input": on_dev(input_form="pair"),
+    "Layer-wise rates: 2e-4, times 0.8 a block": on_dev(
+        layer_decay=0.8, learning_rate=2e-4
+    ),
+    "A moving average of the weights, momentum 0.98": on_dev(average=0.98),
+    "Label smoothing of 0.1": on_dev(smoothing=0.1),
+    "Training on the validation rows too": on_dev(refit=True),
+    "Adapting to the training text first": on_dev(adapt=True),
+    "Extra data: Restaurant14 for laptops, MAMS for restaurants": [
+        screened("laptop14-dev", extra=["restaurant14"]),
+        screened("restaurant14-dev", extra=["mams"]),
+    ],
+}
 
 
 def on_laptop(models, posce="no", seeds=1, **settings):
@@ -68,10 +70,7 @@ PARTS = {
         for posce in ("no", "yes")
     ],
     "transformers": [Job.of(m, data) for m in ("c-roberta", "c-bert") for data in DATA],
-    "leads": [
-        *(screened(data, seed) for data in DEV for seed in range(3)),
-        *(screened(data, **it[data]) for it in LEADS.values() for data in DEV),
-    ],
+    "leads": [job for jobs in (DEV_DEFAULTS | LEADS).values() for job in jobs],
     "paper-settings": on_laptop(TWINS, paper=True),
     "small-baselines": on_laptop(SMALL_BASELINES) + on_laptop(["aoa", "tnet-lf"], "yes"),
     "audio": on_laptop(AUDIO) + on_laptop(AUDIO, "yes"),

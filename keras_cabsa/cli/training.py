@@ -63,6 +63,7 @@ def train(
     update = cabsa.callbacks.PosCE.default_epoch(epochs) if posce else 0
     # Only the same settings on the same rows may resume a backup.
     chosen = model, backbone, vectors, epochs, seed, posce, class_weights, batch_size
+    # Without --paper, backups keep the names that earlier releases gave them.
     settings = (*chosen, "paper") if paper else chosen
     run = repr((settings, learning_rate, training.examples, training.unlabelled)).encode()
     backups = out.with_name(f"{out.name}.resume-{hashlib.sha256(run).hexdigest()[:8]}")
