@@ -126,7 +126,7 @@ def create(
         settings = recipe.settings | settings | {"posce": posce, "name": name}
         model = recipe.architecture(*parts, train.labels, **settings)
     if published:
-        published.apply(model, learning_rate)
-    elif learning_rate is not None:
+        published.become_defaults_of(model)
+    if published or learning_rate is not None:
         model.compile(model.default_optimizer(learning_rate))
     return model

@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 import keras
 
-from keras_cabsa import backends
-from keras_cabsa.models.aspect_classifier import AspectClassifier
 from keras_cabsa.models.atae_lstm import ATAELSTMClassifier
 from keras_cabsa.models.lstm import LSTMClassifier
 from keras_cabsa.models.transformer import TransformerClassifier
@@ -19,10 +17,13 @@ class PaperSettings(NamedTuple):
     batch_size: int = 16
     epochs: int = 20
 
-    def apply(self, model: AspectClassifier, learning_rate: float | None) -> None:
+    def optimizer(self, learning_rate: float | None = None) -> Any:
+        return keras.optimizers.Adam(learning_rate or self.learning_rate)
+
+    def become_defaults_of(self, model: Any) -> None:
+        """Sets the defaults themselves, so that a later `compile` keeps to them."""
         model.default_batch_size, model.default_epochs = self.batch_size, self.epochs
-        with backends.variable_scope(model):
-            model.compile(keras.optimizers.Adam(learning_rate or self.learning_rate))
+        model.default_optimizer = self.optimizer
 
 
 def paper_settings(name: str, architecture: type) -> PaperSettings:

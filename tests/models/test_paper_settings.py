@@ -24,6 +24,15 @@ def test_the_papers_transformers_train_every_weight(name, pooling):
     assert tiny.numpy(model.optimizer.learning_rate) == pytest.approx(2e-5)
 
 
+def test_the_papers_optimizer_outlasts_another_compile_and_a_save(tmp_path):
+    model = tiny.model("c-lstm", paper=True)
+    model.compile(metrics=["accuracy"])
+    model.save(tmp_path / "m.keras")
+    for each in (model, keras.saving.load_model(tmp_path / "m.keras")):
+        assert isinstance(each.optimizer, keras.optimizers.Adam)
+        assert tiny.numpy(each.optimizer.learning_rate) == pytest.approx(1e-4)
+
+
 def test_a_users_own_settings_come_before_the_papers():
     model = tiny.model("c-bert", paper=True, pooling="mean", learning_rate=0.5)
     assert model.get_layer("pooling").mode == "mean"
