@@ -22,12 +22,11 @@ def scores_table(results, data, models):
     rows = []
     for model in models:
         plain, posce = seeds_of(model, data), seeds_of(model, data, "yes")
-        planned = model in (POSCE_MODELS if data == "laptop14" else study.RECURRENT)
         rows.append([
             f"`{model}`",
             f"{count(results, plain)}, {count(results, posce)}",
             cell(results, plain),
-            cell(results, posce) if planned or count(results, posce) else "",
+            cell(results, posce),
             paired(results, zip(posce, plain, strict=True)) or "",
             cell(results, plain, "best_on_test", spread=False),
             papers.SCORES.get(model, ("",) * 3)[study.DATA.index(data)],
