@@ -54,7 +54,7 @@ def train(
     updates = updates or [cabsa.callbacks.PosCE.default_epoch(epochs)]
     if job.posce != "no":
         callbacks.append(controls.TABLES[job.posce](rows, updates))
-    # With or without PosCE, the choice is among the same epochs.
+    # On the default schedule, runs with and without PosCE choose among the same epochs.
     best = cabsa.callbacks.KeepBest(model.default_monitor, after_epoch=min(updates))
     model.fit(
         rows, validation_data=valid, epochs=epochs, batch_size=batch_size, verbose=2,

@@ -37,9 +37,10 @@ def scores_table(results, data, models):
 
 def gaps_table(results):
     """Sets each complex model's accuracy, however it is picked, against its paper's."""
+    polar = [model for model in papers.SCORES if model.endswith("-polar")]
     groups = [
         (f"`{model}`", model, data, seeds_of(model, data))
-        for model in (*study.TWINS, "c-bert", "c-roberta")
+        for model in (*study.TWINS, "c-bert", "c-roberta", *polar)
         for data in study.DATA
     ]
     groups += [
