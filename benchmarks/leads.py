@@ -1,9 +1,10 @@
-"""The results page's tables of recipes, none of which has seen a test set."""
+"""The results page's tables of recipes: screened away from test, then at full size."""
 
 import json
 import statistics
 
 import numpy as np
+import papers
 import runs
 import splits
 import study
@@ -36,6 +37,36 @@ def leads_table(results):
         rows.append([name, *(cell(results, [job]) for job in jobs), gain or ""])
     names = [data.removesuffix(splits.DEV).capitalize() for data in study.DEV]
     return table(["Recipe", *names, "Gain"], rows)
+
+
+def past_the_paper(row, data):
+    scores = 100 * float(row["test_accuracy"]), 100 * float(row["test_macro_f1"])
+    return "{:+.1f} / {:+.1f}".format(*np.subtract(scores, papers.BEST[data]))
+
+
+def attempts_table(results):
+    """Ends a data set with the mean of all its runs that stored probabilities."""
+    rows = []
+    for data in study.DATA:
+        jobs = study.attempts(data)
+        done = {name: job for name, job in jobs.items() if job in results}
+        stored = {name: j for name, j in done.items() if results[j]["test_probabilities"]}
+        if len(stored) > 1:
+            mean = runs.Job.of("c-roberta", data, members=len(stored))
+            results = results | {mean: averaged(results, [*stored.values()])}
+            jobs[f"Several models: the mean of the {len(stored)} marked †"] = mean
+        default = jobs["The defaults"]
+        for name, job in jobs.items():
+            rows.append([
+                data.capitalize(),
+                f"{name} †" if name in stored and len(stored) > 1 else name,
+                cell(results, [job], "valid") if name in done else "",
+                cell(results, [job]),
+                "" if job == default else paired(results, [(job, default)]) or "",
+                past_the_paper(results[job], data) if job in results else "",
+            ])  # fmt: skip
+    header = ["Data", "`c-roberta` with", "Validation", "Test", "Gain over the defaults"]
+    return table([*header, "Test minus the paper's best"], rows)
 
 
 def screening_table(screened):

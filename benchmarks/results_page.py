@@ -190,6 +190,7 @@ def write(results, screened):
         schedules=variants_table(results, "Update", schedules, schedules["Never"]),
         minilm=cell(results, seeds_of("c-bert", "restaurant14", "yes", **study.MINILM)),
         gaps=gaps_table(results),
+        attempts=leads.attempts_table(results),
         leads=leads.leads_table(results),
         screening=leads.screening_table(screened),
         done=count(results, planned),

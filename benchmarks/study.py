@@ -52,6 +52,24 @@ LEADS = {
     ],
 }
 
+# Tries at the paper's best. The larger backbone's rate is not tuned.
+LARGE = {"backbone": "hf://FacebookAI/roberta-large", "learning_rate": 1e-5}
+ATTEMPTS = {
+    "laptop14": {
+        "The defaults": {},
+        "PosCE": {"posce": "yes"},
+        "Eight epochs": {"epochs": 8},
+        "`roberta-large`": LARGE,
+        "Extra data: Restaurant14": {"extra": ["restaurant14"]},
+    },
+    "restaurant14": {"The defaults": {}, "`roberta-large`": LARGE},
+    "twitter": {"The defaults": {}, "PosCE": {"posce": "yes"}},
+}
+
+
+def attempts(data):
+    return {name: Job.of("c-roberta", data, **it) for name, it in ATTEMPTS[data].items()}
+
 
 def on_laptop(models, posce="no", seeds=1, **settings):
     return [
@@ -71,6 +89,7 @@ PARTS = {
     ],
     "transformers": [Job.of(m, data) for m in ("c-roberta", "c-bert") for data in DATA],
     "leads": [job for jobs in (DEV_DEFAULTS | LEADS).values() for job in jobs],
+    "attempts": [job for data in DATA for job in attempts(data).values()],
     "paper-settings": on_laptop(TWINS, paper=True),
     "small-baselines": on_laptop(SMALL_BASELINES) + on_laptop(["aoa", "tnet-lf"], "yes"),
     "audio": on_laptop(AUDIO) + on_laptop(AUDIO, "yes"),

@@ -1,10 +1,12 @@
 import accuracy
 import leads
 import numpy as np
+import papers
 import pytest
 import recipes
 import runs
 import splits
+import study
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
@@ -97,3 +99,25 @@ def test_averaged_runs_follow_the_mean_probability_and_not_the_vote():
     }
     assert leads.averaged(results, [*results])["test_accuracy"] == "1.0000"
     assert leads.averaged(results, [*results][:2])["test_accuracy"] == "0.0000"
+
+
+def test_a_failed_attempt_is_averaged_too_and_a_missing_one_says_so(monkeypatch):
+    tries = {"The defaults": {}, "Bad": {"epochs": 1}, "Missing": {"epochs": 2}}
+    monkeypatch.setattr(study, "DATA", ["sample"])
+    monkeypatch.setattr(study, "ATTEMPTS", {"sample": tries})
+    monkeypatch.setattr(papers, "BEST", {"sample": (90, 80)})
+    truth = tiny.TEST.label_ids()
+    right, wrong = np.eye(3)[truth], np.eye(3)[(truth + 1) % 3]
+
+    def row(probabilities):
+        labels = probabilities.argmax(axis=1)
+        stored = {"test_probabilities": runs.pack_probabilities(probabilities)}
+        valid = runs.scores("valid", truth, labels)
+        return accuracy.test_scores(tiny.TEST, [labels], 1) | valid | stored
+
+    rows = row(0.6 * right + 0.4 * wrong), row(wrong)
+    results = dict(zip(study.attempts("sample").values(), rows, strict=False))
+    default, _, missing, mean = leads.attempts_table(results).splitlines()[2:]
+    assert default.endswith("| 100.0 / 100.0 |  | +10.0 / +20.0 |")
+    assert "| Missing |  | not run |" in missing
+    assert mean.endswith("| 0.0 / 0.0 | -100.0 (-100.0 to -100.0) | -90.0 / -80.0 |")
