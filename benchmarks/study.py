@@ -58,9 +58,10 @@ ATTEMPTS = {
     "laptop14": {
         "The defaults": {},
         "PosCE": {"posce": "yes"},
+        "A moving average of the weights": {"average": 0.98},
+        "Extra data: Restaurant14, two epochs": {"extra": ["restaurant14"], "epochs": 2},
         "Eight epochs": {"epochs": 8},
         "`roberta-large`": LARGE,
-        "Extra data: Restaurant14": {"extra": ["restaurant14"]},
     },
     "restaurant14": {"The defaults": {}, "`roberta-large`": LARGE},
     "twitter": {"The defaults": {}, "PosCE": {"posce": "yes"}},
