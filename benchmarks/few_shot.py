@@ -37,11 +37,12 @@ def trained(rows, start, options):
 
 
 def scores(model, test, others):
-    own = model.evaluate(model.batches(test, order="sorted"), return_dict=True, verbose=0)
-    values = [own["accuracy"], own["macro_f1"]]
+    model.mixed_precision = True
+    own = cabsa.evaluation.score_probabilities(model.predict(test, verbose=0), test)
+    values = [own.accuracy, own.macro_f1]
     if model.finds_aspects:
-        rest = model.evaluate(others, return_dict=True, verbose=0)
-        values += [rest["accuracy"], rest["triplet_f1"]]
+        rest = cabsa.evaluation.score(model, others)
+        values += [rest.accuracy, rest.triplet_f1]
     return [f"{value:.4f}" for value in values]
 
 

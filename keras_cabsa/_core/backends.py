@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -15,24 +13,38 @@ Shape = tuple[int | None, ...]
 
 
 def compile_function(
-    function: Callable[..., Any], variables: Sequence[keras.Variable] = ()
+    function: Callable[..., Any], variables: Sequence[keras.Variable] = (), *, brief: bool = False
 ) -> Callable[..., Any]:
     """Compiles a `keras.ops` function that reads `variables`, for inference.
 
     TensorFlow traces it once for all shapes, JAX once a shape, and PyTorch runs it
-    as it is. It runs on this process's own device under any distribution.
+    as it is. It runs on this process's own device under any distribution. If its use
+    is `brief`, TensorFlow too runs it as it is.
     """
+
+    def eager(*arguments: Any) -> Any:
+        return function(*to_device(arguments))
+
     if keras.backend.backend() == "tensorflow":
-        return _compile_for_tensorflow(function)
+        return eager if brief else _compile_for_tensorflow(function)
     if keras.backend.backend() == "jax":
         return _compile_for_jax(function, list(variables))
     import torch
 
-    return torch.no_grad()(lambda *arguments: function(*to_device(arguments)))
+    return torch.no_grad()(eager)
 
 
 def to_device(arrays: Any) -> Any:
     return keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
+
+
+def to_host(tensors: Sequence[Tensor]) -> np.ndarray:
+    """Returns the tensors end to end, after one wait for the device."""
+    if keras.backend.backend() != "jax":
+        return keras.ops.convert_to_numpy(keras.ops.concatenate(list(tensors)))
+    import jax
+
+    return np.concatenate(jax.device_get(tensors))  # Joining there would compile.
 
 
 def _compile_for_tensorflow(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -89,14 +101,23 @@ def has_gpu() -> bool:
 
 
 @functools.cache
-def cpu_is_fast_in_bfloat16() -> bool:
-    """Tells whether matrix products run on a CPU's own bfloat16 instructions."""
-    info = Path("/proc/cpuinfo")
-    if keras.backend.backend() == "jax" or has_gpu() or not info.exists():
-        return False
-    if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
-        return False
-    return bool({"avx512_bf16", "amx_bf16"} & set(info.read_text().split()))
+def gpu_details() -> tuple[str, int]:
+    """Returns the first GPU's name, and the major number of its compute capability."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        gpu = tf.config.get_visible_devices("GPU")[0]
+        details = tf.config.experimental.get_device_details(gpu)
+        return details.get("device_name", "?"), details.get("compute_capability", [0])[0]
+    if keras.backend.backend() == "jax":
+        import jax
+
+        gpu = jax.local_devices()[0]
+        major = str(getattr(gpu, "compute_capability", "")).partition(".")[0]
+        return gpu.device_kind, int(major) if major.isdigit() else 0
+    import torch
+
+    return torch.cuda.get_device_name(), torch.cuda.get_device_capability()[0]
 
 
 def variable_scope(model: keras.Model) -> contextlib.AbstractContextManager[Any]:
@@ -194,7 +215,7 @@ def fused_adam(
                 [],
                 [step - 1],
                 fused=True,
-                lr=float(rate),
+                lr=rate,
                 beta1=betas[0],
                 beta2=betas[1],
                 eps=epsilon,

@@ -21,7 +21,7 @@ SAVED_CLASSES = {
     "models": """AspectClassifier ATAELSTMClassifier LSTMClassifier
         TransformerClassifier AENClassifier AOAClassifier LCFClassifier
         MCNNLSTMClassifier MDREClassifier MHA2Classifier TDLSTMClassifier
-        TNetClassifier""",
+        TNetClassifier Ensemble""",
     "preprocessing": """AudioPreprocessor BytePairTokenizer Preprocessor
         SentencePieceTokenizer WordPieceTokenizer WordTokenizer""",
     "training": "Accuracy MacroF1 OnLabelledRows ScheduledAdam SmoothedCrossentropy",

@@ -44,6 +44,13 @@ def multiply(x: Tensor, kernel: Tensor) -> Tensor:
     return ops.matmul(x, ops.reshape(ops.cast(kernel, x.dtype), (x.shape[-1], -1)))
 
 
+def _activate(x: Tensor, activation: Callable[[Tensor], Tensor]) -> Tensor:
+    # TensorFlow's own GELU goes through `erfc`, which takes three times as long.
+    if activation is keras.activations.gelu and keras.backend.backend() == "tensorflow":
+        return x * ((ops.erf(x * math.sqrt(0.5)) + 1.0) * 0.5)
+    return activation(x)
+
+
 def run_block(
     block: keras.Layer,
     tokens: Tensor,
@@ -66,11 +73,14 @@ def run_block(
         x, layer = ops.cast(x, product_dtype), parts[name]
         x = product(x, name) if product else multiply(x, layer.kernel)
         x = x + ops.reshape(ops.cast(layer.bias, product_dtype), (-1,))
-        return layer.activation(ops.cast(x, dtype))
+        return _activate(ops.cast(x, dtype), layer.activation)
 
     def normalize(x: Tensor, name: str) -> Tensor:
         x, layer = ops.cast(x, "float32"), parts[name]
         gamma, beta = ops.cast(layer.gamma, "float32"), ops.cast(layer.beta, "float32")
+        if keras.backend.backend() == "torch":  # Only there is it one operation.
+            x = ops.layer_normalization(x, gamma, beta, epsilon=layer.epsilon)
+            return ops.cast(x, dtype)
         x = x - ops.mean(x, axis=-1, keepdims=True)
         x = x * ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + layer.epsilon)
         return ops.cast(x * gamma + beta, dtype)

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import safetensors.numpy
 
+from keras_cabsa._core.graphs import blank_backbones
 from keras_cabsa.backbones import families
 from keras_cabsa.backbones.block import block_parts, matrix_shape
 from keras_cabsa.backbones.origin import ACTIVATIONS, Origin
@@ -78,7 +79,9 @@ class TransformersCheckpoint:
         self._files()  # A missing file is reported before the seconds of building.
         import keras_hub
 
-        backbone = getattr(keras_hub.models, self.family.backbone_class)(**self._settings)
+        kind = getattr(keras_hub.models, self.family.backbone_class)
+        with blank_backbones():
+            backbone = kind(**self._settings)
         for weight, array in zip(backbone.weights, self.arrays(backbone), strict=True):
             weight.assign(array)
         return self._origin.apply_to(backbone)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import keras_cabsa
-from keras_cabsa.cli import inspecting, reports, scoring, summarizing, training
+from keras_cabsa.cli import comparing, inspecting, reports, scoring, summarizing, training
 from keras_cabsa.text.characters import printable
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     summarizing.report,
     training.train,
     reports.evaluate,
+    comparing.compare,
     scoring.predict,
     reports.explain,
     training.export,

@@ -34,6 +34,11 @@ Data = Annotated[
     typer.Argument(help="A file, or a named data set such as laptop14."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any setting, such as lora_rank=8."),
+]
+Epochs = Annotated[int | None, typer.Option(min=1, help="Default: the model's.")]
 _Column = Annotated[
     str | None, typer.Option(metavar="HEADER", help="If its header is not a usual one.")
 ]
@@ -159,6 +164,10 @@ def check_output(path: Path, *inputs: str | Path | None, is_folder: bool = False
 def load_model(name: str, backbone: str | None) -> Any:
     framework.start()
     return keras_cabsa.models.load(name, compile=False, backbone=backbone)
+
+
+def announce(model: Any) -> None:
+    print(model.predictor.describe_device(), file=sys.stderr)
 
 
 def progress_to_stderr() -> contextlib.AbstractContextManager[Any]:

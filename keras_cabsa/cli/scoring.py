@@ -14,7 +14,7 @@ from keras_cabsa.cli.writers import Format, Row, writer
 if TYPE_CHECKING:
     from keras_cabsa.datasets.records import Record
 
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE, FEW_ROWS = 2048, 100
 
 
 @options.with_reading
@@ -34,6 +34,13 @@ def predict(
         Option("--mark-missing", help="Keep rows whose aspect is not in their text."),
     ] = False,
     backbone: options.Base = None,
+    mixed_precision: Annotated[
+        bool | None,
+        Option(
+            "--mixed-precision/--full-precision",
+            help="Use bfloat16 where it is faster. Default: on a GPU only.",
+        ),
+    ] = None,
 ) -> None:
     """Classify each row of a file, keeping its other columns and its order.
 
@@ -54,7 +61,7 @@ def predict(
         reader.texts() if finds else reader.examples(mark_missing=mark_missing)
     )
     # Read ahead, so that a wrong file is refused before the model has to load.
-    rows = chain(list(islice(rows, ROWS_AT_ONCE)), rows)
+    rows = chain(ahead := list(islice(rows, ROWS_AT_ONCE)), rows)
     network = options.load_model(model, backbone)
     if finds and not network.finds_aspects:
         raise ValueError(
@@ -62,6 +69,11 @@ def predict(
             "them. Add an `aspect` column, name yours with --aspect-column, or use "
             "a model that finds them, such as reviews-base or an lcf-atepc."
         )
+    if mixed_precision is not None:
+        network.mixed_precision = mixed_precision
+    if len(ahead) <= FEW_ROWS:
+        network.predictor.expect_few_rows()
+    options.announce(network)
     is_table = format is not Format.JSONL
     with writer(out, format) as write, tqdm(unit=" rows", disable=None) as bar:
         while chunk := list(islice(rows, ROWS_AT_ONCE)):

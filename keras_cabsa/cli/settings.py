@@ -1,5 +1,6 @@
-"""`--set KEY=VALUE`, and the model that `train` starts from."""
+"""`--set KEY=VALUE`, and the recipe that a command's options describe."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
@@ -18,6 +19,12 @@ def parse(assignments: Iterable[str]) -> dict[str, Any]:
             raise ValueError(f"--set must look like lora_rank=8, got {assignment!r}.")
         settings[name.replace("-", "_")] = _literal(value)
     return settings
+
+
+def split_off(text: str) -> tuple[str, dict[str, Any]]:
+    """Reads "c-bert:posce=true" as a model and its settings. Paths may hold colons."""
+    model, *assignments = re.split(r":(?=[\w-]+=)", text)
+    return model, parse(assignments)
 
 
 def _literal(text: str) -> Any:
@@ -39,20 +46,19 @@ def _check(owner: str, settings: Mapping[str, Any], known: Mapping[str, Any]) ->
             raise ValueError(f"The setting {name} must be {wanted}, got {value!r}.")
 
 
-def starting_model(
-    name: str | None, stored: str | None, rows: Any, settings: dict[str, Any]
+def recipe_of(
+    model: str, settings: Mapping[str, Any], *, is_best: bool = False, **fields: Any
 ) -> Any:
-    """Returns a new model called `name`, or else the `stored` one, with `settings`."""
-    if name:
-        _check(name, settings, cabsa.models.names.settings_of(name))
-        return cabsa.models.create(name, rows, **settings)
-    settings = dict(settings)
-    model = cabsa.models.load(
-        stored or "", compile=False, backbone=settings.pop("backbone", None)
+    """Returns a named or stored model's recipe, with the `fields` that are not None."""
+    if model in cabsa.models.NAMES:
+        _check(model, settings, cabsa.models.names.settings_of(model))
+    else:
+        known: dict[str, Any] = {}
+        for name in cabsa.models.NAMES:  # Its own class checks the names, once loaded.
+            known |= cabsa.models.names.settings_of(name)
+        _check(model, {k: x for k, x in settings.items() if k in known}, known)
+    recipes = cabsa.recipes
+    recipe = (
+        recipes.best(model, **settings) if is_best else recipes.Recipe(model, settings)
     )
-    _check(f"{stored}, which is trained already,", settings, model.known_settings())
-    rows.label_ids(model.labels)
-    if settings:
-        return model.with_settings(**settings)
-    model.compile()
-    return model
+    return recipe.changed(**{k: x for k, x in fields.items() if x is not None})

@@ -1,8 +1,6 @@
 """The commands that write models."""
 
-import hashlib
-import shutil
-import sys
+import enum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,10 +8,11 @@ import typer
 from typer import Option
 
 import keras_cabsa as cabsa
-from keras_cabsa.cli import framework, options, settings
+from keras_cabsa.cli import fitting, framework, options, settings
 
-# Fewer validation rows than this can neither fit a temperature nor tell epochs apart.
-MIN_TELLING_ROWS = 200
+
+class NamedRecipe(enum.StrEnum):
+    DEFAULT, BEST = "default", "best"
 
 
 @options.with_reading
@@ -31,9 +30,17 @@ def train(
             "--from", metavar="MODEL", help="Train on from a .keras file or a preset."
         ),
     ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any setting, such as lora_rank=8."),
+    assignments: options.Assignments = None,
+    recipe: Annotated[
+        NamedRecipe, Option(help="best: the most accurate that we know, at any cost.")
+    ] = NamedRecipe.DEFAULT,
+    folds: Annotated[
+        int | None,
+        Option(min=1, help="Train one member a fold, and save them as one model."),
+    ] = None,
+    joins: Annotated[
+        float | None,
+        Option(min=0, max=10, help="Sentences of mixed sentiment to add, per text."),
     ] = None,
     as_preset: Annotated[
         bool, Option("--as-preset", help="Write --out as a preset's folder instead.")
@@ -47,7 +54,7 @@ def train(
     vectors: Annotated[
         str | None, Option(help="A GloVe or word2vec text file, or glove.")
     ] = None,
-    epochs: Annotated[int | None, Option(min=1, help="Default: the model's.")] = None,
+    epochs: options.Epochs = None,
     seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
     posce: Annotated[bool, Option("--posce", help="Train with PosCE.")] = False,
     class_weights: Annotated[
@@ -65,10 +72,20 @@ def train(
 ) -> None:
     """Train a model, keeping the best epoch on a validation split.
 
-    After a kill, the same command goes on from the last finished epoch.
+    After a kill, the same command goes on from the last finished epoch, or with
+    folds, from the last finished member.
     """
     if (model is None) == (start is None):
         raise ValueError("Give either --model, for a new model, or --from.")
+    is_best = recipe is NamedRecipe.BEST
+    if is_best and (start or paper):
+        raise ValueError(
+            "--recipe best goes with --model, and not with --from or --paper."
+        )
+    source = context.get_parameter_source("validation_split")
+    has_split = bool(source and source.name != "DEFAULT")
+    if has_split and (folds or 1 + is_best) > 1:
+        raise ValueError("With folds every row is validated: drop --validation-split.")
     if out.suffix != ".keras" and not as_preset:
         raise ValueError(f"--out must end in .keras, got {out}. Or pass --as-preset.")
     flags = {"backbone": backbone, "vectors": vectors, "learning_rate": learning_rate}
@@ -82,71 +99,30 @@ def train(
     rows = reading.read(data, "train")
     rows.label_ids()
     test = reading.read(data, "test") if options.is_named(data) else None
-    source = context.get_parameter_source("validation_split")
-    if start and source and source.name == "DEFAULT":
+    if start and not has_split:
         validation_split = 0.2  # A tenth of a few dozen reviews would show nothing.
-    training, valid = rows.split(validation_split, seed=seed)
+    rows.split(validation_split)  # Refuses too few rows before the framework has to load.
     framework.start()
-    import keras
-
-    keras.utils.set_random_seed(seed)
+    if model:
+        cabsa.models.names.check_name(model)
     if as_preset:
         from keras_cabsa.tasks import presets
 
         presets.check_target(out)
-    with options.progress_to_stderr():
-        network = settings.starting_model(model, start, training, chosen)
-    posce = bool(chosen.get("posce"))
-    epochs = epochs or network.default_epochs
-    update = cabsa.callbacks.PosCE.default_epoch(epochs) if posce else 0
-    # Only the same settings on the same rows may resume a backup.
-    usual = model, backbone, vectors, epochs, seed, posce, class_weights, batch_size
-    # Without the later options, backups keep the names that earlier releases gave them.
-    later = filter(None, (paper and "paper", start, assigned))
-    run = repr(((*usual, *later), learning_rate, training.examples, training.unlabelled))
-    backups = out.with_name(
-        f"{out.name}.resume-{hashlib.sha256(run.encode()).hexdigest()[:8]}"
+    plan = settings.recipe_of(
+        model or str(start),
+        chosen,
+        is_best=is_best,
+        epochs=epochs,
+        batch_size=batch_size,
+        class_weights=class_weights or None,
+        joins=joins,
     )
-    keeps_last = start and len(valid) < MIN_TELLING_ROWS
-    best = cabsa.callbacks.KeepBest(
-        network.default_monitor,
-        after_epoch=epochs - 1 if keeps_last else update,
-        folder=backups,
-    )
-    callbacks = [cabsa.callbacks.PosCE(training, update), best] if posce else [best]
-    with options.progress_to_stderr():
-        if network.finds_aspects and rows.unlabelled:
-            print(f"The finder also reads {len(rows.unlabelled):,} rows without a label.")
-        before = start and cabsa.evaluation.score(network, test or valid)
-        if best.finished_epochs:
-            print(f"Resuming after epoch {best.finished_epochs}, from {backups}.")
-        network.fit(
-            training,
-            validation_data=valid,
-            epochs=epochs,
-            initial_epoch=best.finished_epochs,
-            batch_size=batch_size,
-            class_weight="balanced" if class_weights else None,
-            callbacks=callbacks,
-            verbose=options.verbosity(),
-        )
-    if network.finds_aspects and len(valid) >= MIN_TELLING_ROWS:
-        network.calibrate(valid)
-    optimizer: Any = getattr(network.optimizer, "inner_optimizer", network.optimizer)
-    network.compile(optimizer.from_config(optimizer.get_config()))  # Drops the moments.
-    (network.save_to_preset if as_preset else network.save)(out)
-    shutil.rmtree(backups)
-    print(f"Saved epoch {best.best_epoch or epochs} as {out}.", file=sys.stderr)
-    title = "Test split" if test else "Validation split, on which the epoch was chosen"
-    if keeps_last and not test:
-        title = "Validation split"
-    after = cabsa.evaluation.score(network, test or valid)
-    print(f"{title}\n{after}")
-    if before:
-        print("\nOn the same rows, before and after this training")
-        for name, old in before.to_dict().items():
-            if name == "accuracy" or name.endswith("_f1"):
-                print(f"{name:15}{old:7.1%} to {getattr(after, name):.1%}")
+    job = fitting.Job(plan, rows, test, seed, out, as_preset)
+    if (count := folds or (plan.folds if is_best else 1)) > 1:
+        job.by_folds(count)
+    else:
+        job.with_validation(validation_split)
 
 
 @options.with_reading

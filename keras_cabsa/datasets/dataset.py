@@ -211,16 +211,44 @@ class AspectDataset:
         """
         if not 0 < fraction < 1:
             raise ValueError(f"`fraction` must be between 0 and 1, got {fraction!r}.")
-        key = {e.text: sentence_key(e.text) for e in (*self, *self.unlabelled)}
-        keys = dict.fromkeys(key[text] for text in self.texts)
-        if len(keys) < 2:
+        key, labelled, bare = self._sentence_keys()
+        if len(labelled) < 2:
             raise ValueError("Splitting needs at least two different sentences.")
-        count = min(max(round(fraction * len(keys)), 1), len(keys) - 1)
-        bare = [each for each in dict.fromkeys(key.values()) if each not in keys]
+        count = min(max(round(fraction * len(labelled)), 1), len(labelled) - 1)
         rng, held = np.random.default_rng(seed), set[str]()
-        for group, size in (([*keys], count), (bare, round(fraction * len(bare)))):
+        for group, size in ((labelled, count), (bare, round(fraction * len(bare)))):
             held.update(group[at] for at in rng.permutation(len(group))[:size])
+        return self._apart(key, held)
 
+    def folds(
+        self, count: int, *, seed: int = 0
+    ) -> list[tuple["AspectDataset", "AspectDataset"]]:
+        """Returns `count` pairs as `split` does, which hold out each sentence once.
+
+        Args:
+            count: How many folds.
+            seed: Chooses their sentences.
+        """
+        key, labelled, bare = self._sentence_keys()
+        if count not in range(2, len(labelled) + 1):
+            raise ValueError(
+                f"The number of folds must be from 2 to the {len(labelled):,} different "
+                f"sentences, got {count!r}."
+            )
+        rng = np.random.default_rng(seed)
+        order = [x[at] for x in (labelled, bare) for at in rng.permutation(len(x))]
+        return [self._apart(key, set(order[at::count])) for at in range(count)]
+
+    def _sentence_keys(self) -> tuple[dict[str, str], list[str], list[str]]:
+        """Returns each text's key, the distinct keys that have a row, and the others."""
+        key = {e.text: sentence_key(e.text) for e in (*self, *self.unlabelled)}
+        labelled = dict.fromkeys(key[text] for text in self.texts)
+        bare = [each for each in dict.fromkeys(key.values()) if each not in labelled]
+        return key, [*labelled], bare
+
+    def _apart(
+        self, key: Mapping[str, str], held: set[str]
+    ) -> tuple["AspectDataset", "AspectDataset"]:
         def part(is_held: bool) -> AspectDataset:
             examples, unlabelled = (
                 [e for e in each if (key[e.text] in held) == is_held]

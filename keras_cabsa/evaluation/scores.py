@@ -9,13 +9,12 @@ import numpy as np
 from sklearn import metrics
 
 from keras_cabsa._core.intervals import wilson_interval
+from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.evaluation import paired
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.tasks.calibration import calibration_error
 from keras_cabsa.text.characters import printable
-from keras_cabsa.text.sentences import sentence_key
-
-RESAMPLES = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,8 +102,24 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
     rows = as_dataset(rows, labelled=True)
     if not rows:
         raise ValueError("There are no rows with an aspect and a label.")
-    labels, truth = list(model.labels), rows.label_ids(model.labels)
-    probabilities = model.predict(rows, verbose=verbose)
+    rows.label_ids(model.labels)
+    report = score_probabilities(model.predict(rows, verbose=verbose), rows, model.labels)
+    found: dict[str, Any] = model.extraction_scores(rows) if model.finds_aspects else {}
+    return dataclasses.replace(report, **found)
+
+
+def score_probabilities(
+    probabilities: np.ndarray, rows: AspectDataset, labels: Sequence[str] | None = None
+) -> Report:
+    """Is `score` for answers that exist already, such as those out of fold.
+
+    Args:
+        probabilities: One row for each of `rows`, and one column a label.
+        rows: Labelled rows.
+        labels: The columns' labels. By default, `rows.labels`.
+    """
+    labels = list(rows.labels if labels is None else labels)
+    truth = rows.label_ids(labels)
     predicted = probabilities.argmax(axis=1)
     if len(set(predicted)) == 1 < len(rows):
         warnings.warn(
@@ -138,24 +153,17 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
         calibration_error=calibration_error(
             probabilities.max(axis=1), predicted == truth
         ),
-        **(model.extraction_scores(rows) if model.finds_aspects else {}),
     )
 
 
 def _intervals(
     truth: np.ndarray, predicted: np.ndarray, texts: Sequence[str], size: int
 ) -> list[list[float]]:
-    keys = [*map(sentence_key, texts)]
-    index = {key: at for at, key in enumerate(dict.fromkeys(keys))}
-    sentence = np.array([index[key] for key in keys])
-    rng, scores = np.random.default_rng(0), []
-    for _ in range(RESAMPLES):
-        drawn = np.bincount(rng.integers(len(index), size=len(index)), None, len(index))
-        counts = np.bincount(truth * size + predicted, drawn[sentence], size**2)
-        counts = counts.reshape(size, size)
-        right, seen = counts.diagonal(), counts.sum(0) + counts.sum(1)
-        f1 = 2 * right[seen > 0] / seen[seen > 0]
-        scores.append((right.sum() / counts.sum(), f1.mean()))
+    sentences = paired.sentence_ids(texts)
+    scores = [
+        paired.accuracy_and_macro_f1(truth, predicted, drawn[sentences], size)
+        for drawn in paired.draws(sentences.max() + 1, np.random.default_rng(0))
+    ]
     # Resampling a few rows that are all right would claim certainty.
     low, high = np.percentile(scores, [2.5, 97.5], axis=0)
     middles = np.median(scores, axis=0) * len(truth)

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.checks import check_positive
+from keras_cabsa._core.checks import check_choice, check_positive
 from keras_cabsa._core.graphs import serializable
 from keras_cabsa.layers.functions import (
     built_dense,
@@ -23,28 +23,43 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
     Args:
         units: The width of the output.
         num_heads: How many heads share that width.
+        scoring: "additive" is that published formula. Its query adds one number to all
+            of a row's scores, so without the `tanh` it would cancel in the softmax, and
+            with it, it still cannot change which key ranks first. "dot" projects keys
+            and queries alike and multiplies them, so a query finds the keys like it.
     """
 
-    def __init__(self, units: int, *, num_heads: int = 8, **kwargs: Any) -> None:
+    def __init__(
+        self, units: int, *, num_heads: int = 8, scoring: str = "additive", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         check_positive("num_heads", num_heads)
-        self.units, self.num_heads = units, num_heads
+        check_choice("scoring", scoring, ("additive", "dot"))
+        self.units, self.num_heads, self.scoring = units, num_heads, scoring
 
     def build(self, keys_shape: Any, queries_shape: Any) -> None:
         depth = max(keys_shape[-1] // self.num_heads, 1)
         width = depth * self.num_heads
         self.key = built_dense(self, "key", keys_shape[-1], width)
-        self.query = built_dense(self, "query", queries_shape[-1], width)
+        if self.scoring == "additive":
+            self.query = built_dense(self, "query", queries_shape[-1], width)
+            self.scorer = self.add_weight((2, depth), "glorot_uniform", name="scorer")
         self.join = built_dense(self, "join", width, self.units)
-        self.scorer = self.add_weight((2, depth), "glorot_uniform", name="scorer")
 
     def call(self, keys: Tensor, queries: Tensor, keys_mask: Tensor) -> Tensor:
         keys = split_heads(self.key(keys), self.num_heads)
-        queries = split_heads(self.query(queries), self.num_heads)
-        by_key = ops.sum(keys * self.scorer[0], axis=-1)[:, :, None]
-        by_query = ops.sum(queries * self.scorer[1], axis=-1, keepdims=True)
+        if self.scoring == "dot":
+            queries = split_heads(self.key(queries), self.num_heads)
+            scores = ops.matmul(
+                queries * keys.shape[-1] ** -0.5, ops.swapaxes(keys, 2, 3)
+            )
+        else:
+            queries = split_heads(self.query(queries), self.num_heads)
+            by_key = ops.sum(keys * self.scorer[0], axis=-1)[:, :, None]
+            by_query = ops.sum(queries * self.scorer[1], axis=-1, keepdims=True)
+            scores = ops.tanh(by_key + by_query)
         visible = ops.cast(keys_mask, "bool")[:, None, None]
-        weights = masked_softmax(ops.tanh(by_key + by_query), visible)
+        weights = masked_softmax(scores, visible)
         return self.join(join_heads(ops.matmul(weights, keys)))
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
@@ -54,4 +69,5 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
         return (*queries_shape[:2], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "num_heads": self.num_heads}
+        names = ("units", "num_heads", "scoring")
+        return super().get_config() | {name: getattr(self, name) for name in names}

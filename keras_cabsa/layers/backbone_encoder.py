@@ -1,6 +1,5 @@
 import contextlib
 import contextvars
-import functools
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -8,38 +7,56 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from keras_cabsa._core import backends
+from keras_cabsa._core import backends, devices
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_choice, check_positive
 from keras_cabsa._core.graphs import serializable
 from keras_cabsa.backbones import families
 from keras_cabsa.backbones.adapters import BlockAdapter
 from keras_cabsa.backbones.block import is_quantized, run_block
+from keras_cabsa.backbones.dropout import SharedDraw
 from keras_cabsa.backbones.origin import deserialize_backbone, serialize_backbone
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
 
 
-class _Prediction(NamedTuple):
+class Prediction(NamedTuple):
+    """How encoders run outside training.
+
+    Attributes:
+        in_training_dtype: Whether the matrix products are as narrow as in training.
+        merged: Whether adapters act through their merged kernels.
+        known: Outputs by the encoder's `id`, so that only the heads above it run.
+    """
+
     in_training_dtype: bool
-    tokens: Tensor | None
+    merged: bool
+    known: Mapping[int, Tensor]
 
 
-_PREDICTING = contextvars.ContextVar[_Prediction | None]("predicting", default=None)
+_PREDICTING = contextvars.ContextVar[Prediction | None]("predicting", default=None)
+_SENTENCES = contextvars.ContextVar[Tensor]("sentences", default=None)
 
 
 @contextlib.contextmanager
-def predicting(
-    *, in_training_dtype: bool = False, tokens: Tensor | None = None
-) -> Iterator[None]:
-    """Makes encoders share sentences and use their adapters' merged kernels.
-
-    With `tokens`, an encoder returns those, so that only the heads above it run.
-    """
-    token = _PREDICTING.set(_Prediction(in_training_dtype, tokens))
+def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _PREDICTING.reset(token)
+        variable.reset(token)
+
+
+def predicting(how: Prediction) -> contextlib.AbstractContextManager[None]:
+    return _setting(_PREDICTING, how)
+
+
+def sentences_within(slots: Tensor | None) -> contextlib.AbstractContextManager[None]:
+    """Promises that a batch has no more runs of equal rows than `slots` has columns.
+
+    An encoder could count them itself, but XLA cannot compile a shape that depends on
+    the data, and a GPU would have to be waited for.
+    """
+    return _setting(_SENTENCES, None if slots is None else ops.shape(slots)[1])
 
 
 @serializable
@@ -55,18 +72,18 @@ class BackboneEncoder(keras.layers.Layer):
         separate_segments: Whether the two segments are sequences of their own, which
             do not attend to each other.
         training_dtype: The type of the matrix products in training steps and PosCE
-            updates. "auto" is bfloat16 on a CPU with instructions for it. Prediction
-            always follows the layer's dtype policy.
+            updates. "auto" is bfloat16 on a GPU or CPU with instructions for it. For
+            prediction, see `AspectClassifier.mixed_precision`.
         lora_rank: Freezes the whole backbone, and trains adapters of this rank on
             every matrix of the blocks above `frozen_blocks`.
         frozen_blocks: How many of the lowest blocks do not train and have no dropout.
             With any, the embeddings are frozen too.
         share_sentences: Whether an `AspectClassifier` trains a sentence's rows in one
-            batch and encodes them once. It does so only without PosCE and XLA.
+            batch and encodes them once. It cannot with PosCE.
 
     Attributes:
-        shares_rows: Whether a training step encodes equal neighbouring rows once. That
-            makes shapes depend on the data, which XLA cannot compile.
+        shares_rows: Whether a training step encodes equal neighbouring rows once.
+        counts_rows: Whether it may count them itself; see `sentences_within`.
     """
 
     def __init__(
@@ -104,6 +121,7 @@ class BackboneEncoder(keras.layers.Layer):
         self.separate_segments, self.training_dtype = separate_segments, training_dtype
         self.lora_rank, self.frozen_blocks = lora_rank, frozen_blocks
         self.share_sentences, self.shares_rows = share_sentences, False
+        self.counts_rows = False
         self.dropout = keras.layers.Dropout(
             backbone.dropout, dtype=self.dtype_policy, name="dropout"
         )
@@ -140,24 +158,31 @@ class BackboneEncoder(keras.layers.Layer):
                 layer.build(self.compute_output_shape(input_shape))
 
     def call(self, inputs: Mapping[str, Tensor], training: bool | None = None) -> Tensor:
-        if (prediction := _PREDICTING.get()) and prediction.tokens is not None:
+        if (prediction := _PREDICTING.get()) and id(self) in prediction.known:
             shape = (*ops.shape(inputs["token_ids"]), self.backbone.hidden_dim)
-            return ops.reshape(prediction.tokens, shape)
-        inputs = {name: inputs[name] for name in self.feature_names}
-        predicts = prediction and not backends.compiles_each_shape()
-        if self.posce is not None or not (self.shares_rows if training else predicts):
+            return ops.reshape(prediction.known[id(self)], shape)
+        inputs, count = {x: inputs[x] for x in self.feature_names}, _SENTENCES.get()
+        if training:
+            shares, counts = self.shares_rows, self.counts_rows
+        else:
+            shares = bool(prediction) and self.posce is None
+            counts = not (backends.compiles_each_shape() or backends.has_gpu())
+        if not shares or (count is None and not counts):
             return self._encode(inputs, training)
         rows = ops.concatenate([ops.cast(x, "int32") for x in inputs.values()], axis=1)
         previous = ops.concatenate([rows[:1] - 1, rows[:-1]], axis=0)
         is_new = ops.cast(ops.any(ops.not_equal(rows, previous), axis=1), "int32")
-        first = ops.nonzero(is_new)[0]
+        run = ops.cumsum(is_new) - 1
+        runs = ops.arange(ops.sum(is_new) if count is None else count, dtype="int32")
+        first = ops.sum(ops.cast(run[:-1] < runs[:, None], "int32"), axis=1)
         distinct = {name: ops.take(x, first, axis=0) for name, x in inputs.items()}
-        return ops.take(self._encode(distinct, training), ops.cumsum(is_new) - 1, axis=0)
+        return ops.take(self._encode(distinct, training), run, axis=0)
 
     def _encode(self, inputs: Mapping[str, Tensor], training: bool | None) -> Tensor:
+        draw = self._draw(inputs["token_ids"]) if training and self.dropout.rate else None
+
         def dropout_in(block: int) -> Any:
-            trains = training and block >= self.frozen_blocks
-            return functools.partial(self.dropout, training=bool(trains))
+            return draw if draw and block >= self.frozen_blocks else lambda x: x
 
         x = self.backbone.embeddings_layer_norm(self._embed(inputs))
         x = dropout_in(0)(ops.cast(x, self.compute_dtype))
@@ -169,8 +194,9 @@ class BackboneEncoder(keras.layers.Layer):
             for block in self.backbone.transformer_layers:
                 x = block(x, attention_mask=visible, training=training)
             return x
+        merged = (prediction := _PREDICTING.get()) and prediction.merged
         products = {
-            at: adapter.merged_product if _PREDICTING.get() else adapter.product
+            at: adapter.merged_product if merged else adapter.product
             for at, adapter in enumerate(self.adapters, self.frozen_blocks)
         }
         tokens = ops.reshape(x, (-1, self.backbone.hidden_dim))
@@ -180,10 +206,20 @@ class BackboneEncoder(keras.layers.Layer):
                 tokens,
                 visible,
                 dropout=dropout_in(at),
-                product_dtype=self._product_dtype(training),
+                product_dtype=self.product_dtype(
+                    bool(training or (prediction and prediction.in_training_dtype))
+                ),
                 product=products.get(at),
             )
         return ops.reshape(tokens, ops.shape(x))
+
+    def _draw(self, token_ids: Tensor) -> SharedDraw:
+        (rows, steps), backbone = ops.shape(token_ids), self.backbone
+        # Each token has its vector in one tensor, and its attention weights in another.
+        widths = backbone.hidden_dim, backbone.num_heads * steps
+        widest = max(widths) if isinstance(steps, int) else ops.maximum(*widths)
+        uses = 1 + 3 * backbone.num_layers
+        return SharedDraw(self.dropout, rows * steps * widest, uses, self.compute_dtype)
 
     def _embed(self, inputs: Mapping[str, Tensor]) -> Tensor:
         x = self.backbone.token_embedding(inputs["token_ids"])
@@ -196,14 +232,12 @@ class BackboneEncoder(keras.layers.Layer):
             x = self.posce(x, inputs["aspect_mask"], inputs["word_ids"])
         return x
 
-    def _product_dtype(self, training: bool | None) -> str:
-        prediction = _PREDICTING.get()
-        as_in_training = training or (prediction and prediction.in_training_dtype)
-        if not as_in_training or self.compute_dtype != "float32":
+    def product_dtype(self, as_in_training: bool) -> str:
+        """Returns the type of the matrix products, `as_in_training` or at their best."""
+        if not as_in_training or self.compute_dtype != "float32" or self._is_quantized:
             return self.compute_dtype
-        if self.training_dtype == "auto":
-            return "bfloat16" if backends.cpu_is_fast_in_bfloat16() else "float32"
-        return self.training_dtype
+        is_auto = self.training_dtype == "auto"
+        return devices.fast_dtype() if is_auto else self.training_dtype
 
     def compute_output_shape(self, input_shape: Mapping[str, Shape]) -> Shape:
         return (*input_shape["token_ids"], self.backbone.hidden_dim)

@@ -13,6 +13,7 @@ from keras_cabsa.layers.functions import (
     join_heads,
     masked_softmax,
     split_heads,
+    weighted_sum,
 )
 
 
@@ -26,6 +27,8 @@ class LCFHeads(keras.layers.Layer):
         focus: Words far from the aspect are zeroed ("cdm"), faded ("cdw"), or both
             side by side ("fusion").
         threshold: How many words to either side of the aspect count as near.
+        pooling: What is classified: the "first" token after the last attention layer, as
+            published, or the "aspect" with that layer's output added to its own tokens.
         has_tagger: Whether to hold a dense `tagger` too, as format 1 did. A new model
             uses `AspectTagger`.
         num_heads: Of each of its attention layers.
@@ -38,12 +41,14 @@ class LCFHeads(keras.layers.Layer):
         focus: str = "cdw",
         threshold: int = 5,
         has_tagger: bool = True,
+        pooling: str = "first",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_choice("focus", focus, ("cdm", "cdw", "fusion"))
         self.num_heads, self.focus, self.threshold = num_heads, focus, threshold
-        self.has_tagger = has_tagger
+        check_choice("pooling", pooling, ("first", "aspect"))
+        self.has_tagger, self.pooling = has_tagger, pooling
 
     def build(self, tokens_shape: Any) -> None:
         width, fused = tokens_shape[-1], self.focus == "fusion"
@@ -66,7 +71,12 @@ class LCFHeads(keras.layers.Layer):
             focused = kept if self.focus == "cdm" else faded
             local = [self._attend(self.local_attention(focused), visible)]
         joined = self.join(ops.concatenate([tokens, *local], axis=-1))
-        return self.pooler(self._attend(self.joint_attention(joined), visible)[:, 0])
+        attended = self._attend(self.joint_attention(joined), visible)
+        if self.pooling == "first":
+            return self.pooler(attended[:, 0])
+        inside = ops.cast(features["aspect_mask"], joined.dtype)
+        shares = inside / ops.maximum(ops.sum(inside, axis=1, keepdims=True), 1)
+        return self.pooler(weighted_sum(shares, joined + attended))
 
     def focus_weights(self, features: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """Returns CDM and CDW weights for `features`: zero outside the sentence."""
@@ -89,5 +99,5 @@ class LCFHeads(keras.layers.Layer):
         return tokens_shape[0], tokens_shape[-1]
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_heads", "focus", "threshold", "has_tagger")
+        names = ("num_heads", "focus", "threshold", "has_tagger", "pooling")
         return super().get_config() | {name: getattr(self, name) for name in names}

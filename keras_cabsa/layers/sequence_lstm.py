@@ -13,6 +13,8 @@ from keras_cabsa.layers.functions import (
     one_mask,
     project,
     regularizer_configs,
+    selected_first,
+    take_steps,
     zero_masked,
 )
 from keras_cabsa.layers.pair_layer import PairLayer
@@ -82,6 +84,7 @@ class SequenceLSTM(LSTMSettings):
     def build(self, inputs_shape: Shape, aspect_shape: Shape | None = None) -> None:
         width = sum(shape[-1] or 0 for shape in (inputs_shape, aspect_shape) if shape)
         self.lstm = self._inner(keras.layers.LSTM, "lstm")
+        self.lstm.return_sequences = True
         self.lstm.build((*inputs_shape[:-1], width))
 
     def call(
@@ -93,14 +96,25 @@ class SequenceLSTM(LSTMSettings):
         training: bool = False,
     ) -> Tensor:
         mask = one_mask(mask, inputs_mask)
-        if backends.has_gpu():
-            if aspect is not None:
-                repeated = aspect[:, None] + ops.zeros_like(inputs[..., :1])
-                inputs = ops.concatenate([repeated, inputs], -1)
-            states = self.lstm(inputs, mask=mask, training=training)
-        else:
-            states = self._scan(inputs, aspect, mask, training)
+        run = self._with_keras_lstm if backends.has_gpu() else self._scan
+        states = run(inputs, aspect, mask, training)
         return zero_masked(states, mask) if self.return_sequences else states
+
+    def _with_keras_lstm(
+        self, inputs: Tensor, aspect: Tensor | None, mask: Tensor | None, training: bool
+    ) -> Tensor:
+        """Moves the masked steps to the end, since a mask would rule out cuDNN."""
+        if aspect is not None:
+            repeated = aspect[:, None] + ops.zeros_like(inputs[..., :1])
+            inputs = ops.concatenate([repeated, inputs], -1)
+        mask = ops.cast(ops.ones_like(inputs[..., 0]) if mask is None else mask, "bool")
+        order = selected_first(mask)
+        states = self.lstm(take_steps(inputs, order), training=training)
+        if self.return_sequences:
+            return take_steps(states, ops.argsort(order, axis=1))
+        count = ops.sum(ops.cast(mask, "int32"), axis=1, keepdims=True)
+        last = take_steps(states, ops.maximum(count - 1, 0))
+        return zero_masked(last, count > 0)[:, 0]
 
     def _scan(
         self, inputs: Tensor, aspect: Tensor | None, mask: Tensor | None, training: bool

@@ -15,6 +15,7 @@ from keras_cabsa.models.tnet import TNetClassifier
 from keras_cabsa.models.transformer import TransformerClassifier
 from keras_cabsa.tasks.adaptation import adapt_backbone
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
+from keras_cabsa.tasks.ensemble import Ensemble
 
 __all__ = [
     "NAMES",
@@ -22,6 +23,7 @@ __all__ = [
     "AOAClassifier",
     "ATAELSTMClassifier",
     "AspectClassifier",
+    "Ensemble",
     "LCFClassifier",
     "LSTMClassifier",
     "MCNNLSTMClassifier",

@@ -23,6 +23,8 @@ class AENClassifier(BackboneArchitecture):
             `TransformerClassifier`.
         train_embeddings, training_dtype, lora_rank, frozen_blocks: The same.
         hidden_dim: The width of the attention layers.
+        scoring: As in `layers.MultiHeadAdditiveAttention`. `create` gives "dot", since
+            the published formula cannot tell a sentence's aspects apart.
     """
 
     def __init__(
@@ -32,6 +34,7 @@ class AENClassifier(BackboneArchitecture):
         labels: Sequence[str],
         *,
         hidden_dim: int = 300,
+        scoring: str = "additive",
         dropout: float = 0.1,
         posce: bool = False,
         max_length: int = 128,
@@ -56,7 +59,9 @@ class AENClassifier(BackboneArchitecture):
         in_sentence = text.inputs["padding_mask"] - in_aspect
 
         def attend(name: str, keys: Tensor, queries: Tensor) -> Tensor:
-            attention = layers.MultiHeadAdditiveAttention(hidden_dim, name=name)
+            attention = layers.MultiHeadAdditiveAttention(
+                hidden_dim, scoring=scoring, name=name
+            )
             return drop(attention(keys, queries, keys_mask=in_sentence))
 
         def transform(name: str, x: Tensor) -> Tensor:
@@ -74,7 +79,7 @@ class AENClassifier(BackboneArchitecture):
             mean(aspect, mask=in_aspect),
         ]
         outputs = classifier_head(means, len(labels), 0.0)
-        settings = {"hidden_dim": hidden_dim, "dropout": dropout}
+        settings = {"hidden_dim": hidden_dim, "scoring": scoring, "dropout": dropout}
         super().__init__(text, outputs, labels, settings, **kwargs)
 
     def default_loss(self) -> Any:

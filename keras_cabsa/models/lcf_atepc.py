@@ -26,6 +26,8 @@ class LCFClassifier(BackboneArchitecture):
             `TransformerClassifier`.
         train_embeddings, training_dtype, lora_rank, frozen_blocks: The same.
         focus, threshold: As in `layers.LCFHeads`.
+        pooling: The same. `create` gives "aspect", since the published "first" hardly
+            tells a sentence's aspects apart.
         tagging_weight: The factor on the tagger's loss, 1 in the paper. That loss is a
             mean over mostly easy words, and at 1 the classifier's drowns it.
         tagger_in_heads: Whether the tagger's weights lie where format 1 stored them.
@@ -43,6 +45,7 @@ class LCFClassifier(BackboneArchitecture):
         *,
         focus: str = "cdw",
         threshold: int = 5,
+        pooling: str = "first",
         tagging_weight: float = 10.0,
         dropout: float = 0.1,
         posce: bool = False,
@@ -67,6 +70,7 @@ class LCFClassifier(BackboneArchitecture):
             backbone.num_heads,
             focus=focus,
             threshold=threshold,
+            pooling=pooling,
             has_tagger=tagger_in_heads,
             name="heads",
         )
@@ -79,6 +83,7 @@ class LCFClassifier(BackboneArchitecture):
         settings = {
             "focus": focus,
             "threshold": threshold,
+            "pooling": pooling,
             "tagging_weight": tagging_weight,
             "dropout": dropout,
             "tagger_in_heads": tagger_in_heads,

@@ -8,6 +8,7 @@ from keras_cabsa._core.checks import check_choice, check_settings, keyword_setti
 from keras_cabsa._core.graphs import dtype_policy
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.datasets.vectors import WordVectors, load_vectors
+from keras_cabsa.models import starting
 from keras_cabsa.models.aen import AENClassifier
 from keras_cabsa.models.aoa import AOAClassifier
 from keras_cabsa.models.atae_lstm import ATAELSTMClassifier
@@ -24,13 +25,13 @@ from keras_cabsa.tasks.architecture import Architecture
 from keras_cabsa.tasks.backbone_architecture import BERT, ROBERTA
 
 
-class Recipe(NamedTuple):
+class Entry(NamedTuple):
     architecture: Any
     settings: dict[str, Any] = {}
     backbone: str | None = None
 
 
-def _complex(name: str, twin: Recipe, *ablations: str) -> dict[str, Recipe]:
+def _complex(name: str, twin: Entry, *ablations: str) -> dict[str, Entry]:
     forms = {name: "linear"} | {f"{name}-{form}": form for form in ablations}
     return {
         name: twin._replace(settings=twin.settings | {"form": form})
@@ -39,26 +40,26 @@ def _complex(name: str, twin: Recipe, *ablations: str) -> dict[str, Recipe]:
 
 
 RECIPES = {
-    "lstm": Recipe(LSTMClassifier),
-    "atae-lstm": Recipe(ATAELSTMClassifier),
-    "bert-spc": Recipe(TransformerClassifier, {"input_form": "pair"}, BERT),
-    "roberta-mlp": Recipe(TransformerClassifier, {"mlp": True}, ROBERTA),
+    "lstm": Entry(LSTMClassifier),
+    "atae-lstm": Entry(ATAELSTMClassifier),
+    "bert-spc": Entry(TransformerClassifier, {"input_form": "pair"}, BERT),
+    "roberta-mlp": Entry(TransformerClassifier, {"mlp": True}, ROBERTA),
 }
 RECIPES |= _complex("c-lstm", RECIPES["lstm"], "polar", "random")
 RECIPES |= _complex("c-atae-lstm", RECIPES["atae-lstm"], "polar", "random")
 RECIPES |= _complex("c-bert", RECIPES["bert-spc"], "polar")
 RECIPES |= _complex("c-roberta", RECIPES["roberta-mlp"], "polar")
 RECIPES |= {
-    "td-lstm": Recipe(TDLSTMClassifier),
-    "aoa": Recipe(AOAClassifier),
-    "tnet-lf": Recipe(TNetClassifier),
-    "tnet-as": Recipe(TNetClassifier, {"gated": True, "filters": 100, "reach": 30}),
-    "aen-bert": Recipe(AENClassifier, {}, BERT),
-    "lcf-atepc": Recipe(LCFClassifier, {}, BERT),
+    "td-lstm": Entry(TDLSTMClassifier),
+    "aoa": Entry(AOAClassifier),
+    "tnet-lf": Entry(TNetClassifier),
+    "tnet-as": Entry(TNetClassifier, {"gated": True, "filters": 100, "reach": 30}),
+    "aen-bert": Entry(AENClassifier, {"scoring": "dot"}, BERT),
+    "lcf-atepc": Entry(LCFClassifier, {"pooling": "aspect"}, BERT),
     "bert-ada": RECIPES["bert-spc"],
-    "mdre": Recipe(MDREClassifier),
-    "mcnn-lstm": Recipe(MCNNLSTMClassifier),
-    "mha-2": Recipe(MHA2Classifier),
+    "mdre": Entry(MDREClassifier),
+    "mcnn-lstm": Entry(MCNNLSTMClassifier),
+    "mha-2": Entry(MHA2Classifier),
 }
 NAMES = tuple(RECIPES)
 
@@ -76,6 +77,7 @@ def create(
     global_clipnorm: float | None = None,
     dtype: str | None = None,
     paper: bool = False,
+    start: str | None = None,
     **settings: Any,
 ) -> Architecture:
     """Builds and compiles a named model.
@@ -93,9 +95,12 @@ def create(
         dtype: A policy such as "mixed_bfloat16", in place of Keras's global one.
         paper: Whether to start from the papers' settings in place of ours. It applies
             to the complex models and their twins.
+        start: A stored transformer, such as "reviews-base", whose backbone, adapters and
+            head the new model starts from. It may have other labels, and then its last
+            layer is not used. `backbone` then says where a preset's base is.
         **settings: Arguments of the model's class, such as `lora_rank`.
     """
-    check_choice("name", name, NAMES)
+    check_name(name)
     recipe = RECIPES[name]
     check_settings(name, settings, settings_of(name))
     if vectors is not None if recipe.backbone else (backbone, tokenizer) != (None, None):
@@ -121,11 +126,17 @@ def create(
             "(keras-cabsa adapt) first, and pass its folder as `backbone`.",
             stacklevel=2,
         )
+    if start is not None:
+        if not recipe.backbone:
+            raise ValueError(f"`start` is for the models on a backbone, not {name}.")
+        source = starting.load_start(start, backbone)
+        backbone, tokenizer = source.base.values()
+        settings = starting.inherited(source) | settings
     with dtype_policy(dtype):
         parts: tuple[Any, ...]
         if recipe.backbone:
-            source = recipe.backbone if backbone is None else backbone
-            parts = backbones.load(source, tokenizer)
+            named = recipe.backbone if backbone is None else backbone
+            parts = backbones.load(named, tokenizer)
         elif isinstance(vectors, WordVectors):
             parts = (vectors,)
         else:
@@ -133,6 +144,8 @@ def create(
             parts = (load_vectors(vectors or "glove", words=words),)
         settings = recipe.settings | settings | {"posce": posce, "name": name}
         model = recipe.architecture(*parts, train.labels, **settings)
+    if start is not None:
+        starting.take_weights(model, source)
     if paper:  # The epochs are the PosCE paper's.
         model.default_batch_size, model.default_epochs = 16, 20
     if changes:
@@ -140,9 +153,13 @@ def create(
     return model
 
 
+def check_name(name: str) -> None:
+    check_choice("name", name, NAMES)
+
+
 def settings_of(name: str) -> dict[str, Any]:
     """Returns the type of each setting that `create` takes for a named model."""
-    check_choice("name", name, NAMES)
+    check_name(name)
     return keyword_settings(create) | RECIPES[name].architecture.known_settings()
 
 

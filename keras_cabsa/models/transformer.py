@@ -35,9 +35,10 @@ class TransformerClassifier(BackboneArchitecture):
         train_embeddings: Whether to fine-tune the token embedding too.
         training_dtype, lora_rank, frozen_blocks: As in `layers.BackboneEncoder`.
         share_sentences: Whether a sentence's rows train in one batch and are encoded
-            once, where the backbone sees no aspect and XLA is off.
+            once, where the backbone sees no aspect.
         labels: The names of the classes, in order.
         dropout: The rate in our own layers.
+        token_dropout: The rate on the backbone's output, before the pooling.
         posce: Whether to add the layer that `callbacks.PosCE` updates.
         max_length: The most tokens read. A longer text is cut round the aspect.
     """
@@ -54,6 +55,7 @@ class TransformerClassifier(BackboneArchitecture):
         mlp: bool = False,
         hidden_dim: int = 300,
         dropout: float = 0.1,
+        token_dropout: float = 0.0,
         posce: bool = False,
         max_length: int = 128,
         train_embeddings: bool = False,
@@ -87,7 +89,10 @@ class TransformerClassifier(BackboneArchitecture):
             masks = [masks[0] - second, second]
         mode = "max" if pooling == "aspect" else pooling
         pool = layers.MaskedPooling(mode, name="pooling")
-        pooled = [pool(text.tokens, mask=mask) for mask in masks]
+        tokens = text.tokens
+        if token_dropout:
+            tokens = keras.layers.Dropout(token_dropout, name="token_dropout")(tokens)
+        pooled = [pool(tokens, mask=mask) for mask in masks]
         if pooling == "first" and (pooler := families.pooler(backbone)):
             pooled = [pooler(each) for each in pooled]
         x = keras.ops.concatenate(pooled, axis=-1) if len(pooled) > 1 else pooled[0]
@@ -106,5 +111,6 @@ class TransformerClassifier(BackboneArchitecture):
             "mlp": mlp,
             "hidden_dim": hidden_dim,
             "dropout": dropout,
+            "token_dropout": token_dropout,
         }
         super().__init__(text, outputs, labels, settings, **kwargs)

@@ -8,14 +8,21 @@ import numpy as np
 
 from keras_cabsa._core import backends
 from keras_cabsa.preprocessing.encoded import Encoded
-from keras_cabsa.preprocessing.features import TOKEN_TARGETS
+from keras_cabsa.preprocessing.features import SENTENCE_SLOTS, TOKEN_TARGETS
 
 NO_LABEL = -1
+# A batch of fixed shape has room for this many rows of each of its sentences.
+ROWS_A_SENTENCE = 4
 
 
 def round_width(width: int) -> int:
-    """Rounds up to 16, 24, 32, 48, 64, 96 and so on: few shapes to compile."""
+    """Rounds up to 16, 24, 32, 48, 64, 96 and so on: few shapes to compile.
+
+    On a GPU, where padding is cheap and compiling dear, the widths are 32, 64 and so on.
+    """
     power = 1 << max(int(width) - 1, 15).bit_length()
+    if backends.has_gpu():
+        return max(power, 32)
     return power * 3 // 4 if 16 < width <= power * 3 // 4 else power
 
 
@@ -64,7 +71,8 @@ class Batches(keras.utils.PyDataset):
         seed: Repeats the shuffling.
         names: The features to keep.
         order: "shuffled" or "sorted" by length, or as "given".
-        few_shapes: Whether to round widths up, for a compiled training step.
+        few_shapes: Whether to round widths up and fill each batch to one size with rows
+            labelled -1, for a compiled training step.
         together: Whether rows with the same tokens stay side by side, in one batch.
         devices: A batch is filled to a multiple of this with rows labelled -1, which
             count for nothing. Each process then takes its share.
@@ -98,10 +106,12 @@ class Batches(keras.utils.PyDataset):
         self._leaders = (
             encoded.first_equal_rows() if together else np.arange(len(encoded))
         )
+        self._packs = together and few_shapes
+        self._size = min(batch_size, len(encoded))
         self.on_epoch_begin()
 
     def __len__(self) -> int:
-        return -(-len(self.encoded) // self.batch_size)
+        return len(self._groups) if len(self.encoded) else 0
 
     def on_epoch_begin(self) -> None:
         lengths = self.encoded.lengths
@@ -114,24 +124,45 @@ class Batches(keras.utils.PyDataset):
             jitter = self._rng.uniform(0, 2, len(lengths)) * (self.order == "shuffled")
             place = lengths + jitter[self._leaders]
         rows = np.argsort(place, kind="stable")
-        # A cut moves back to the start of a run of equal rows, unless that fills a batch.
-        cuts = np.arange(self.batch_size, len(rows), self.batch_size)
         runs = np.flatnonzero(np.diff(self._leaders[rows], prepend=-1))
-        before = runs[np.searchsorted(runs, cuts, "right") - 1]
-        groups = np.split(rows, np.where(cuts - before < self.batch_size, before, cuts))
+        cuts = self._cuts_by_sentence(runs) if self._packs else self._cuts_by_row(runs)
+        groups = np.split(rows, cuts)
         if self.order == "shuffled":
             groups = [groups[at] for at in self._rng.permutation(len(groups))]
         self._groups = groups
 
+    def _cuts_by_row(self, runs: np.ndarray) -> np.ndarray:
+        """A cut moves back to the start of a run of equal rows, unless it is long."""
+        cuts = np.arange(self.batch_size, len(self.encoded), self.batch_size)
+        before = runs[np.searchsorted(runs, cuts, "right") - 1]
+        return np.where(cuts - before < self.batch_size, before, cuts)
+
+    def _cuts_by_sentence(self, runs: np.ndarray) -> np.ndarray:
+        """Gives each batch as many sentences as `batch_size` rows have on average."""
+        count = len(self.encoded)
+        places = np.arange(count) - np.repeat(runs, np.diff(runs, append=count))
+        starts = np.flatnonzero(places % ROWS_A_SENTENCE == 0)
+        self._sentences = max(round(min(self.batch_size / count, 1) * len(starts)), 1)
+        self._size = self._sentences * min(int(places.max()) + 1, ROWS_A_SENTENCE)
+        return starts[self._sentences :: self._sentences]
+
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         rows = self._groups[index]
-        real = np.arange(len(rows) + -len(rows) % self.devices) < len(rows)
-        rows = np.resize(rows, len(real))
+        size = max(len(rows), self._size * self.few_shapes)
+        size += -size % self.devices
+        real = np.arange(size) < len(rows)
+        rows = np.pad(rows, (0, size - len(rows)), mode="edge")
         features = self.encoded.pad(rows, self._width(index), self.names)
         for name in features.keys() & TOKEN_TARGETS.keys():
             features[name][~real] = TOKEN_TARGETS[name]
+        if self._packs:
+            features[SENTENCE_SLOTS] = np.zeros((size, self._sentences), "int32")
         batch = [features, np.where(real, self.label_ids[rows], NO_LABEL)]
-        if self.sample_weight is not None:
+        if self.few_shapes:  # Keras's mean loss counts the filling, which this undoes.
+            weights = 1.0 if self.sample_weight is None else self.sample_weight[rows]
+            growth = len(self) * size / len(self.encoded)
+            batch.append((real * weights * growth).astype("float32"))
+        elif self.sample_weight is not None:
             batch.append(self.sample_weight[rows])
         process, count = self._process
         share = keras.tree.map_structure(lambda x: np.split(x, count)[process], batch)

@@ -24,6 +24,8 @@ TOKEN_TARGETS = dict.fromkeys(
 )
 OUTSIDE, BEGIN, INSIDE = range(3)
 TOKEN_PADDING = TOKEN_FEATURES | TOKEN_TARGETS
+# Says by its width alone how many sentences a batch has, at most.
+SENTENCE_SLOTS = "sentence_slots"
 AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int32")}
 
 

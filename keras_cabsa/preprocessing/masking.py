@@ -39,14 +39,14 @@ class MaskedBatches(keras.utils.PyDataset):
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         rng = np.random.default_rng([self.seed, self.epoch, index])
-        features, _ = self.batches[index]
+        features, label_ids, *_ = self.batches[index]
         ids, specials = features["token_ids"], self.tokenizer.start_ids
         free = features["padding_mask"] > np.isin(ids, specials + self.tokenizer.end_ids)
         slots = 2 * int(np.ceil(MASKED_SHARE * ids.shape[1] / 2)) + width_marker(index)
         positions = np.argsort(rng.random(ids.shape) - free, axis=1)[:, :slots]
         wanted = MASKED_SHARE * free.sum(axis=1, keepdims=True)
         counts = np.maximum(np.floor(wanted + rng.random(wanted.shape)), 1)
-        picked = np.arange(positions.shape[1]) < counts
+        picked = np.arange(positions.shape[1]) < counts * (label_ids >= 0)[:, None]
         truth, draw = np.take_along_axis(ids, positions, 1), rng.random(picked.shape)
         others = rng.integers(len(self.tokenizer.vocabulary), size=picked.shape)
         shown = np.select(

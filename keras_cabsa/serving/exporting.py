@@ -50,6 +50,8 @@ def _traces_portably(model: AspectClassifier) -> bool:
     """A stock server has no XLA, cuDNN or replicas, and few half-precision kernels."""
     if keras.backend.backend() != "tensorflow" or backends.has_gpu():
         return False
+    if model.mixed_precision:
+        return False
     import tensorflow as tf
 
     if any(isinstance(v.value, tf.distribute.DistributedValues) for v in model.weights):

@@ -5,12 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_cabsa._core.devices import CPU_TOKENS
 from keras_cabsa.serving import graph_text
 from keras_cabsa.serving.graph_batches import BYTES_AT_ONCE, in_batches
 from keras_cabsa.serving.graph_passages import GraphPassages
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.tasks.finding import find_spans, label_spans
-from keras_cabsa.tasks.prediction import PREDICTION_TOKENS
 
 # Every answer is this wide, since TF Serving must join the parts of a split request.
 MAX_FINDINGS = 100
@@ -89,7 +89,7 @@ def _find_and_label(model: AspectClassifier, passages: GraphPassages) -> list[tf
     order, classes = graph_text.argsort(-passages.sizes), len(model.labels)
 
     def find(done: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        size = tf.maximum(PREDICTION_TOKENS // (passages.sizes[order[done]] + 2), 1)
+        size = tf.maximum(CPU_TOKENS // (passages.sizes[order[done]] + 2), 1)
         features, source = passages.pad(order[done : done + size])
         tokens, found = find_spans(model, features)
         places = tf.cast(tf.where(found["length"] > 0), tf.int32)

@@ -9,12 +9,13 @@ from keras import ops
 
 from keras_cabsa._core import backends
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa.preprocessing.batches import round_width, token_batches
+from keras_cabsa.preprocessing.batches import round_width
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
 from keras_cabsa.shapley.designs import Design
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
-from keras_cabsa.tasks.prediction import PREDICTION_TOKENS, Predictor
+from keras_cabsa.tasks.batching import TokenBudget
+from keras_cabsa.tasks.prediction import Predictor
 
 ALWAYS_PRESENT = -1
 
@@ -26,7 +27,7 @@ class Cost:
     Args:
         coalitions: How many were evaluated.
         tokens, padded_tokens: Their tokens, without and with padding.
-        forward_seconds: The time in the network.
+        forward_seconds: The time from the first batch until the device has finished.
     """
 
     coalitions: int = 0
@@ -43,7 +44,7 @@ class WordGame:
 
     Args:
         model, encoded: The network, and the rows that its preprocessor has encoded.
-        max_tokens: The most tokens in one forward pass, which bounds memory.
+        max_tokens: The most tokens in one forward pass. By default, as in prediction.
         rough: Whether a backbone may compute in its faster training precision.
     """
 
@@ -58,11 +59,17 @@ class WordGame:
         if max_tokens is not None and max_tokens < 1:
             raise ValueError(f"`max_tokens` must be positive, got {max_tokens!r}.")
         self.model, self.encoded, self.rough = model, encoded, rough
-        self.max_tokens = max_tokens or PREDICTION_TOKENS * (
-            16 if backends.has_gpu() else 1
-        )
-        self._max_rows = getattr(model, "predictor", model).max_rows
+        self._predictor: Predictor = getattr(model, "predictor", model)
+        self._budget = TokenBudget(max_tokens) if max_tokens else self._predictor.budget
         self.cost = Cost()
+
+    @property
+    def max_tokens(self) -> int:
+        return self._budget.max_tokens
+
+    @max_tokens.setter
+    def max_tokens(self, value: int) -> None:
+        self._budget = TokenBudget(value)
 
     def players(self, row: int) -> np.ndarray:
         """Returns the positions of the context words of `row`."""
@@ -89,7 +96,7 @@ class WordGame:
         return self.combine(*self.evaluate(rows, designs, progress), designs)
 
     def combine(
-        self, outputs: Tensor, places: np.ndarray, designs: Sequence[Design]
+        self, outputs: np.ndarray, places: np.ndarray, designs: Sequence[Design]
     ) -> list[np.ndarray]:
         """Returns for each design `(players + 2, labels)`, from what `evaluate` gave.
 
@@ -99,36 +106,19 @@ class WordGame:
             outputs, places: What `evaluate` returned.
             designs: What it was given.
         """
-        ends = np.cumsum([len(design.weights) + 2 for design in designs])
-        firsts = np.cumsum([0, *map(len, designs)])
-        terms = []
-        for design, end, first in zip(designs, ends, firsts, strict=False):
-            selectors = np.arange(len(design)) == [[0], [len(design) - 1]]
-            weights = np.concatenate([design.weights, selectors])
-            target, source = np.nonzero(weights)
-            terms.append(
-                (
-                    target + end - len(weights),
-                    places[source + first],
-                    weights[target, source],
-                )
-            )
-        targets, sources, factors = map(np.concatenate, zip(*terms, strict=True))
-        sums = self.model.compile_once("shapley_sums", _sums)(
-            outputs,
-            targets.astype("int32"),
-            sources.astype("int32"),
-            factors.astype("float32"),
-            np.zeros(ends[-1], "bool"),
-        )
-        return np.split(ops.convert_to_numpy(sums), ends[:-1])
+        ends = np.cumsum([*map(len, designs)])
+        by_design = np.split(outputs[places], ends[:-1])
+        return [
+            np.concatenate([design.weights @ own, own[[0, -1]]]).astype("float32")
+            for design, own in zip(designs, by_design, strict=True)
+        ]
 
     def evaluate(
         self,
         rows: Sequence[int],
         designs: Sequence[Design],
         progress: Callable[[int], object] | None = None,
-    ) -> tuple[Tensor, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Returns all coalitions' probabilities, and where each one stands in them.
 
         Args:
@@ -137,25 +127,30 @@ class WordGame:
         """
         width = round_width(self.encoded.lengths[rows].max())
         names = {*self.model.feature_names, "padding_mask"}
-        features = self.encoded.pad(np.asarray(rows), width, names)
         ranks, plan, lengths = self._plan(rows, designs, width)
-        features, ranks = backends.to_device((features, ranks))
+        features = self.encoded.pad(_few_sizes(np.asarray(rows)), width, names)
+        features, ranks = backends.to_device((features, _few_sizes(ranks)))
         gather = self.model.compile_once("shapley_gather", self._gather)
-        outputs, places, filled = [], np.zeros(len(plan), int), 0
-        batches = token_batches(lengths, self.max_tokens, self._max_rows)
-        for items, count, width in batches:
-            batch = gather(features, ranks, plan[items], np.arange(width, dtype="int32"))
-            started = time.perf_counter()
-            outputs.append(self.model.run_features(batch, rough=self.rough))
-            self.cost.forward_seconds += time.perf_counter() - started
+        run, started = self._predictor.compiled(self.rough), time.perf_counter()
+
+        def forward(items: np.ndarray, width: int) -> Tensor:
+            slots = np.arange(width, dtype="int32")
+            batch = run(gather(features, ranks, plan[items], slots))
             self.cost.padded_tokens += len(items) * width
-            places[items[:count]] = filled + np.arange(count)
-            filled += len(items)
+            return batch
+
+        batches, places, filled = [], np.zeros(len(plan), int), 0
+        for items, batch in self._budget.run(lengths, forward, self._predictor.max_rows):
+            batches.append(batch)
+            places[items] = filled + np.arange(len(items))
+            filled += len(batch)
             if progress:
-                progress(count)
+                progress(len(items))
+        outputs = backends.to_host(batches)
+        self.cost.forward_seconds += time.perf_counter() - started
         self.cost.coalitions += len(plan)
         self.cost.tokens += int(lengths.sum())
-        return ops.concatenate(outputs), places
+        return outputs, places
 
     def _plan(
         self, rows: Sequence[int], designs: Sequence[Design], width: int
@@ -195,8 +190,9 @@ class WordGame:
         return batch
 
 
-def _sums(
-    outputs: Tensor, targets: Tensor, sources: Tensor, factors: Tensor, like: Tensor
-) -> Tensor:
-    terms = ops.take(outputs, sources, axis=0) * factors[:, None]
-    return ops.segment_sum(terms, targets, num_segments=ops.shape(like)[0])
+def _few_sizes(rows: np.ndarray) -> np.ndarray:
+    """Repeats rows up to a power of eight, where each shape would be compiled."""
+    if not backends.compiles_each_shape():
+        return rows
+    size = 8 ** -(-(len(rows) - 1).bit_length() // 3)
+    return rows[np.arange(size) % len(rows)]

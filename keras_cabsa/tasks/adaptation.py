@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from keras_cabsa import training
+from keras_cabsa._core import allocator
 from keras_cabsa._core.checks import check_positive
 from keras_cabsa._core.files import replacing
 from keras_cabsa.backbones import checkpoints
@@ -65,6 +66,7 @@ def adapt_backbone(
     loss = keras.losses.SparseCategoricalCrossentropy(
         from_logits=True, reduction="mean_with_sample_weight"
     )
+    allocator.keep_freed_memory()
     model.compile(training.ScheduledAdam(learning_rate, epsilon=1e-6), loss)
     preprocessor = Preprocessor(
         tokenizer, max_length=min(network.max_sequence_length, 128)

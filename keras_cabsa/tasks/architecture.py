@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_choice, keyword_settings
-from keras_cabsa._core.graphs import dtype_policy
+from keras_cabsa._core.graphs import blank_backbones, dtype_policy
 from keras_cabsa.backbones.origin import deserialize_backbone, serialize_backbone
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
@@ -65,10 +65,10 @@ class Architecture(AspectClassifier):
         return known
 
     def _rebuilt(self, settings: dict[str, Any]) -> "Architecture":
-        with dtype_policy(self.dtype_policy.name):
+        with dtype_policy(self.dtype_policy.name), blank_backbones():
             model = type(self).from_config(self.get_config() | settings)
-        targets = _by_path(model)
-        for key, weight in _by_path(self).items():
+        targets = weights_by_path(model)
+        for key, weight in weights_by_path(self).items():
             if key not in targets or targets[key].shape != weight.shape:
                 raise ValueError(
                     f"With {settings}, the trained weight {weight.path} would be lost. "
@@ -88,7 +88,7 @@ class Architecture(AspectClassifier):
     def from_config(cls, config: dict[str, Any]) -> "Architecture":
         config = storage.without_version(config)
         with dtype_policy(config.pop("dtype")):
-            if "backbone" in config:
+            if isinstance(config.get("backbone"), dict):
                 config["backbone"] = deserialize_backbone(config["backbone"])
                 config["tokenizer"] = keras.saving.deserialize_keras_object(
                     config["tokenizer"]
@@ -99,7 +99,7 @@ class Architecture(AspectClassifier):
             return cls._restored(config)
 
 
-def _by_path(model: keras.Model) -> dict[tuple[str, int], keras.Variable]:
+def weights_by_path(model: keras.Model) -> dict[tuple[str, int], keras.Variable]:
     """Paths can repeat, so each is paired with how often it came before."""
     seen, weights = Counter[str](), {}
     for weight in model.weights:

@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from keras_cabsa import training
-from keras_cabsa._core import backends
+from keras_cabsa._core import allocator, backends
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_choice, check_settings
 from keras_cabsa._core.files import AnyPath, replacing
@@ -23,10 +23,11 @@ from keras_cabsa.datasets.marks import implicit_rows, marks_by_text
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.datasets.records import shorten
 from keras_cabsa.datasets.texts import as_texts
+from keras_cabsa.layers.backbone_encoder import sentences_within
 from keras_cabsa.layers.pair_layer import refuse_noise_on_a_pair
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
 from keras_cabsa.preprocessing.batches import NO_LABEL, Batches
-from keras_cabsa.preprocessing.features import TOKEN_TARGETS
+from keras_cabsa.preprocessing.features import SENTENCE_SLOTS, TOKEN_TARGETS
 from keras_cabsa.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.tasks import answers, finding, finding_scores, presets, storage
 from keras_cabsa.tasks.prediction import Predictor
@@ -132,6 +133,19 @@ class AspectClassifier(keras.Model):
     def training_data(self, notes: Sequence[str]) -> None:
         self._state.training_data = tuple(dict.fromkeys(notes))
 
+    @property
+    def mixed_precision(self) -> bool:
+        """Whether a backbone predicts in its `training_dtype`: by default on a GPU only.
+
+        Set it on a CPU with bfloat16 instructions too, for faster answers that differ in
+        the third decimal. It is not stored, and an export always computes in float32.
+        """
+        return self.predictor.mixed_precision
+
+    @mixed_precision.setter
+    def mixed_precision(self, value: bool) -> None:
+        self.predictor.mixed_precision = value
+
     def posce_layers(self) -> list[PosCEEmbedding]:
         return sublayers(self, PosCEEmbedding)
 
@@ -185,24 +199,35 @@ class AspectClassifier(keras.Model):
     ) -> None:
         """Is Keras's `compile`; whatever is left at "auto" suits the model's family."""
         count = len(self.labels)
+        may_fill = kwargs.get("jit_compile") is True or backends.compiles_each_shape()
+        may_fill |= backends.has_gpu()
         with backends.variable_scope(self):
             if metrics == "auto":
                 metrics = [training.Accuracy(count), training.MacroF1(count)]
             metrics = for_label_ids(
-                metrics, count, has_unlabelled_rows=self.finds_aspects
+                metrics, count, has_unlabelled_rows=self.finds_aspects or may_fill
             )
             optimizer = self.default_optimizer() if optimizer == "auto" else optimizer
             loss = self.default_loss() if loss == "auto" else loss
             super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
         for encoder in self.predictor.encoders:
-            can_share = encoder.posce is None and not self.jit_compile
-            encoder.shares_rows = encoder.share_sentences and can_share
+            encoder.shares_rows = encoder.share_sentences and encoder.posce is None
+            encoder.counts_rows = not self._needs_few_shapes
+
+    @property
+    def _needs_few_shapes(self) -> bool:
+        return bool(self.jit_compile) or backends.has_gpu()
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
-        if not (isinstance(inputs, Mapping) and inputs.keys() & TOKEN_TARGETS.keys()):
+        given = inputs.keys() if isinstance(inputs, Mapping) else set()
+        if not given & {SENTENCE_SLOTS, *TOKEN_TARGETS}:
             return super().call(inputs, training=training, mask=mask)
         features = {name: inputs[name] for name in self.feature_names}
-        outputs, tokens = self._state.parts["with tokens"](features, training=training)
+        with sentences_within(inputs.get(SENTENCE_SLOTS)):
+            if not given & TOKEN_TARGETS.keys():
+                return super().call(features, training=training)
+            network = self._state.parts["with tokens"]
+            outputs, tokens = network(features, training=training)
         self.span_finder.add_loss(self.span_finder.loss(tokens, inputs))
         return outputs
 
@@ -246,14 +271,18 @@ class AspectClassifier(keras.Model):
                 rows.label_ids(self.labels),
                 self.preprocessor.encode(rows),
             )
+        devices = backends.batch_divisor(self)
+        together = any(encoder.shares_rows for encoder in self.predictor.encoders)
+        if self._needs_few_shapes and (devices > 1 or options.get("order") == "sorted"):
+            together = False  # Each row is encoded there, and a batch's size is fixed.
         return Batches(
             encoded,
             label_ids,
             sample_weight=weights,
             names=names,
-            few_shapes=bool(self.jit_compile),
-            together=any(encoder.shares_rows for encoder in self.predictor.encoders),
-            devices=backends.batch_divisor(self),
+            few_shapes=self._needs_few_shapes,
+            together=together,
+            devices=devices,
             **options,
         )
 
@@ -288,8 +317,10 @@ class AspectClassifier(keras.Model):
         """Is Keras's `fit`.
 
         On raw rows, `validation_split` holds out whole sentences, and `class_weight`
-        may also be keyed by label or be "balanced".
+        may also be keyed by label or be "balanced". With glibc, the process keeps its
+        freed memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
         """
+        allocator.keep_freed_memory()
         held = validation_data
         held = held if isinstance(held, tuple) else (held,)
         if is_raw := feeding.is_raw(x):

@@ -49,6 +49,15 @@ class BackboneArchitecture(Architecture):
     def backbone(self) -> keras.Model:
         return self.get_layer("encoder").backbone
 
+    @property
+    def base(self) -> dict[str, Any]:
+        """The `backbone` and `tokenizer`, as arguments for another model on them."""
+        return {"backbone": self.backbone, "tokenizer": self.preprocessor.tokenizer}
+
+    def on_base_of(self, other: "BackboneArchitecture") -> Any:
+        """Returns a copy on the backbone of `other`, which gets this one's weights."""
+        return self._rebuilt(other.base)
+
     def default_recipe(self) -> OptimizerRecipe:
         # Narrow backbones, such as MiniLM, need a higher rate than base-sized ones.
         is_wide = self.backbone.hidden_dim > 512

@@ -32,6 +32,10 @@ def best_temperature(probabilities: np.ndarray, label_ids: np.ndarray) -> float:
     return float(optimize.minimize_scalar(log_loss, bounds=BOUNDS).x)
 
 
+def with_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    return special.softmax(np.log(probabilities + 1e-20) / temperature, axis=1)
+
+
 def calibration_error(
     confidences: np.ndarray, right: np.ndarray, bins: int = 10
 ) -> float:

@@ -11,14 +11,11 @@ from keras import ops
 
 from keras_cabsa._core import backends
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa.layers.backbone_encoder import predicting
 from keras_cabsa.layers.functions import steps_like
 from keras_cabsa.preprocessing import Preprocessor
-from keras_cabsa.preprocessing.batches import token_batches
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
 from keras_cabsa.preprocessing.passages import Passages, encode_passages
 from keras_cabsa.tasks.answers import answer
-from keras_cabsa.tasks.prediction import PREDICTION_TOKENS
 
 if TYPE_CHECKING:
     from keras_cabsa.tasks.aspect_classifier import AspectClassifier
@@ -36,9 +33,8 @@ class Batch(NamedTuple):
 
 
 def encode(model: "AspectClassifier", features: Features) -> Tensor:
-    (encoder,) = model.predictor.encoders
-    with predicting():
-        return encoder(features, training=False)
+    with model.predictor.predicting():
+        return model.predictor.encoders[0](features, training=False)
 
 
 def find_spans(model: "AspectClassifier", features: Features) -> tuple[Tensor, Features]:
@@ -109,9 +105,13 @@ def analyze(model: "AspectClassifier", texts: list[str]) -> list[list[Finding]]:
 def encoded_batches(model: "AspectClassifier", passages: Passages) -> Iterator[Batch]:
     model.predictor.merge_adapters()
     run = model.compile_once("encode", lambda features: encode(model, features))
-    for rows, count, width in token_batches(passages.encoded.lengths, PREDICTION_TOKENS):
+
+    def forward(rows: np.ndarray, width: int) -> tuple[Features, Tensor]:
         features = passages.encoded.pad(rows, width)
-        yield Batch(rows[:count], features, run(features))
+        return features, run(features)
+
+    for rows, encoded in model.predictor.budget.run(passages.encoded.lengths, forward):
+        yield Batch(rows, *encoded)
 
 
 def findings_in(
@@ -149,7 +149,7 @@ def _labels(
     label = model.compile_once("label", lambda *inputs: label_spans(model, *inputs))
     few_shapes, probabilities = backends.compiles_each_shape(), list[np.ndarray]()
     width = features["token_ids"].shape[1]
-    size = max(PREDICTION_TOKENS // width, 1)
+    size = max(model.predictor.budget.max_tokens // width, 1)
     for first in range(0, len(spans), size):
         part = spans[first : first + size]
         longest = model.preprocessor.max_length if few_shapes else part[:, 2].max()

@@ -20,6 +20,7 @@ import safetensors.numpy
 
 import keras_cabsa
 from keras_cabsa._core.files import AnyPath, replacing
+from keras_cabsa._core.graphs import blank_backbones
 from keras_cabsa._core.ready import READY, ready_names
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.backbones.origin import origin_of
@@ -39,6 +40,20 @@ def locate(preset: AnyPath) -> Source:
     """A user's own file or folder comes before a ready model of the same name."""
     is_ready = str(preset) in ready_names() and not Path(preset).exists()
     return Source(READY / preset if is_ready else preset)
+
+
+def exists(model: AnyPath) -> bool:
+    """Tells whether a name could be a stored model of either kind."""
+    source = locate(model)
+    return bool(source.is_folder or source.repository) or Path(model).is_file()
+
+
+def ready_on(backbone: Any) -> str | None:
+    """Returns the ready model that stands on the backbone of this name, if one does."""
+    bases = {
+        Source(READY / x).json(DESCRIPTION)["base"]["name"]: x for x in ready_names()
+    }
+    return bases.get(backbone) if isinstance(backbone, str) else None
 
 
 def check_target(folder: Path) -> None:
@@ -165,7 +180,8 @@ def _on_base(config: Any, base: dict[str, Any], name: AnyPath) -> Any:
                     k: theirs[k] if x == _FROM_BASE else x for k, x in ours.items()
                 },
             )
-    model = keras.saving.deserialize_keras_object(config)
+    with blank_backbones():
+        model = keras.saving.deserialize_keras_object(config)
     backbone, digests = _backbone(model), list[bytes]()
     with checkpoints.opened(name) as checkpoint:
         for weight, array in _base_weights(checkpoint, backbone, digests.append):

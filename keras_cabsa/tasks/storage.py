@@ -6,8 +6,9 @@ from typing import Any
 import keras
 
 from keras_cabsa._core.files import AnyPath
+from keras_cabsa._core.graphs import blank_backbones
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def without_version(config: dict[str, Any]) -> dict[str, Any]:
@@ -27,7 +28,8 @@ def load_file(path: AnyPath, *, compile: bool) -> Any:
     if not zipfile.is_zipfile(path):
         raise ValueError(f"{path}: this is not a .keras file, or it was cut short.")
     try:
-        model = keras.saving.load_model(path, compile=compile)
+        with blank_backbones():
+            model = keras.saving.load_model(path, compile=compile)
     except Exception as error:  # Damage surfaces from zipfile, json, h5py or Keras.
         cause = str(error).strip().rpartition("Exception encountered: ")[2][:300]
         raise ValueError(f"{path}: cannot load this model ({cause}).") from error

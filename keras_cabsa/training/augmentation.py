@@ -49,7 +49,12 @@ def vary_typing(rows: AspectDataset, *, seed: int = 0) -> AspectDataset:
 
 
 def join_opposites(
-    rows: AspectDataset, count: int, *, seed: int = 0, max_words: int = 12
+    rows: AspectDataset,
+    count: int,
+    *,
+    seed: int = 0,
+    max_words: int = 12,
+    max_clauses: int = 1,
 ) -> AspectDataset:
     """Returns up to `count` new sentences, each of two that differ in sentiment.
 
@@ -61,6 +66,7 @@ def join_opposites(
         seed: Use another for each epoch.
         max_words: The most words in the added clause, which has one label and is not
             neutral. The other sentence may have twice as many.
+        max_clauses: The most clauses added to one sentence, each before or after it.
     """
     rng, texts = np.random.default_rng(seed), {}
     hosts = [
@@ -81,12 +87,15 @@ def join_opposites(
         host = hosts[rng.integers(len(hosts))]
         if opposed := [x for label, x in clauses.items() if {label} != host[1].labels]:
             choices = opposed[rng.integers(len(opposed))]
-            pair = [host, choices[rng.integers(len(choices))]]
-            first, second = ({t[a:b].lower() for a, b in m.aspects} for t, m in pair)
-            if not first & second:
-                rng.shuffle(pair)  # type: ignore[arg-type]
-                text, marks = joined(*pair[0], str(rng.choice(_JOINTS)), *pair[1])
-                texts[text] = marks
+            whole, more = host, rng.integers(max_clauses) if max_clauses > 1 else 0
+            for _ in range(1 + more):
+                pair = [whole, choices[rng.integers(len(choices))]]
+                first, second = ({t[a:b].lower() for a, b in m.aspects} for t, m in pair)
+                if not first & second:
+                    rng.shuffle(pair)  # type: ignore[arg-type]
+                    whole = joined(*pair[0], str(rng.choice(_JOINTS)), *pair[1])
+            if whole is not host:
+                texts[whole[0]] = whole[1]
     return rows_of(texts)
 
 

@@ -39,6 +39,7 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         check_share("warmup", warmup)
         self.warmup, self.rate_scales = warmup, dict(rate_scales or {})
         self.beta_1, self.beta_2, self.epsilon = beta_1, beta_2, epsilon
+        self._progress: tuple[Tensor, Tensor] | None = None
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
@@ -75,11 +76,19 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         # Steps past the plan are someone's own loop.
         return ops.where(done < total, planned, 1.0)
 
+    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        try:
+            super().apply(grads, trainable_variables)
+        finally:
+            self._progress = None
+
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
         index = self._index[id(variable)]
         first, second = self._first[index], self._second[index]
-        rate = ops.cast(learning_rate, "float32") * self.schedule() * self._scales[index]
-        step = ops.cast(self.iterations + 1, "float32")
+        if self._progress is None:  # Once a step, and not once a weight.
+            self._progress = self.schedule(), ops.cast(self.iterations + 1, "float32")
+        share, step = self._progress
+        rate = ops.cast(learning_rate, "float32") * share * self._scales[index]
         betas = self.beta_1, self.beta_2
         if backends.fused_adam(
             variable, (first, second), gradient, rate, step, betas, self.epsilon

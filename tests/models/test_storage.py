@@ -87,7 +87,7 @@ def test_wrong_files_get_plain_errors(tmp_path):
 def test_a_later_format_asks_for_an_upgrade():
     model = tiny.model("lstm")
     with pytest.raises(ValueError, match="Upgrade"):
-        type(model).from_config(model.get_config() | {"format_version": 3})
+        type(model).from_config(model.get_config() | {"format_version": 99})
 
 
 def test_every_saved_class_has_a_placeholder():

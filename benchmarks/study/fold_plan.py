@@ -1,0 +1,101 @@
+"""The comparisons that results/folds.md is made of."""
+
+import dataclasses
+from pathlib import Path
+
+import keras_cabsa as cabsa
+from study import controls, robustness
+from study.plan import MINILM
+
+FOLDER = Path(__file__).parents[1] / "results" / "folds"
+
+
+class Recipe(cabsa.recipes.Recipe):
+    """Predicts in bfloat16 where that is fast, or predicting would cost an epoch."""
+
+    def build(self, rows):
+        model = super().build(rows)
+        model.mixed_precision = True
+        return model
+
+
+@dataclasses.dataclass
+class Part:
+    """One call of `compare`. `also` names its further sets."""
+
+    data: str
+    contenders: dict
+    also: tuple = ()
+    seeds: int = 1
+    folds: int = 3
+    keep_members: bool = False
+
+    def run(self, only=None, verbose=0):
+        makers = {
+            "joined": lambda: robustness.joined,
+            "as typed": lambda: cabsa.datasets.AspectDataset.with_restored_spacing,
+            "MAMS": robustness.mams,
+            "test": lambda: cabsa.datasets.load_split(self.data, "test"),
+        }
+        return cabsa.evaluation.compare(
+            {name: self.contenders[name] for name in only or self.contenders},
+            self.data,
+            seeds=self.seeds,
+            folds=self.folds,
+            also={name: makers[name]() for name in self.also},
+            folder=FOLDER,
+            keep_members=self.keep_members,
+            verbose=verbose,
+        )
+
+
+def distance_table(rows, epochs):
+    return [controls.DistanceTable(rows, cabsa.callbacks.PosCE.default_epoch(epochs))]
+
+
+SMALL = Recipe("c-roberta", MINILM)
+EVIDENCE = {
+    "c-roberta": SMALL,
+    "real head": SMALL.changed(model="roberta-mlp"),
+    "PosCE": SMALL.changed({"posce": True}),
+    "distance": SMALL.changed({"posce": True}, callbacks=distance_table),
+}
+LEADS = {
+    "c-roberta": SMALL,
+    "restored spacing": SMALL.changed(restore_spacing=True),
+    "joins": SMALL.changed(joins=0.5),
+    "clipping": SMALL.changed({"global_clipnorm": 1.0}),
+    "dropout, 8 epochs": SMALL.changed({"token_dropout": 0.5}, epochs=8),
+    "pair input": SMALL.changed({"input_form": "pair"}),
+    "from reviews-small": SMALL.changed({"start": "reviews-small"}),
+}
+BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)
+STARTED = BASE.changed({"start": "reviews-base"}, epochs=3)
+STACKED = {
+    "from reviews-base": STARTED,
+    "and joins": STARTED.changed(joins=0.5),
+    "adapters alone": BASE.changed({"lora_rank": 32, "frozen_blocks": 3}),
+}
+TNET = Recipe("tnet-lf")
+PARTS = {
+    "baselines": Part(
+        "laptop14",
+        {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")},
+    ),
+    "tnet": Part(
+        "laptop14",
+        {
+            "dropout 0.5, rate 2e-3": TNET.changed(
+                {"dropout": 0.5, "learning_rate": 2e-3}
+            ),
+            "dropout 0.3, rate 1e-3": TNET.changed(
+                {"dropout": 0.3, "learning_rate": 1e-3}
+            ),
+        },
+        keep_members=True,
+    ),
+    "evidence-laptop14": Part("laptop14", EVIDENCE, ("joined", "as typed")),
+    "evidence-restaurant14": Part("restaurant14", EVIDENCE, ("joined", "MAMS")),
+    "leads-laptop14": Part("laptop14", LEADS, ("joined", "as typed")),
+    "stacked-laptop14": Part("laptop14", STACKED, ("joined",), keep_members=True),
+}

@@ -1,0 +1,34 @@
+"""Has glibc keep the memory that a training step frees, for the next step to use.
+
+By default glibc hands each large block back to the kernel, which must then map and
+zero it again, page by page. That can take a third of training's CPU time.
+"""
+
+import ctypes
+import functools
+import os
+import platform
+
+SWITCH = "KERAS_CABSA_TUNE_ALLOCATOR"
+# `mallopt`'s parameters, by their numbers in malloc.h.
+_SETTINGS = {
+    -1: 2**31 - 1,  # M_TRIM_THRESHOLD: the heap does not shrink.
+    -2: 2**26,  # M_TOP_PAD: nor is a thread's heap, which is at most this large, dropped.
+    -3: 2**31 - 1,  # M_MMAP_THRESHOLD: large blocks come from the heap too.
+}
+
+
+@functools.cache
+def keep_freed_memory() -> bool:
+    """Changes the whole process, and tells whether it did.
+
+    It leaves alone a process whose owner has tuned the allocator or set `SWITCH` to 0.
+    """
+    is_tuned = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "") or any(
+        f"MALLOC_{name}_" in os.environ
+        for name in ("TRIM_THRESHOLD", "TOP_PAD", "MMAP_THRESHOLD", "MMAP_MAX")
+    )
+    if is_tuned or os.environ.get(SWITCH) == "0" or platform.libc_ver()[0] != "glibc":
+        return False
+    mallopt = ctypes.CDLL(None).mallopt
+    return min(mallopt(*setting) for setting in _SETTINGS.items()) == 1

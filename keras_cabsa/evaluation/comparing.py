@@ -1,0 +1,187 @@
+"""Trains several models on the same folds, and keeps what they predict."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from keras_cabsa import datasets, models
+from keras_cabsa._core.checks import check_positive
+from keras_cabsa._core.files import AnyPath
+from keras_cabsa.datasets import AspectDataset
+from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
+from keras_cabsa.evaluation.paired import Predictions
+from keras_cabsa.recipes import Recipe
+from keras_cabsa.recipes.folds import Run, fingerprint, store
+from keras_cabsa.tasks import presets
+from keras_cabsa.tasks.calibration import best_temperature, with_temperature
+from keras_cabsa.text.characters import printable
+from keras_cabsa.text.sentences import sentence_key
+
+MIXED = "mixed sentences"
+
+
+def compare(
+    contenders: Mapping[str, Any] | Iterable[str],
+    data: Any,
+    *,
+    seeds: int = 3,
+    folds: int = 3,
+    epochs: int | None = None,
+    also: Mapping[str, Any] | None = None,
+    folder: AnyPath | None = None,
+    keep_members: bool = False,
+    verbose: Any = "auto",
+) -> Comparison:
+    """Scores each contender out of fold on every training row, paired with the first.
+
+    Each one trains `seeds * folds` times, on the same folds as the others.
+
+    Args:
+        contenders: By name: a `recipes.Recipe`, one of `models.NAMES`, a stored model to
+            train on from, or a function from the training rows to a new model. A list
+            of names will do too.
+        data: Labelled rows, a file, or a named data set, whose test split stays unseen.
+        seeds: How often to draw new folds and train anew.
+        folds: How many parts the sentences are split into.
+        epochs: For the contenders that name none. By default, each model's.
+        also: More to score, by name: labelled rows such as a test set, or a function that
+            makes them from a fold's held-out rows.
+        folder: Where to keep predictions, so that the same call resumes after a kill. A
+            function is known there by its name alone, so rename one that you change.
+        keep_members: Whether the folder holds the trained weights too, so that a later
+            call can add to `also` without training again.
+        verbose: As in Keras's `fit`.
+    """
+    check_positive("seeds", seeds)
+    recipes, rows, also = (
+        _recipes(contenders, epochs),
+        _training_rows(data),
+        dict(also or {}),
+    )
+    if taken := also.keys() & {OUT_OF_FOLD, MIXED}:
+        raise ValueError(f"`also` must use other names than {taken}.")
+    fixed = {k: as_dataset(x, labelled=True) for k, x in also.items() if not callable(x)}
+    makers: dict[str, Callable[[AspectDataset], AspectDataset]] = {
+        OUT_OF_FOLD: lambda held: held,
+        **{name: make for name, make in also.items() if callable(make)},
+    }
+    results: dict[str, dict[str, list[Predictions]]] = {}
+    for seed in range(seeds):
+        parts = rows.folds(folds, seed=seed)
+        scored = [
+            {name: make(held) for name, make in makers.items()} | fixed
+            for _, held in parts
+        ]
+        for name, recipe in recipes.items():
+            predicted = []
+            for at, ((kept, _), sets) in enumerate(zip(parts, scored, strict=True)):
+                title = (
+                    f"{printable(name)}: seed {seed + 1}/{seeds}, fold {at + 1}/{folds}"
+                )
+                run = Run(recipe, kept, seed, at, name)
+                predicted.append(
+                    _predicted(run, sets, folder, keep_members, verbose, title)
+                )
+            for on, each in _gathered(scored, predicted, fixed, rows.labels).items():
+                results.setdefault(on, {}).setdefault(name, []).append(each)
+    return Comparison(results, folds=folds)
+
+
+def _recipes(contenders: Any, epochs: int | None) -> dict[str, Recipe]:
+    if not isinstance(contenders, Mapping):
+        names = [contenders] if isinstance(contenders, str) else contenders
+        contenders = {str(name): name for name in names}
+    if not contenders:
+        raise ValueError("`contenders` must hold one model or more.")
+    recipes = {}
+    for name, each in contenders.items():
+        recipe = each if isinstance(each, Recipe) else Recipe(each)
+        model = recipe.model
+        # A misspelt name must not come to light after hours of training the others.
+        if not (callable(model) or model in models.NAMES or presets.exists(model)):
+            raise ValueError(
+                f"{model} is neither a stored model nor one of {', '.join(models.NAMES)}."
+            )
+        recipes[name] = recipe.changed(epochs=recipe.epochs or epochs)
+    return recipes
+
+
+def _training_rows(data: Any) -> AspectDataset:
+    is_named = isinstance(data, str) and data in datasets.NAMES
+    rows = (
+        datasets.load_split(data, "train")
+        if is_named
+        else as_dataset(data, labelled=True)
+    )
+    rows.label_ids()
+    return rows
+
+
+def _predicted(
+    run: Run,
+    sets: Mapping[str, AspectDataset],
+    folder: AnyPath | None,
+    keep: bool,
+    verbose: Any,
+    title: str,
+) -> dict[str, np.ndarray]:
+    """Returns one member's probabilities for each set, by `run.rows.labels`."""
+    path, keys = run.path(folder, ".npz"), {k: fingerprint(x) for k, x in sets.items()}
+    for each in sets.values():
+        each.label_ids(run.rows.labels)
+    stored = {}
+    if path and path.exists():
+        with np.load(path) as file:
+            stored = dict(file)
+    missing = [name for name, key in keys.items() if key not in stored]
+    if verbose:
+        print(title + ", done already" * (not missing), flush=True)
+    if missing:
+        backup = run.path(folder, ".weights.npz")
+        is_kept = bool(backup and backup.exists())
+        model = run.trained(backup if keep or is_kept else None, verbose)
+        labels = AspectDataset(
+            datasets.Example("", 0, 0, label) for label in run.rows.labels
+        )
+        columns = labels.label_ids(model.labels)
+        # A member that has trained anew is another model, so nothing old stands.
+        stored, missing = (stored, missing) if is_kept else ({}, [*sets])
+        for name in missing:
+            predicted = model.predict(sets[name], verbose=0)[:, columns]
+            stored[keys[name]] = np.log(predicted + 1e-20).astype("float16")
+        if path:
+            store(path, stored)
+    return {name: np.exp(stored[key].astype("float64")) for name, key in keys.items()}
+
+
+def _gathered(
+    scored: list[dict[str, AspectDataset]],
+    predicted: list[dict[str, np.ndarray]],
+    fixed: Mapping[str, AspectDataset],
+    labels: tuple[str, ...],
+) -> dict[str, Predictions]:
+    """Joins the folds of one seed, and applies the temperature that suits them."""
+    joined = {}
+    for name in scored[0]:
+        rows = AspectDataset((x for sets in scored for x in sets[name]), labels=labels)
+        joined[name] = rows, np.concatenate([each[name] for each in predicted])
+        if name in fixed:
+            mean = np.mean([each[name] for each in predicted], axis=0)
+            joined[f"{name}, ensemble"] = AspectDataset(fixed[name], labels=labels), mean
+    rows, probabilities = joined[OUT_OF_FOLD]
+    temperature, seen = (
+        best_temperature(probabilities, rows.label_ids()),
+        dict[str, set](),
+    )
+    for row in rows:
+        seen.setdefault(sentence_key(row.text), set()).add(row.label)
+    mixed = [at for at, x in enumerate(rows.texts) if len(seen[sentence_key(x)]) > 1]
+    if mixed:
+        joined[MIXED] = rows[mixed], probabilities[mixed]
+    return {
+        name: Predictions(rows, with_temperature(probabilities, temperature))
+        for name, (rows, probabilities) in joined.items()
+        if rows
+    }

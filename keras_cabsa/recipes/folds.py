@@ -1,0 +1,153 @@
+"""Trains one member a fold, so that every row is predicted by a model new to it."""
+
+import dataclasses
+import gc
+import hashlib
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_cabsa._core.files import AnyPath, replacing
+from keras_cabsa.datasets import AspectDataset
+from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.models import AspectClassifier, Ensemble
+from keras_cabsa.recipes.recipe import Recipe
+from keras_cabsa.tasks.calibration import best_temperature, with_temperature
+
+# The weights that earlier members trained, by `id`, for as long as anything holds them.
+_TRAINED = weakref.WeakValueDictionary[int, keras.Variable]()
+
+
+@dataclasses.dataclass(frozen=True)
+class Folds:
+    """What `train_folds` returns.
+
+    Args:
+        model: The members as one model, with the temperature that suits `probabilities`.
+        probabilities: For each row, those of the member that did not train on it, after
+            that temperature. `evaluation.score_probabilities` scores them.
+    """
+
+    model: Ensemble
+    probabilities: np.ndarray
+
+
+def train_folds(
+    recipe: Recipe | str,
+    rows: Any,
+    *,
+    folds: int | None = None,
+    seed: int = 0,
+    folder: AnyPath | None = None,
+    verbose: Any = "auto",
+) -> Folds:
+    """Trains one member for each fold of the sentences, on all the other folds.
+
+    Each member keeps its last epoch, so its fold has had no say in it.
+
+    Args:
+        recipe: A `Recipe`, or its `model` alone.
+        rows: Labelled rows.
+        folds: How many. By default, the recipe's.
+        seed: Chooses the folds, and seeds Keras anew for each member.
+        folder: Where to keep finished members, so that a killed call can resume.
+        verbose: As in Keras's `fit`.
+    """
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
+    rows = as_dataset(rows, labelled=True)
+    parts = rows.folds(recipe.folds if folds is None else folds, seed=seed)
+    by_fold: list[np.ndarray] = []
+
+    def members() -> Iterator[AspectClassifier]:
+        for at, (kept, held) in enumerate(parts):
+            run = Run(recipe, kept, seed, at)
+            backup = run.path(folder, ".weights.npz")
+            if verbose:
+                resumed = ", which is trained already" * bool(backup and backup.exists())
+                print(f"Member {at + 1} of {len(parts)}{resumed}", flush=True)
+            # All rows give the vocabulary, which members must have in common.
+            member = run.trained(backup, verbose, built_for=rows)
+            by_fold.append(member.predict(held, verbose=0))
+            yield member
+
+    model = Ensemble(members())
+    probabilities = np.zeros((len(rows), len(model.labels)), "float32")
+    for (_, held), predicted in zip(parts, by_fold, strict=True):
+        texts = set(held.texts)
+        probabilities[[text in texts for text in rows.texts]] = predicted
+    temperature = best_temperature(probabilities, rows.label_ids(model.labels))
+    model.predictor.temperature = temperature
+    return Folds(model, with_temperature(probabilities, temperature))
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """The training of one member. `name` tells apart functions that are called alike."""
+
+    recipe: Recipe
+    rows: AspectDataset
+    seed: int
+    fold: int
+    name: str = ""
+
+    def path(self, folder: AnyPath | None, suffix: str) -> Path | None:
+        """Returns a file's place, under a name that no other run has."""
+        if folder is None:
+            return None
+        name = self.name if callable(self.recipe.model) else ""
+        what = self.recipe.identity(), name, self.seed, self.fold, fingerprint(self.rows)
+        return Path(folder).expanduser() / (_digest(what) + suffix)
+
+    def trained(
+        self, backup: Path | None, verbose: Any, built_for: AspectDataset | None = None
+    ) -> AspectClassifier:
+        """Returns the member from `backup`, or else trains it and puts it there."""
+        gc.collect()  # Earlier members are large, and Keras's objects hold cycles.
+        seed = int(
+            np.random.SeedSequence([self.seed, self.fold]).generate_state(1)[0] // 2
+        )
+        keras.utils.set_random_seed(seed)
+        model = self.recipe.build(built_for or self.rows)
+        if any(id(weight) in _TRAINED for weight in model.trainable_weights):
+            raise ValueError(
+                "This model has weights that an earlier run trained, so it has seen its "
+                "held-out rows. Give the backbone by name, or make a new one each time."
+            )
+        _TRAINED.update({id(weight): weight for weight in model.trainable_weights})
+        model.predictor.temperature = 1.0
+        frozen = {
+            id(weight)
+            for encoder in model.predictor.encoders
+            for weight in encoder.backbone.non_trainable_weights
+        }
+        weights = [weight for weight in model.weights if id(weight) not in frozen]
+        if backup and backup.exists():
+            with np.load(backup) as stored:
+                model.training_data = stored["notes"].tolist()
+                for at, weight in enumerate(weights):
+                    weight.assign(stored[str(at)])
+            return model
+        self.recipe.fit(model, self.rows, seed=seed, verbose=verbose)
+        model.compile()  # Drops Adam's moments.
+        if backup:
+            arrays = {str(at): weight.numpy() for at, weight in enumerate(weights)}
+            store(backup, arrays | {"notes": np.array(model.training_data)})
+        return model
+
+
+def store(path: Path, arrays: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def fingerprint(rows: AspectDataset) -> str:
+    return _digest([(x.text, x.start, x.end, x.label) for x in (*rows, *rows.unlabelled)])
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -1,0 +1,153 @@
+"""Everything that decides how a model is made and trained, but the rows and the seed."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import keras
+
+from keras_cabsa import models, training
+from keras_cabsa._core.checks import check_positive
+from keras_cabsa.callbacks import PosCE
+from keras_cabsa.datasets import AspectDataset
+from keras_cabsa.models import AspectClassifier
+
+# At the rate that suits thousands of rows, a few dozen can undo what a model knew.
+FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
+JOINED_CLAUSES = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """A model and the way to train it, for `train_folds` and `evaluation.compare`.
+
+    Args:
+        model: One of `models.NAMES`, a stored model to train on from, or a function from
+            the training rows to a new `AspectClassifier`.
+        settings: Those of `models.create`, or for a stored model, of `with_settings`.
+        epochs, batch_size: By default, the model's.
+        class_weights: Whether rare labels weigh more.
+        joins: How many of `training.join_opposites`'s sentences to add for each text.
+        restore_spacing: Whether pre-tokenised rows are trained on as people type them.
+        callbacks: A function from the rows and the number of epochs to new callbacks. A
+            model with PosCE gets `callbacks.PosCE` too, unless one is among them.
+        folds: How many members `train_folds` trains.
+
+    Example:
+        >>> recipe = Recipe("c-roberta", {"lora_rank": 16}, epochs=3, joins=0.5)
+    """
+
+    model: str | os.PathLike[str] | Callable[[AspectDataset], AspectClassifier]
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    _: dataclasses.KW_ONLY
+    epochs: int | None = None
+    batch_size: int | None = None
+    class_weights: bool = False
+    joins: float = 0.0
+    restore_spacing: bool = False
+    callbacks: Callable[[AspectDataset, int], Iterable[Any]] | None = None
+    folds: int = 5
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, keras.Model):
+            raise TypeError(
+                "Each run needs a new model, so give a function that makes one, such as "
+                "`lambda rows: create('c-lstm', rows)`, or the path of a stored one."
+            )
+        if callable(self.model) and self.settings:
+            raise ValueError(
+                "`settings` are for a named or stored model, not a function."
+            )
+        for name in ("epochs", "batch_size"):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
+        if not self.joins >= 0:
+            raise ValueError(f"`joins` must be 0 or more, got {self.joins!r}.")
+
+    def changed(self, settings: Mapping[str, Any] = {}, **fields: Any) -> "Recipe":
+        """Returns a copy with more `settings`, and with other `fields`."""
+        return dataclasses.replace(self, settings={**self.settings, **settings}, **fields)
+
+    def build(self, rows: AspectDataset) -> AspectClassifier:
+        """Returns a compiled model that has not yet trained on `rows`."""
+        if callable(self.model):
+            if not isinstance(model := self.model(rows), AspectClassifier):
+                raise TypeError(
+                    f"The function must return an AspectClassifier, got {model!r}."
+                )
+            return model
+        if self.model in models.NAMES:
+            return models.create(str(self.model), rows, **self.settings)
+        settings = dict(self.settings)
+        model = models.load(
+            self.model, compile=False, backbone=settings.pop("backbone", None)
+        )
+        rows.label_ids(model.labels)
+        if settings:
+            model = model.with_settings(**settings)
+        model.compile()
+        if len(rows) < FEW_ROWS and "learning_rate" not in settings:
+            rate = model.optimizer.learning_rate.numpy() * FEW_ROWS_RATE
+            model.compile(model.default_optimizer(rate))
+        return model
+
+    def fit(
+        self,
+        model: AspectClassifier,
+        rows: AspectDataset,
+        *,
+        seed: int = 0,
+        callbacks: Iterable[Any] = (),
+        **options: Any,
+    ) -> keras.callbacks.History:
+        """Trains what `build` returned on `rows`.
+
+        Args:
+            model, rows: The model, and its labelled rows before any augmentation.
+            seed: Chooses the joined sentences.
+            callbacks: More, which run after the recipe's own.
+            **options: Other arguments of `fit`, such as `validation_data`.
+        """
+        rows = rows.with_restored_spacing() if self.restore_spacing else rows
+        epochs = self.epochs or model.default_epochs
+        own = [*self.callbacks(rows, epochs)] if self.callbacks else []
+        if self.updates_posce(model) and not any(isinstance(x, PosCE) for x in own):
+            own.append(PosCE(rows, PosCE.default_epoch(epochs)))
+        if count := round(self.joins * len(rows.sentences)):
+            rows += training.join_opposites(
+                rows, count, seed=seed, max_clauses=JOINED_CLAUSES
+            )
+        if options.get("verbose", "auto"):
+            print(model.predictor.describe_device(training=True), flush=True)
+        return model.fit(
+            rows,
+            epochs=epochs,
+            batch_size=self.batch_size,
+            class_weight="balanced" if self.class_weights else None,
+            callbacks=[*own, *callbacks],
+            **options,
+        )
+
+    def updates_posce(self, model: AspectClassifier) -> bool:
+        """Tells whether `fit` fills the table of `model`: if asked to, or empty."""
+        tables = (layer.table.numpy() for layer in model.posce_layers())
+        return bool(self.settings.get("posce")) or not all(x.any() for x in tables)
+
+    def identity(self) -> str:
+        """Returns what a resumed run must have in common with the one that stopped."""
+
+        def named(value: Any) -> str:
+            is_path = isinstance(value, os.PathLike)
+            return (
+                str(value)
+                if is_path
+                else getattr(value, "__qualname__", type(value).__name__)
+            )
+
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        fields = {
+            k: x for k, x in vars(self).items() if k != "folds" and x != defaults[k]
+        }
+        return json.dumps(fields, default=named, sort_keys=True)
