@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 SERVING_VENV = .venv-serving
 PYTEST = $(BIN)/python -m pytest -n 2 --dist loadfile
-PORTABLE = tests/backbones tests/layers tests/models tests/shapley tests/callbacks tests/training
+PORTABLE = tests/backbones tests/layers tests/models tests/shapley tests/callbacks \
+	tests/training tests/devices
 
 .PHONY: quickstart test test-backends test-slow lint reference
 

@@ -48,6 +48,23 @@ def latency(model, served, requests):
         )
 
 
+def one_long_row(served, rounds=20):
+    """Sends 63 short rows and one of 1,000 characters, together and apart."""
+    _, test = cabsa.datasets.load("restaurant14")
+    short = [row for row in test if len(row.text) < 60][:63]
+    texts, aspects = [row.text for row in short], [row.aspect for row in short]
+    texts, aspects = [*texts, " ".join(texts)[:1000]], [*aspects, aspects[0]]
+    seconds = []
+    for rows in [slice(64), slice(63), slice(63, 64)] * (rounds + 1):
+        started = time.perf_counter()
+        served(text=tf.constant(texts[rows]), aspect=tf.constant(aspects[rows]))
+        seconds.append(time.perf_counter() - started)
+    together, *apart = np.median(np.reshape(seconds, (-1, 3))[1:], axis=0)
+    print(
+        f"63 short rows and a long one: {together / sum(apart):.2f} times the two apart"
+    )
+
+
 def memory(served, rows):
     rng, batches = np.random.default_rng(0), rows // 100
     for batch in range(1, batches + 1):
@@ -71,6 +88,7 @@ def main():
     model = cabsa.models.load(options.model, compile=False)
     with tempfile.TemporaryDirectory() as folder:
         loaded = tf.saved_model.load(str(cabsa.serving.publish(model, folder)))
+        one_long_row(loaded.signatures["serving_default"])
         if options.requests:
             latency(model, loaded.signatures["serving_default"], options.requests)
         memory(loaded.signatures["serving_default"], options.memory_rows)

@@ -1,115 +1,160 @@
-"""Races training and prediction against PyTorch peers, on the same rows and cores.
+"""Races training and prediction against what users would run instead.
 
 pip install ".[benchmarks]"
-python benchmarks/speed.py [train] [predict] [small] [base] [lstm] [scaling]
+python benchmarks/speed.py RACE ... [--rows N] [--rounds N]
 """
 
 import argparse
-import warnings
+import importlib
+import tempfile
 from functools import partial
+from pathlib import Path
 
 from timing.harness import race, report
 
 import keras_cabsa as cabsa
 
-ADAPTERS = {"lora_rank": 8}
-READY_BASES = {
-    "small": "sentence-transformers/all-MiniLM-L6-v2",
-    "base": "FacebookAI/roberta-base",
+BASES = {
+    "reviews-small": "sentence-transformers/all-MiniLM-L6-v2",
+    "reviews-base": "FacebookAI/roberta-base",
 }
+PIPELINE = """
+from transformers import pipeline
+print(pipeline("token-classification", {!r})(open("review.txt").read()))
+"""
 
 
-def peer(name, *arguments, **options):
-    from timing import peers
-
-    return getattr(peers, name)(*arguments, **options)
-
-
-def epoch(name, rows, **settings):
-    model = cabsa.models.create(name, rows, **settings)
-    warnings.filterwarnings("ignore", "The PosCE table is empty")
-    return lambda: model.fit(rows, verbose=0)
+def _set_up(name, *arguments, **options):
+    module, function = name.split(".")
+    return getattr(importlib.import_module(f"timing.{module}"), function)(
+        *arguments, **options
+    )
 
 
-def prediction(rows, **settings):
-    model = cabsa.models.create("c-roberta", rows, **settings)
-    return lambda: model.predict(rows, verbose=0)
+def contender(name, *arguments, **options):
+    """Names a function in `timing`, which only the contender's own process imports."""
+    return partial(_set_up, name, *arguments, **options)
 
 
-def analysis(name, texts):
-    model = cabsa.models.load(name)
-    return lambda: model.analyze(texts)
+def training_rows(count):
+    """Returns whole sentences from all over Restaurant14, with at least `count` rows."""
+    rows = cabsa.datasets.load_split("restaurant14", "train")
+    return rows if count >= len(rows) else rows.split(1.03 * count / len(rows))[1]
 
 
-def analysis_race(name, base, texts):
-    return {
-        name: partial(analysis, name, texts),
-        **{
-            f"transformers pipeline, batch {size}": partial(
-                peer, "tagger", base, texts, size
-            )
-            for size in (1, 16)
-        },
+def reviews(count):
+    return cabsa.datasets.load_split("dmaste", "unseen-validation").sentences[:count]
+
+
+def train(dtype, count, _):
+    rows = training_rows(count)
+    epoch = partial(contender, "ours.epoch", "c-roberta", rows, training_dtype=dtype)
+    contenders = {
+        "c-roberta": epoch(),
+        "float32 matrix products": contender("ours.matrix_products"),
+        "c-roberta with PosCE": epoch(posce=True),
+        "transformers, tuned loop": contender("peers.fine_tune", True, dtype),
     }
+    if dtype == "float32":
+        contenders["transformers, usual loop"] = contender(
+            "peers.fine_tune", False, dtype
+        )
+    return contenders, rows
 
 
-def every_nth_batch(rows, n):
-    """Returns a part of the rows with the whole's lengths and length groups."""
-    order = sorted(range(len(rows)), key=lambda at: len(rows[at].text.split()))
-    return rows[[row for at, row in enumerate(order) if at // 16 % n == n // 2]]
+def minilm(count, _):
+    rows, backbone = training_rows(count), f"hf://{BASES['reviews-small']}"
+    epoch = partial(contender, "ours.epoch", "c-bert", rows, backbone=backbone)
+    contenders = {
+        f"c-bert, {x}": epoch(training_dtype=x) for x in ("float32", "bfloat16")
+    }
+    return contenders | {
+        "float32 matrix products": contender("ours.matrix_products")
+    }, rows
+
+
+def predict(count, folder):
+    name, base = "reviews-base", BASES["reviews-base"]
+    contender("onnx_peer.export", name, base, folder)()
+    return {
+        f"{name}, float32": contender("ours.ready", name, "classify"),
+        f"{name}, bfloat16": contender(
+            "ours.ready", name, "classify", mixed_precision=True
+        ),
+        **{
+            f"ONNX Runtime, {x}": contender(
+                "onnx_peer.encoding", folder / f"{x}.onnx", base
+            )
+            for x in ("float32", "int8")
+        },
+    }, cabsa.datasets.load_split("restaurant14", "test")[:count]
+
+
+def analyze(name, count, _):
+    return {
+        f"{name}, float32": contender("ours.ready", name, "analyze"),
+        f"{name}, bfloat16": contender(
+            "ours.ready", name, "analyze", mixed_precision=True
+        ),
+        **{
+            f"transformers pipeline, batch {x}": contender("peers.tagger", BASES[name], x)
+            for x in (1, 16)
+        },
+    }, reviews(count)
+
+
+def first_answer(name, *_):
+    return {
+        name: contender(
+            "ours.command", "-m", "keras_cabsa", "predict", name, "review.txt"
+        ),
+        "transformers pipeline": contender(
+            "ours.command", "-c", PIPELINE.format(BASES[name])
+        ),
+    }, reviews(1)
+
+
+def lstm(count, _):
+    rows = training_rows(count)
+    names = ("c-atae-lstm", "atae-lstm", "c-lstm", "lstm")
+    contenders = {name: contender("ours.epoch", name, rows) for name in names}
+    return contenders | {
+        "torch.nn.LSTM, packed": contender("peers.packed_lstm", rows)
+    }, rows
+
+
+def scaling(count, _):
+    rows = training_rows(count)
+    return {
+        f"lstm, {times} times the rows": contender("ours.epoch", "lstm", rows, times)
+        for times in (1, 10)
+    }, rows
+
+
+RACES = {
+    "train-float32": partial(train, "float32"),
+    "train-bfloat16": partial(train, "bfloat16"),
+    "minilm": minilm,
+    "predict": predict,
+    "analyze-small": partial(analyze, "reviews-small"),
+    "analyze-base": partial(analyze, "reviews-base"),
+    "first-small": partial(first_answer, "reviews-small"),
+    "first-base": partial(first_answer, "reviews-base"),
+    "lstm": lstm,
+    "scaling": scaling,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "races", nargs="*", default=["train", "predict", "lstm", "scaling"]
-    )
+    parser.add_argument("races", nargs="+", choices=RACES)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--part", type=int, default=1, help="use 1/PART of the rows")
+    parser.add_argument("--rows", type=int, default=1000)
     options = parser.parse_args()
-    train, test = cabsa.datasets.load("restaurant14")
-    rows, test = every_nth_batch(train, options.part), test[: len(test) // options.part]
-    races = {
-        "train": {
-            "c-roberta": partial(epoch, "c-roberta", rows),
-            "c-roberta with PosCE": partial(epoch, "c-roberta", rows, posce=True),
-            "c-roberta, adapters and PosCE": partial(
-                epoch, "c-roberta", rows, posce=True, **ADAPTERS
-            ),
-            "transformers, usual loop": partial(peer, "fine_tune", rows, tuned=False),
-            "transformers, tuned loop": partial(peer, "fine_tune", rows, tuned=True),
-        },
-        "predict": {
-            "c-roberta": partial(prediction, test),
-            "c-roberta with PosCE": partial(prediction, test, posce=True),
-            "c-roberta, adapters and PosCE": partial(
-                prediction, test, posce=True, **ADAPTERS
-            ),
-            "transformers pipeline": partial(peer, "pipeline", test),
-        },
-        "lstm": {
-            "c-atae-lstm": partial(epoch, "c-atae-lstm", rows),
-            "torch.nn.LSTM, packed": partial(peer, "packed_lstm", rows),
-            **{
-                name: partial(epoch, name, rows)
-                for name in ("atae-lstm", "c-lstm", "lstm")
-            },
-        },
-        "scaling": {
-            "lstm": partial(epoch, "lstm", rows),
-            "lstm, ten times the rows": partial(
-                epoch, "lstm", rows[[*range(len(rows))] * 10]
-            ),
-        },
-    }
     for name in options.races:
-        if name in READY_BASES:
-            reviews = cabsa.datasets.load_split("dmaste", "unseen-validation").sentences
-            used = reviews[:: options.part]
-            contenders = analysis_race(f"reviews-{name}", READY_BASES[name], used)
-        else:
-            used, contenders = test if name == "predict" else rows, races[name]
-        report(f"{name}, {len(used):,} rows", race(contenders, options.rounds))
+        with tempfile.TemporaryDirectory() as folder:
+            contenders, rows = RACES[name](options.rows, Path(folder))
+            report(f"{name}, {len(rows):,} rows", race(contenders, rows, options.rounds))
 
 
 if __name__ == "__main__":

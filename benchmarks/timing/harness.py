@@ -8,59 +8,66 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+WARM_UP_ROWS = 48
 
-class Timing(NamedTuple):
-    """`first` runs from the process's start to the end of its first, untimed round."""
 
-    first: float
-    rounds: list[float]
+class Round(NamedTuple):
+    """`operations` is what the work returned, if it counts its arithmetic."""
+
+    seconds: float
+    kernel_share: float
     peak_gb: float
+    operations: float | None
 
 
 def peak_gb(who: int = resource.RUSAGE_SELF) -> float:
     return resource.getrusage(who).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
-def _serve(pipe, prepare: Callable[[], Callable[[], object]]) -> None:
+def _serve(pipe, prepare: Callable[[], Callable]) -> None:
     work = prepare()
-    while pipe.recv():
-        started = time.perf_counter()
-        work()
-        pipe.send((time.perf_counter() - started, peak_gb()))
+    while (rows := pipe.recv()) is not None:
+        before, started = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
+        result = work(rows)
+        seconds = time.perf_counter() - started
+        after = resource.getrusage(resource.RUSAGE_SELF)
+        user, kernel = after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
+        operations = result if isinstance(result, float) else None
+        pipe.send(Round(seconds, kernel / (user + kernel + 1e-9), peak_gb(), operations))
 
 
-def race(contenders: dict[str, Callable], rounds: int) -> dict[str, Timing]:
-    """Each contender is a function that sets up and returns the work to time."""
-    context, pipes, timings = multiprocessing.get_context("spawn"), {}, {}
+def race(contenders: dict[str, Callable], rows, rounds: int) -> dict[str, list[Round]]:
+    """Each contender is a function that sets up, and returns the work on some rows."""
+    context, pipes = multiprocessing.get_context("spawn"), {}
     for name, prepare in contenders.items():
-        started = time.perf_counter()
         pipes[name], theirs = context.Pipe()
-        context.Process(target=_serve, args=(theirs, prepare)).start()
+        context.Process(target=_serve, args=(theirs, prepare), daemon=True).start()
         theirs.close()
-        pipes[name].send(True)
-        _, peak = pipes[name].recv()
-        timings[name] = Timing(time.perf_counter() - started, [], peak)
+        pipes[name].send(rows[-WARM_UP_ROWS:])
+    for pipe in pipes.values():
+        pipe.recv()
+    timings = {name: [] for name in pipes}
     for _ in range(rounds):
         for name, pipe in pipes.items():
-            pipe.send(True)
-            seconds, peak = pipe.recv()
-            timings[name].rounds.append(seconds)
-            timings[name] = timings[name]._replace(peak_gb=peak)
+            pipe.send(rows)
+            timings[name].append(pipe.recv())
     for pipe in pipes.values():
-        pipe.send(False)
+        pipe.send(None)
     return timings
 
 
-def report(title: str, timings: dict[str, Timing]) -> None:
+def report(title: str, timings: dict[str, list[Round]]) -> None:
     """Prints each contender's time as a multiple of the first one's, round by round."""
-    ours = next(iter(timings.values())).rounds
-    print(f"\n{title:34}    time ratio (range)    round  start-up     peak")
-    for name, timing in timings.items():
-        ratios = [a / b for a, b in zip(timing.rounds, ours, strict=True)]
+    ours = next(iter(timings.values()))
+    print(f"\n{title:36}    time ratio (range)    round  kernel     peak  GFLOP/s")
+    for name, rounds in timings.items():
+        ratios = [a.seconds / b.seconds for a, b in zip(rounds, ours, strict=True)]
         ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
-        typical = statistics.median(timing.rounds)
+        typical, last = statistics.median(x.seconds for x in rounds), rounds[-1]
+        kernel = statistics.median(each.kernel_share for each in rounds)
+        rate = f"{last.operations / typical / 1e9:9.0f}" if last.operations else ""
         print(
-            f"{name:34}{ratio:>22}{typical:8.1f}s{timing.first - typical:9.0f}s"
-            f"{timing.peak_gb:6.1f} GB",
+            f"{name:36}{ratio:>22}{typical:8.1f}s{kernel:8.1%}"
+            f"{last.peak_gb:6.1f} GB{rate}",
             flush=True,
         )

@@ -9,8 +9,8 @@ from torch.nn.utils import rnn
 ROBERTA = "FacebookAI/roberta-base"
 
 
-def fine_tune(rows, *, tuned: bool):
-    """The usual `transformers` loop or, tuned, with grouped lengths and bfloat16."""
+def fine_tune(tuned: bool, dtype: str):
+    """The usual `transformers` loop or, tuned, one that groups rows by length."""
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(ROBERTA)
@@ -18,18 +18,18 @@ def fine_tune(rows, *, tuned: bool):
         ROBERTA, num_labels=3
     )
     optimizer = torch.optim.AdamW(model.train().parameters(), 2e-5, fused=True)
-    items = [
-        {**tokenizer(row.text, row.aspect), "labels": label}
-        for row, label in zip(rows, rows.label_ids().tolist(), strict=True)
-    ]
 
-    def epoch():
+    def epoch(rows):
+        items = [
+            {**tokenizer(row.text, row.aspect), "labels": label}
+            for row, label in zip(rows, rows.label_ids().tolist(), strict=True)
+        ]
         random.shuffle(items)
         if tuned:
             items.sort(key=lambda item: len(item["input_ids"]))
         for start in range(0, len(items), 16):
             batch = tokenizer.pad(items[start : start + 16], return_tensors="pt")
-            with torch.autocast("cpu", torch.bfloat16, enabled=tuned):
+            with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16"):
                 loss = model(**batch).loss
             loss.backward()
             optimizer.step()
@@ -38,15 +38,7 @@ def fine_tune(rows, *, tuned: bool):
     return epoch
 
 
-def pipeline(rows):
-    import transformers
-
-    classify = transformers.pipeline("text-classification", ROBERTA, device="cpu")
-    pairs = [{"text": row.text, "text_pair": row.aspect} for row in rows]
-    return lambda: classify(pairs, batch_size=32)
-
-
-def tagger(base, texts, batch_size):
+def tagger(base, batch_size):
     """Tags whole reviews, with as many tags as aspects and opinions need."""
     import transformers
 
@@ -60,7 +52,7 @@ def tagger(base, texts, batch_size):
     tag = transformers.pipeline(
         "token-classification", model, tokenizer=base, aggregation_strategy="simple"
     )
-    return lambda: tag(texts, batch_size=batch_size)
+    return lambda texts: tag(texts, batch_size=batch_size)
 
 
 class ComplexATAE(nn.Module):
@@ -116,9 +108,9 @@ def packed_lstm(rows):
         [p for p in model.parameters() if p.requires_grad], fused=True
     )
 
-    def epoch():
+    def epoch(rows):
         random.shuffle(items)
-        for start in range(0, len(items), 32):
+        for start in range(0, len(rows), 32):
             ids, marks, labels = zip(*items[start : start + 32], strict=True)
             lengths = torch.tensor([len(each) for each in ids])
             logits = model(rnn.pad_sequence(ids), rnn.pad_sequence(marks), lengths)

@@ -13,7 +13,10 @@ Shape = tuple[int | None, ...]
 
 
 def compile_function(
-    function: Callable[..., Any], variables: Sequence[keras.Variable] = (), *, brief: bool = False
+    function: Callable[..., Any],
+    variables: Sequence[keras.Variable] = (),
+    *,
+    brief: bool = False,
 ) -> Callable[..., Any]:
     """Compiles a `keras.ops` function that reads `variables`, for inference.
 

@@ -21,6 +21,7 @@ def evaluate(
     """Score a model on a labelled file, or on a named data set's test split."""
     rows = reading.read(data, "test")
     network = options.load_model(model, backbone)
+    options.announce(network)
     with options.progress_to_stderr():
         report = cabsa.evaluation.score(network, rows, verbose=options.verbosity())
     print(json.dumps(report.to_dict() | {"dropped": rows.dropped}) if as_json else report)

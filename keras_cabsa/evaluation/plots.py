@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 def plot_posce(model: AspectClassifier, *, max_words: int = 30) -> "Figure":
     """Draws the first `max_words` positions of the table, and their mean by offset.
 
+    Cells that no training sentence reached are grey, since their values are borrowed.
+
     Args:
         model: A model that was trained with PosCE.
         max_words: How many positions to show.
@@ -26,14 +28,20 @@ def plot_posce(model: AspectClassifier, *, max_words: int = 30) -> "Figure":
     tables = [keras.ops.convert_to_numpy(layer.table) for layer in model.posce_layers()]
     if not tables or not tables[0].any():
         raise ValueError("The model has no PosCE table yet; see `callbacks.PosCE`.")
-    table = tables[0][:max_words, :max_words]
-    offset, limit = offsets(len(table)), abs(table).max()
+    table = np.where(_are_borrowed(tables[0]), np.nan, tables[0])[:max_words, :max_words]
+    table = np.ma.masked_invalid(np.where(offsets(len(table)) == 0, np.nan, table))
+    offset, limit = offsets(len(table)), abs(table.filled(0)).max() or 1
     figure = Figure(figsize=(10, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
-    cells = np.where(offset == 0, np.nan, table)
-    figure.colorbar(left.imshow(cells, cmap="PuOr_r", vmin=-limit, vmax=limit), ax=left)
-    left.set(title="PosCE table", xlabel="Word position", ylabel="Aspect position")
-    shown = [at for at in range(-(len(table) // 2), len(table) // 2 + 1) if at]
+    left.set_facecolor("#b8b8b8")
+    figure.colorbar(left.imshow(table, cmap="PuOr_r", vmin=-limit, vmax=limit), ax=left)
+    left.set(
+        title="PosCE table (grey: not measured)",
+        xlabel="Word position",
+        ylabel="Aspect position",
+    )
+    reach = range(-(len(table) // 2), len(table) // 2 + 1)
+    shown = [at for at in reach if table[offset == at].count()]
     right.bar(shown, [table[offset == at].mean() for at in shown], color="#0072b2")
     right.set(
         title="Profile by offset",
@@ -42,6 +50,17 @@ def plot_posce(model: AspectClassifier, *, max_words: int = 30) -> "Figure":
     )
     right.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def _are_borrowed(table: np.ndarray) -> np.ndarray:
+    """A cell without data has its offset's mean exactly, as do the others without."""
+    offset, borrowed = offsets(len(table)), np.zeros(table.shape, bool)
+    for at in np.unique(offset):
+        _, which, counts = np.unique(
+            table[offset == at], return_inverse=True, return_counts=True
+        )
+        borrowed[offset == at] = counts[which] > 1
+    return borrowed
 
 
 def plot_attention(

@@ -12,8 +12,15 @@ from keras_cabsa.text.characters import printable
 if TYPE_CHECKING:
     from keras_cabsa.evaluation.explanation import Explanation
 
-# Okabe and Ito's sky blue and orange, which colour-blind readers can tell apart.
-FOR, AGAINST = (86, 180, 233), (230, 159, 0)
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_BLUE, _ORANGE, _PURPLE, _GREY = (
+    (86, 180, 233),
+    (230, 159, 0),
+    (204, 121, 167),
+    (170,) * 3,
+)
+# For a label and against it. Blue always reads as praise, and orange as complaint.
+_COLOURS = {"positive": (_BLUE, _ORANGE), "negative": (_ORANGE, _BLUE)}
 # Values stay pale below this, so that noise does not look like evidence.
 MIN_FULL_COLOUR = 0.05
 
@@ -36,9 +43,18 @@ def _parts(explanation: "Explanation") -> Iterator[tuple[str, float | None, bool
         yield " …", None, False
 
 
+def _colours(explanation: "Explanation") -> tuple[tuple[int, ...], ...]:
+    return _COLOURS.get(explanation.label.lower(), (_PURPLE, _GREY))
+
+
+def _share(value: float) -> str:
+    """Has no sign, since "+25" beside "rude" would read as praise."""
+    return f"{100 * abs(value):.1f} {'against' if value < 0 else 'for'}"
+
+
 def _colour(value: float, explanation: "Explanation") -> str:
     strength = abs(value) / max(*map(abs, explanation.values), MIN_FULL_COLOUR)
-    full = FOR if value > 0 else AGAINST
+    full = _colours(explanation)[int(value < 0)]
     return "#" + "".join(f"{round(255 + (x - 255) * strength):02x}" for x in full)
 
 
@@ -68,9 +84,9 @@ def terminal_text(explanation: "Explanation") -> Text:
     )
     for value, word in ranked[:8]:
         if value:
-            text.append(
-                f"{100 * value:+6.1f} ", f"#000000 on {_colour(value, explanation)}"
-            )
+            points, side = _share(value).split()
+            share = _one_line(f"{points:>5} {side:7} {explanation.label} ")
+            text.append(share, f"#000000 on {_colour(value, explanation)}")
             text.append(f" {_one_line(word)}\n")
     return text.append("\n" + _summary(explanation))
 
@@ -86,13 +102,15 @@ def html_fragment(explanation: "Explanation") -> str:
             part = (
                 f'<span style="{box};padding:0 4px;margin-bottom:6px;background:'
                 f'{_colour(value, explanation)}">{part}<small style="display:block;'
-                f'font-size:12px">{100 * value:+.1f}</small></span>'
+                f'font-size:12px">{_share(value)}</small></span>'
             )
         words.append(part)
     label = html.escape(explanation.label)
     legend = " ".join(
         f'<span style="{box};padding:0 6px;background:rgb{colour}">{side} {label}</span>'
-        for side, colour in (("+ for", FOR), ("− against", AGAINST))
+        for side, colour in zip(
+            ("Points for", "Points against"), _colours(explanation), strict=True
+        )
     )
     return (
         '<div style="font:15px/1.5 system-ui,sans-serif;color:#111;background:#fff;'

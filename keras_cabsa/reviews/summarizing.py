@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,8 @@ def summarize(
     _check(network)
     embed = encoder or embedding.default_encoder(network)
     embed = embed if callable(embed) else embedding.PhraseEncoder(embed)
+    if progress:
+        print(network.predictor.describe_device(), file=sys.stderr)
     findings = analysis.find_all(network, table.texts, cache=cache, progress=progress)
     phrases = assigning.Phrases(findings, embed)
     chosen = named or grouping.find_topics(phrases)

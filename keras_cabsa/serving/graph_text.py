@@ -17,6 +17,8 @@ from keras_cabsa.text import characters
 from keras_cabsa.text.sentences import OUTLINE_EDITS, SENTENCE_END, outline
 from keras_cabsa.text.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
 
+_CODES = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1]  # All but the surrogates.
+
 
 class Texts(NamedTuple):
     """Code points, their shapes, and for each text where it starts and its length."""
@@ -29,21 +31,32 @@ class Texts(NamedTuple):
 
 @functools.cache
 def every_character() -> str:
-    return "".join(map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]))
+    return "".join(map(chr, _CODES.tolist()))
 
 
 @functools.cache
-def assigned_characters() -> list[int]:
-    """Returns the indices in `every_character` of those that Unicode has defined."""
-    categories = map(unicodedata.category, every_character())
-    return [at for at, category in enumerate(categories) if category != "Cn"]
+def _telling_characters() -> np.ndarray:
+    """Returns the indices in `every_character` at which a rule of ours may change.
+
+    Seven in eight are undefined or for private use, and those are alike in long runs.
+    """
+    categories = np.array([*map(unicodedata.category, every_character())])
+    tells = ~np.isin(categories, ("Cn", "Co")) | (categories != np.roll(categories, 1))
+    edges = np.add(characters.IDEOGRAPH_BLOCKS, (0, 1))
+    return np.flatnonzero(tells | np.isin(_CODES, edges))
+
+
+def tabulated(value_of: Callable[[str], int]) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Is `step_function` of a rule that is alike for undefined neighbours."""
+    every, telling = every_character(), _telling_characters()
+    values = [value_of(every[at]) for at in telling.tolist()]
+    return step_function(np.repeat(values, np.diff(telling, append=len(every))))
 
 
 def step_function(values: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:
     """Stores one integer for each of `every_character`, as runs of equal values."""
-    codes = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1]
     firsts = np.flatnonzero(np.diff(values, prepend=values[0] - 1))
-    edges, levels = codes[firsts[1:]].astype("int32"), values[firsts].astype("int32")
+    edges, levels = _CODES[firsts[1:]].astype("int32"), values[firsts].astype("int32")
     return lambda x: tf.gather(levels, tf.searchsorted(edges, x, side="right"))
 
 
@@ -112,7 +125,7 @@ def ends_before_bars(marked: tf.Tensor) -> tf.Tensor:
 
 @functools.cache
 def _outline() -> Callable[[tf.Tensor], tf.Tensor]:
-    return step_function(np.array([*map(ord, map(outline.rule, every_character()))]))
+    return tabulated(lambda character: ord(outline.rule(character)))
 
 
 def sentences(texts: Texts) -> Texts:
@@ -146,19 +159,13 @@ class GraphText:
     """Decodes texts and locates aspects."""
 
     def __init__(self) -> None:
-        every = every_character()
-        codes = np.array([*map(ord, every)])
-        shapes, folded = (
-            np.array([*map(ord, map(rule.rule, every))])
-            for rule in (characters.shape, characters.fold)
-        )
-        self._shape = step_function(shapes)
-        self._fold_shift = step_function(folded - codes)
+        self._shape = tabulated(lambda x: ord(characters.shape.rule(x)))
+        self._fold_shift = tabulated(lambda x: ord(characters.fold.rule(x)) - ord(x))
 
     @staticmethod
     @functools.cache
     def shared() -> "GraphText":
-        """Returns one instance, since tabulating all of Unicode takes seconds."""
+        """Returns one instance, since tabulating Unicode takes a second."""
         return GraphText()
 
     def decode(self, strings: tf.Tensor, limit: int = MAX_TEXT_LENGTH) -> Texts:

@@ -72,13 +72,13 @@ class GraphTokenizer(tf.Module):
         self.tokenizer = tokenizer
         self.ids = _table(self.whole_words(), -1, tf.string, tf.int32)
         # Entry 0 stands for "unchanged"; the others are ranges of `_spellings`.
-        every = graph_text.every_character()
         changed = {"": 1}
-        entries = np.zeros(len(every), "int32")
-        for at in graph_text.assigned_characters():
-            if (new := tokenizer.normalize_character(every[at])) != every[at]:
-                entries[at] = changed.setdefault(new, len(changed) + 1)
-        self._entry = graph_text.step_function(entries)
+
+        def entry(character: str) -> int:
+            new = tokenizer.normalize_character(character)
+            return 0 if new == character else changed.setdefault(new, len(changed) + 1)
+
+        self._entry = graph_text.tabulated(entry)
         self._sizes = np.array([1, *map(len, changed)], "int32")
         self._spellings = np.array([0, *map(ord, "".join(changed))], "int32")
 

@@ -151,7 +151,9 @@ class Predictor:
                 self.model.trainable_variables + self.model.non_trainable_variables
             )
             variables += [x for each in self._adapters for x in each.merged_kernels()]
-            self._functions[name] = backends.compile_function(function, variables, brief=self._is_brief)
+            self._functions[name] = backends.compile_function(
+                function, variables, brief=self._is_brief
+            )
         return self._functions[name]
 
     def run_features(

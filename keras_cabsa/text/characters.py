@@ -26,7 +26,7 @@ WORD_SHAPES = string.ascii_letters + UNSPACED_LETTER + NUMBER + MARK
 BLANK_SHAPES = SPACE + MARK + INVISIBLE
 
 # The blocks that BERT reads one character at a time.
-_IDEOGRAPH_BLOCKS = (
+IDEOGRAPH_BLOCKS = (
     (0x3400, 0x4DBF),
     (0x4E00, 0x9FFF),
     (0xF900, 0xFAFF),
@@ -67,7 +67,7 @@ def shape(character: str) -> str:
         return PUNCTUATION
     if character == "\u2019":
         return CURLY_APOSTROPHE
-    if any(first <= ord(character) <= last for first, last in _IDEOGRAPH_BLOCKS):
+    if any(first <= ord(character) <= last for first, last in IDEOGRAPH_BLOCKS):
         return IDEOGRAPH
     category = unicodedata.category(character)
     if category in ("Cc", "Cf", "Co") or character == "\ufffd":

@@ -266,3 +266,38 @@ def test_an_output_keeps_its_mode_and_a_pipe_stays_a_pipe(run):
         heard = pool.submit(Path("pipe").read_text)
         run("predict --out pipe", MODEL, "rows.csv")
     assert (len(heard.result().splitlines()), Path("pipe").is_fifo()) == (48, True)
+
+
+def test_folds_and_the_best_recipe_write_one_model_that_exports(run):
+    base = MODEL.parents[1] / "format-2" / "base"
+    train = "train rows.csv --model c-roberta --recipe best --folds 2 --epochs 1"
+    printed = run(train, "--out", "m.keras", "--backbone", base)
+    assert printed.startswith("Out of fold")
+    assert f"Rows      {len(tiny.ROWS)}" in printed
+    assert [path.name for path in Path().glob("m.*")] == ["m.keras"]
+    model = cabsa.models.load("m.keras")
+    assert len(model.members) == 2
+    assert model.predictor.temperature != 1
+    import tensorflow as tf
+
+    served = tf.saved_model.load(run("export m.keras served").splitlines()[-1])
+    inputs = {name: tf.constant(column) for name, column in tiny.PAIR.items()}
+    answers = served.signatures["serving_default"](**inputs)["probabilities"].numpy()
+    assert answers == pytest.approx(model.predict(tiny.PAIR, verbose=0), abs=1e-5)
+    assert "drop --validation-split" in run(
+        train, "--out", "n.keras", "--validation-split", 0.2, fails=True
+    )
+    assert "does not train" in run(
+        "train rows.csv --from m.keras --out n.keras", fails=True
+    )
+
+
+def test_compare_prints_and_draws_and_resumes(run, monkeypatch):
+    line = "compare rows.csv --vectors vectors.txt --seeds 1 --folds 2 --epochs 1"
+    line += " --set hidden_dim=4 --models lstm,lstm:dropout=0.1"
+    assert re.search(r"lstm:dropout=0.1 .* \(\S+ to \S+\)", run(line))
+    assert Path("comparison/comparison.png").read_bytes().startswith(b"\x89PNG")
+    first = json.loads(Path("comparison/comparison.json").read_bytes())
+    monkeypatch.setattr(cabsa.recipes.Recipe, "fit", None)
+    assert json.loads(run(line, "--json")) == first
+    assert "no setting" in run(line + ":units=3", fails=True)

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 
 import numpy as np
@@ -47,6 +48,29 @@ def test_plots_draw_the_models_numbers(model):
     figure = cabsa.evaluation.plot_attention([twin, model], rows)
     assert_allclose(figure.axes[0].images[0].get_array().sum(axis=1), 1, atol=1e-5)
     figure.savefig(io.BytesIO())
+
+
+def test_only_measured_cells_are_drawn():
+    model, counts = tiny.model("lstm", posce=True), np.zeros((128, 128))
+    counts[1, [0, 2, 3]] = counts[2, [0, 3]] = 4
+    sums = counts * np.random.default_rng(0).normal(size=counts.shape)
+    model.posce_layers()[0].table.assign(cabsa.shapley.position_table(sums, counts))
+    drawn = cabsa.evaluation.plot_posce(model, max_words=6).axes[0].images[0].get_array()
+    assert (~drawn.mask == (counts[:6, :6] > 0)).all()
+
+
+def test_a_word_that_complains_has_one_colour_whichever_label_is_explained(model):
+    why = cabsa.explain(model, "rude service", "service")
+
+    def shown(label, value):
+        changed = dataclasses.replace(why, label=label, values=[value, 0.0])
+        word = BeautifulSoup(changed.to_html(), "html.parser").p.span
+        return word["style"], word.small.text, str(changed)
+
+    negative, positive = shown("negative", 0.246), shown("positive", -0.246)
+    assert negative[0] == positive[0] != shown("positive", 0.246)[0]
+    assert (negative[1], positive[1]) == ("24.6 for", "24.6 against")
+    assert "24.6 for negative rude" in " ".join(negative[2].split())
 
 
 def test_attention_is_drawn_for_a_users_own_model():

@@ -152,7 +152,7 @@ def test_training_on_each_sentence_once_takes_the_same_step():
     assert_allclose(step(True), step(False), atol=1e-5)
 
 
-@pytest.mark.skipif(keras.backend.backend() == "jax", reason="XLA encodes every row")
+@pytest.mark.skipif(keras.backend.backend() == "jax", reason="It predicts with every row")
 def test_a_head_that_branches_gets_each_sentence_encoded_once(monkeypatch):
     parts, inputs = tiny.backbone("roberta"), cabsa.preprocessing.FeatureInputs()
     encoder = cabsa.layers.BackboneEncoder(parts["backbone"])

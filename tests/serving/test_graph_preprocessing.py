@@ -11,9 +11,10 @@ from numpy.testing import assert_array_equal
 
 from keras_cabsa import datasets, preprocessing
 from keras_cabsa.backbones import checkpoints
+from keras_cabsa.serving import graph_text
 from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
 from keras_cabsa.serving.graph_text import GraphText
-from keras_cabsa.text import spans
+from keras_cabsa.text import characters, spans
 from tests import tiny
 
 STRINGS, NUMBERS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
@@ -121,3 +122,13 @@ def test_real_vocabularies_agree_on_all_benchmark_test_sets(name):
         check(rows)
         starts = locate(rows.texts, [e.aspect for e in rows])[0].numpy().tolist()
         assert starts == [spans.find_all(e.text, e.aspect)[0] for e in rows]
+
+
+@pytest.mark.slow
+def test_a_table_from_runs_is_the_rule_for_every_character():
+    every = graph_text.every_character()
+    table = graph_text.tabulated(lambda x: ord(characters.shape.rule(x)))
+    assert_array_equal(
+        table(tf.constant([*map(ord, every)])),
+        [ord(characters.shape.rule(x)) for x in every],
+    )

@@ -51,3 +51,17 @@ def test_joined_sentences_mix_labels_and_keep_them_true():
     rows = training.join_opposites(tiny.TRAIN, 50)
     assert {(row.aspect.lower(), row.label) for row in rows} <= known
     assert len(rows) > 60
+
+
+def test_several_clauses_all_oppose_their_host_and_keep_their_own_labels():
+    texts = ["Fine food.", "Rude staff.", "Cold soup!", "Loud music", "Dirty floor."]
+    rows = cabsa.datasets.read(
+        [
+            {"text": text, "aspect": text.split()[1].strip(".!"), "label": label}
+            for text, label in zip(texts, ["positive"] + ["negative"] * 4, strict=True)
+        ]
+    )
+    joined = cabsa.training.join_opposites(rows, 200, max_clauses=3)
+    assert {joined.texts.count(text) for text in joined.texts} == {2, 3, 4}
+    assert {(x.aspect, x.label) for x in joined} == {(x.aspect, x.label) for x in rows}
+    assert all("food" in text for text in joined.texts)
