@@ -5,8 +5,7 @@
     python benchmarks/accuracy.py --page
 
 Runs that the CSV holds are skipped, so the same command resumes after a kill.
-`--settings` holds arguments of `create`, those that `recipes.py` names, `extra` (other
-data sets to train on too) and `mark` (a character to write around the aspect).
+`--settings` holds arguments of `create`, and those that `recipes.py` names.
 """
 
 import argparse
@@ -18,7 +17,7 @@ import time
 from pathlib import Path
 
 import keras
-from study import controls, plan, recipes, runs, splits, svm
+from study import controls, plan, recipes, runs, svm
 from study.runs import Job, scores
 
 import keras_cabsa as cabsa
@@ -56,14 +55,10 @@ def run_svm(rows, valid, test):
 def run(job, *, screen, keep):
     keras.utils.set_random_seed(int(job.seed))
     settings = json.loads(job.settings)
-    rows, test = splits.load(job.data)
+    rows, test = cabsa.datasets.load(job.data)
     if job.model in plan.AUDIO:
         rows, test = map(runpy.run_path(str(AUDIO_EXAMPLE))["with_speech"], (rows, test))
     rows, valid = rows.split(0.1, seed=int(job.seed))
-    if extra := settings.pop("extra", None):
-        rows += splits.extra_rows(extra, unseen=valid + test)
-    if mark := settings.pop("mark", None):
-        rows, valid, test = (splits.marked(each, mark) for each in (rows, valid, test))
     if job.model == "svm":
         return run_svm(rows, valid, None if screen else test)
     watch = PredictTest(test)
@@ -72,15 +67,12 @@ def run(job, *, screen, keep):
         model.compile()
         model.save(keep / f"{'-'.join(job[:4])}.keras")
     finished = len(model.history.epoch)
-    epoch = best.best_epoch if best else finished
+    epoch = best.best_epoch
     row = {"epochs": finished, "chosen_epoch": epoch}
-    if best:
-        for name in ("accuracy", "macro_f1", "loss"):
-            row[f"valid_{name}"] = f"{best.history[epoch - 1][f'val_{name}']:.4f}"
+    for name in ("accuracy", "macro_f1", "loss"):
+        row[f"valid_{name}"] = f"{best.history[epoch - 1][f'val_{name}']:.4f}"
     if screen:
         return row
-    if cabsa.models.names.RECIPES[job.model].backbone:
-        row["test_probabilities"] = runs.pack_probabilities(watch.predicted[epoch - 1])
     return row | test_scores(
         test, [each.argmax(axis=1) for each in watch.predicted], epoch
     )

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+import keras_cabsa as cabsa
 from keras_cabsa.text.sentences import sentence_key
-from study import runs, splits
+from study import runs
 
 RESAMPLES = 2000
 ENOUGH_SEEDS = 3
@@ -27,7 +28,7 @@ class Difference(NamedTuple):
 
 @functools.cache
 def sentence_ids(data):
-    texts = splits.load(data)[1].texts
+    texts = cabsa.datasets.load(data)[1].texts
     return np.unique([sentence_key(text) for text in texts], return_inverse=True)[1]
 
 

@@ -1,1 +1,40 @@
-"""The page."""
+"""Writes results/folds.md and its figure from the runs that have finished."""
+
+from pathlib import Path
+
+from study import fold_plan
+from study.cells import table
+
+PAGE = fold_plan.FOLDER.with_suffix(".md")
+FIGURE = Path(__file__).parents[2] / "docs" / "images" / "folds.png"
+INTRODUCTION = """\
+# The study of recipes, in full
+
+`python benchmarks/folds.py --page` writes this page from the predictions in
+[folds](folds). The manual's [results page](../../docs/results.md) gives the findings and
+the method, and [fold_plan.py](../study/fold_plan.py) defines each contender.
+
+Accuracy and macro-F1 are in percent. A difference is from the first row, with its 95%
+interval, and a lower log loss is better.
+"""
+
+
+def section(name, part):
+    done = part.finished()
+    size = f"{part.folds} folds and {part.seeds} seed{'s' * (part.seeds > 1)}"
+    lines = [f"## {name}", f"{part.title} It has {size}."]
+    if missing := [each for each in part.contenders if each not in done]:
+        lines.append(f"**Not run:** {'; '.join(missing)}.")
+    if done:
+        result = part.run(done)
+        for on in result.predictions:
+            cells = result.table(on)
+            lines.append(table([f"On: {on}", *cells.columns], cells.itertuples()))
+        if name == fold_plan.DRAWN:
+            result.plot().savefig(FIGURE, dpi=110)
+    return "\n\n".join(lines)
+
+
+def write():
+    sections = [section(*item) for item in fold_plan.PARTS.items()]
+    PAGE.write_text("\n".join([INTRODUCTION, "\n\n".join(sections), ""]), "utf-8")

@@ -1,7 +1,9 @@
 """The comparisons that results/folds.md is made of."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
+from unittest import mock
 
 import keras_cabsa as cabsa
 from study import controls, robustness
@@ -23,6 +25,7 @@ class Recipe(cabsa.recipes.Recipe):
 class Part:
     """One call of `compare`. `also` names its further sets."""
 
+    title: str
     data: str
     contenders: dict
     also: tuple = ()
@@ -47,6 +50,16 @@ class Part:
             keep_members=self.keep_members,
             verbose=verbose,
         )
+
+    def finished(self):
+        """Returns the contenders that need no more training or predicting."""
+        done = []
+        with mock.patch.object(Recipe, "build", side_effect=InterruptedError):
+            for name in self.contenders:
+                with contextlib.suppress(InterruptedError):
+                    self.run([name])
+                    done.append(name)
+        return done
 
 
 def distance_table(rows, epochs):
@@ -77,25 +90,30 @@ STACKED = {
     "adapters alone": BASE.changed({"lora_rank": 32, "frozen_blocks": 3}),
 }
 TNET = Recipe("tnet-lf")
+TNETS = {
+    "dropout 0.5, rate 2e-3": TNET.changed({"dropout": 0.5, "learning_rate": 2e-3}),
+    "dropout 0.3, rate 1e-3": TNET.changed({"dropout": 0.3, "learning_rate": 1e-3}),
+}
+BASELINES = {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")}
+ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
+DRAWN = "stacked-laptop14"
 PARTS = {
-    "baselines": Part(
+    "stacked-laptop14": Part(
+        "Recipes for `c-roberta` on roberta-base.",
         "laptop14",
-        {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")},
-    ),
-    "tnet": Part(
-        "laptop14",
-        {
-            "dropout 0.5, rate 2e-3": TNET.changed(
-                {"dropout": 0.5, "learning_rate": 2e-3}
-            ),
-            "dropout 0.3, rate 1e-3": TNET.changed(
-                {"dropout": 0.3, "learning_rate": 1e-3}
-            ),
-        },
+        STACKED,
+        ("joined",),
         keep_members=True,
     ),
-    "evidence-laptop14": Part("laptop14", EVIDENCE, ("joined", "as typed")),
-    "evidence-restaurant14": Part("restaurant14", EVIDENCE, ("joined", "MAMS")),
-    "leads-laptop14": Part("laptop14", LEADS, ("joined", "as typed")),
-    "stacked-laptop14": Part("laptop14", STACKED, ("joined",), keep_members=True),
+    "leads-laptop14": Part(
+        f"One change at a time. {ON_MINILM}", "laptop14", LEADS, ("joined", "as typed")
+    ),
+    "evidence-laptop14": Part(
+        f"Complex values and PosCE. {ON_MINILM}", "laptop14", EVIDENCE
+    ),
+    "evidence-restaurant14": Part(
+        f"Complex values and PosCE. {ON_MINILM}", "restaurant14", EVIDENCE
+    ),
+    "baselines": Part(f"Baselines on Laptop14. {ON_MINILM}", "laptop14", BASELINES),
+    "tnet": Part("`tnet-lf` on Laptop14.", "laptop14", TNETS, keep_members=True),
 }

@@ -29,9 +29,3 @@ SCORES = {
     "tnet-as": ("76.5 / 71.8", "80.7 / 71.3", "75.0 / 73.6"),
     "svm": ("70.5", "80.2", ""),
 }
-# The highest of either form of `c-roberta`, for each score on its own.
-BEST = {
-    "laptop14": (84.95, 82.49),
-    "restaurant14": (88.48, 82.95),
-    "twitter": (77.45, 76.57),
-}

@@ -37,56 +37,6 @@ for last in (5, 10, 20):
     SCHEDULES[f"After epoch {last}"] = [last]
 
 
-def screened(data, seed=0, **settings):
-    """Leads are screened with c-roberta's network on a small backbone."""
-    return Job.of("c-roberta", data, seed=seed, **MINILM | settings)
-
-
-def on_dev(**settings):
-    return [screened(data, **settings) for data in DEV]
-
-
-DEV = ("laptop14-dev", "restaurant14-dev")
-DEV_DEFAULTS = {data: [screened(data, seed) for seed in range(3)] for data in DEV}
-LEADS = {
-    "The aspect between asterisks": on_dev(mark="*"),
-    "Pair input": on_dev(input_form="pair"),
-    "Layer-wise rates: 2e-4, times 0.8 a block": on_dev(
-        layer_decay=0.8, learning_rate=2e-4
-    ),
-    "A moving average of the weights, momentum 0.98": on_dev(average=0.98),
-    "Label smoothing of 0.1": on_dev(smoothing=0.1),
-    "Training on the validation rows too": on_dev(refit=True),
-    "Adapting to the training text first": on_dev(adapt=True),
-    "Extra data: Restaurant14 for laptops, MAMS for restaurants": [
-        screened("laptop14-dev", extra=["restaurant14"]),
-        screened("restaurant14-dev", extra=["mams"]),
-    ],
-}
-
-# Tries at the paper's best. The larger backbone's rate is not tuned.
-LARGE = {"backbone": "hf://FacebookAI/roberta-large", "learning_rate": 1e-5}
-ATTEMPTS = {
-    "laptop14": {
-        "The defaults": {},
-        "PosCE": {"posce": "yes"},
-        "A moving average of the weights": {"average": 0.98},
-        "Extra data: Restaurant14, two epochs": {"extra": ["restaurant14"], "epochs": 2},
-        "Eight epochs": {"epochs": 8},
-        "`roberta-large`": LARGE,
-    },
-    "restaurant14": {"The defaults": {}, "`roberta-large`": LARGE},
-    "twitter": {"The defaults": {}, "PosCE": {"posce": "yes"}},
-}
-
-
-def attempts(data):
-    return {
-        name: Job.of("c-roberta", data, **settings)
-        for name, settings in ATTEMPTS[data].items()
-    }
-
-
 def on_laptop(models, posce="no", seeds=1, **settings):
     return [
         Job.of(model, "laptop14", posce, seed, **settings)
@@ -104,8 +54,6 @@ PARTS = {
         for posce in ("no", "yes")
     ],
     "transformers": [Job.of(m, data) for m in ("c-roberta", "c-bert") for data in DATA],
-    "leads": [job for jobs in (DEV_DEFAULTS | LEADS).values() for job in jobs],
-    "attempts": [job for data in DATA for job in attempts(data).values()],
     "paper-settings": on_laptop(TWINS, paper=True),
     "small-baselines": on_laptop(SMALL_BASELINES) + on_laptop(["aoa", "tnet-lf"], "yes"),
     "audio": on_laptop(AUDIO) + on_laptop(AUDIO, "yes"),

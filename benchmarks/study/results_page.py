@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from study import leads, papers, plan, runs
+from study import papers, plan, runs, screening
 from study.cells import NOT_RUN, cell, count, seeds_of, table
 from study.comparisons import paired
 
@@ -191,9 +191,7 @@ def write(results, screened):
         schedules=variants_table(results, "Update", schedules, schedules["Never"]),
         minilm=cell(results, seeds_of("c-bert", "restaurant14", "yes", **plan.MINILM)),
         gaps=gaps_table(results),
-        attempts=leads.attempts_table(results),
-        leads=leads.leads_table(results),
-        screening=leads.screening_table(screened),
+        screening=screening.screening_table(screened),
         done=count(results, planned),
         planned=len(planned),
     )

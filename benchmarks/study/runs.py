@@ -41,7 +41,6 @@ FIELDS = [
     "seconds",
     "commit",
     "right_on_test",
-    "test_probabilities",
 ]
 
 
@@ -74,12 +73,3 @@ def pack(right):
 
 def unpack(text, count):
     return np.unpackbits(np.frombuffer(base64.b64decode(text), "uint8"), count=count)
-
-
-def pack_probabilities(probabilities):
-    """Keeps a byte a probability, which is enough to average runs."""
-    return base64.b64encode(np.rint(255 * probabilities).astype("uint8")).decode()
-
-
-def unpack_probabilities(text, count):
-    return np.frombuffer(base64.b64decode(text), "uint8").reshape(count, -1) / 255

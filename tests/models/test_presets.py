@@ -138,3 +138,10 @@ def test_a_stored_preset_answers_as_when_it_was_stored():
         for each in model.analyze(stored["rows"]["text"])
     ]
     assert found == stored["preset findings"]
+
+
+def test_a_stored_ensemble_preset_answers_as_when_it_was_stored():
+    folder = ROOT / "tests/fixtures/format-3"
+    stored = json.loads((folder / "predictions.json").read_bytes())
+    model = cabsa.models.load(folder / "preset", backbone=folder.parent / "format-2/base")
+    assert_allclose(model.predict(stored["rows"], verbose=0), stored["preset"], atol=1e-5)

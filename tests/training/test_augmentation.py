@@ -1,3 +1,4 @@
+import keras_cabsa as cabsa
 from keras_cabsa import training
 from keras_cabsa.datasets.dataset import Opinion
 from keras_cabsa.datasets.marks import Marks, marks_by_sentence, marks_by_text, rows_of
