@@ -11,8 +11,8 @@ keras.utils.set_random_seed(0)
 train, valid = cabsa.datasets.load("sample")
 
 model = cabsa.models.create("c-bert", train, backbone=MINILM, posce=True)
-posce = cabsa.callbacks.PosCE(train, epochs=[3])
-model.fit(train, validation_data=valid, epochs=8, callbacks=[posce])
+posce = cabsa.callbacks.PosCE(train, epochs=[2])
+model.fit(train, validation_data=valid, epochs=5, callbacks=[posce])
 
 folder = cabsa.serving.publish(model, "saved_models/quickstart")
 served = tf.saved_model.load(str(folder))

@@ -18,7 +18,7 @@ from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.tasks.prediction import Predictor
 from keras_cabsa.training import feeding
 
-EVALUATIONS_A_ROW = 5
+EVALUATIONS_A_ROW = 2.5
 MIN_DEFAULT_BUDGET = 2048
 
 
@@ -33,7 +33,7 @@ class PosCE(keras.callbacks.Callback):
             model, they may also be the `(x, y)` that `fit` gets.
         epochs: Update after these epochs, counting from 1: `[k]` or `k` for once,
             `range(1, k + 1)` for each epoch up to k.
-        budget: The most coalitions that one update evaluates. By default five for
+        budget: The most coalitions that one update evaluates. By default 2.5 for
             each row, and at least 2,048.
         max_tokens: The most tokens in one forward pass, which bounds memory.
         seed: Repeats the sampling; so does `keras.utils.set_random_seed`.
@@ -65,7 +65,7 @@ class PosCE(keras.callbacks.Callback):
         if any(epoch < 1 or epoch % 1 for epoch in self.epochs):
             raise ValueError(f"`epochs` must be whole and count from 1, got {epochs!r}.")
         if budget is None:
-            budget = max(EVALUATIONS_A_ROW * count, MIN_DEFAULT_BUDGET)
+            budget = max(round(EVALUATIONS_A_ROW * count), MIN_DEFAULT_BUDGET)
         if budget < 2:
             raise ValueError(f"`budget` must be 2 or more, got {budget!r}.")
         self.budget, self.max_tokens = budget, max_tokens

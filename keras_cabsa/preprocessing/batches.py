@@ -50,7 +50,7 @@ def token_batches(
         fits = ahead * np.arange(1, len(ahead) + 1) <= max_tokens
         # Stop before padding outweighs what a fuller batch saves.
         padding = ahead * np.arange(1, len(ahead) + 1) - np.cumsum(ahead)
-        fits &= ahead == ahead[0] if few_shapes else padding <= max_tokens // 16
+        fits &= ahead == ahead[0] if few_shapes else padding <= max_tokens // 32
         count = max(int(fits.sum()), 1)
         items, width = order[start : start + count], int(ahead[count - 1])
         if few_shapes:

@@ -3,8 +3,8 @@
 import numpy as np
 
 # How many sentences' worth of evidence a prior counts for.
-CELL_PRIOR = 100.0
-OFFSET_PRIOR = 5.0
+CELL_PRIOR = 300.0
+OFFSET_PRIOR = 100.0
 # Offsets blend with those within about this factor of their distance, as a logarithm.
 OFFSET_BLUR = 0.4
 

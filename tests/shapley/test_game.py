@@ -42,13 +42,13 @@ def test_gathering_equals_masking(name):
 
 def test_budgets_are_hard_limits_and_a_seed_repeats(monkeypatch):
     game = game_of("lstm", tiny.ROWS, max_tokens=64)
-    run, sizes = game.model.run_features, []
+    run, sizes = game.model.predictor.compiled(), []
 
-    def counted(features, **options):
+    def counted(features):
         sizes.append(np.prod(tuple(features["token_ids"].shape)))
-        return run(features, **options)
+        return run(features)
 
-    monkeypatch.setattr(game.model, "run_features", counted)
+    monkeypatch.setattr(game.model.predictor, "compiled", lambda _: counted)
     first = shapley.corpus_values(game, budget=200, seed=1)
     assert 170 < game.cost.coalitions <= 200
     assert max(sizes) <= 64
