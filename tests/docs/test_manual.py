@@ -67,7 +67,8 @@ def users_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(names, "RECIPES", recipes)
     monkeypatch.setattr(backbone_architecture, "BERT", embedding.ENGLISH)  # For `adapt`.
     monkeypatch.setattr(names, "load_vectors", lambda *_, **__: tiny.vectors())
-    monkeypatch.setattr(named, "load_split", lambda name, split: tiny.ROWS)
+    for module in (named, cabsa.datasets):
+        monkeypatch.setattr(module, "load_split", lambda name, split: tiny.ROWS)
 
 
 @pytest.mark.slow
