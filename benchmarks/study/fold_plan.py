@@ -82,12 +82,20 @@ LEADS = {
     "pair input": SMALL.changed({"input_form": "pair"}),
     "from reviews-small": SMALL.changed({"start": "reviews-small"}),
 }
+LARGE = "hf://FacebookAI/roberta-large"
 BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)
 STARTED = BASE.changed({"start": "reviews-base"}, epochs=3)
 STACKED = {
     "from reviews-base": STARTED,
     "and joins": STARTED.changed(joins=0.5),
-    "adapters alone": BASE.changed({"lora_rank": 32, "frozen_blocks": 3}),
+    "and PosCE": STARTED.changed({"posce": True}),
+    "and dropout, 6 epochs": STARTED.changed({"token_dropout": 0.5}, epochs=6),
+    "new adapters": BASE.changed({"lora_rank": 32}),
+    "roberta-large": BASE.changed({"lora_rank": 32, "backbone": LARGE}, epochs=3),
+}
+BEST = {
+    "best": Recipe(**vars(cabsa.recipes.best())),
+    "best, without a ready start": Recipe(**vars(cabsa.recipes.best(start=None))),
 }
 TNET = Recipe("tnet-lf")
 TNETS = {
@@ -98,8 +106,17 @@ BASELINES = {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "a
 ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
 DRAWN = "stacked-laptop14"
 PARTS = {
+    # These alone see a test set, and no choice rests on them.
+    **{
+        f"best-{data}": Part("`--recipe best`.", data, BEST, also, keep_members=True)
+        for data, also in (
+            ("laptop14", ("test",)),
+            ("restaurant14", ("joined", "MAMS", "test")),
+            ("twitter", ("test",)),
+        )
+    },
     "stacked-laptop14": Part(
-        "Recipes for `c-roberta` on roberta-base.",
+        "Recipes for `c-roberta` on Laptop14, with adapters.",
         "laptop14",
         STACKED,
         ("joined",),

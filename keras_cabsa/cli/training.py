@@ -109,8 +109,10 @@ def train(
         from keras_cabsa.tasks import presets
 
         presets.check_target(out)
+    # A preset's folder may be called as a model is.
+    stored = f"./{start}" if start in cabsa.models.NAMES else str(start)
     plan = settings.recipe_of(
-        model or str(start),
+        model or stored,
         chosen,
         is_best=is_best,
         epochs=epochs,

@@ -13,6 +13,9 @@ from keras_cabsa.layers.functions import (
     split_heads,
 )
 
+# Lets a word find itself in a sentence from the first step on.
+_SHARPNESS = 16.0
+
 
 @serializable
 class MultiHeadAdditiveAttention(keras.layers.Layer):
@@ -25,8 +28,8 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
         num_heads: How many heads share that width.
         scoring: "additive" is that published formula. Its query adds one number to all
             of a row's scores, so without the `tanh` it would cancel in the softmax, and
-            with it, it still cannot change which key ranks first. "dot" projects keys
-            and queries alike and multiplies them, so a query finds the keys like it.
+            with it, it still cannot change which key ranks first. "cosine" projects keys
+            and queries alike and takes their cosine, so a query finds the keys like it.
     """
 
     def __init__(
@@ -34,7 +37,7 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         check_positive("num_heads", num_heads)
-        check_choice("scoring", scoring, ("additive", "dot"))
+        check_choice("scoring", scoring, ("additive", "cosine"))
         self.units, self.num_heads, self.scoring = units, num_heads, scoring
 
     def build(self, keys_shape: Any, queries_shape: Any) -> None:
@@ -48,11 +51,10 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
 
     def call(self, keys: Tensor, queries: Tensor, keys_mask: Tensor) -> Tensor:
         keys = split_heads(self.key(keys), self.num_heads)
-        if self.scoring == "dot":
+        if self.scoring == "cosine":
             queries = split_heads(self.key(queries), self.num_heads)
-            scores = ops.matmul(
-                queries * keys.shape[-1] ** -0.5, ops.swapaxes(keys, 2, 3)
-            )
+            ours, theirs = (ops.normalize(x, epsilon=1e-4) for x in (queries, keys))
+            scores = ops.matmul(ours * _SHARPNESS, ops.swapaxes(theirs, 2, 3))
         else:
             queries = split_heads(self.query(queries), self.num_heads)
             by_key = ops.sum(keys * self.scorer[0], axis=-1)[:, :, None]

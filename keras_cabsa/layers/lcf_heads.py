@@ -28,7 +28,7 @@ class LCFHeads(keras.layers.Layer):
             side by side ("fusion").
         threshold: How many words to either side of the aspect count as near.
         pooling: What is classified: the "first" token after the last attention layer, as
-            published, or the "aspect" with that layer's output added to its own tokens.
+            published, or the "aspect", whose own tokens are added to that layer's.
         has_tagger: Whether to hold a dense `tagger` too, as format 1 did. A new model
             uses `AspectTagger`.
         num_heads: Of each of its attention layers.
@@ -74,9 +74,9 @@ class LCFHeads(keras.layers.Layer):
         attended = self._attend(self.joint_attention(joined), visible)
         if self.pooling == "first":
             return self.pooler(attended[:, 0])
-        inside = ops.cast(features["aspect_mask"], joined.dtype)
+        inside = ops.cast(features["aspect_mask"], tokens.dtype)
         shares = inside / ops.maximum(ops.sum(inside, axis=1, keepdims=True), 1)
-        return self.pooler(weighted_sum(shares, joined + attended))
+        return self.pooler(weighted_sum(shares, attended)) + weighted_sum(shares, tokens)
 
     def focus_weights(self, features: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """Returns CDM and CDW weights for `features`: zero outside the sentence."""

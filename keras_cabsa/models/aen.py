@@ -23,7 +23,7 @@ class AENClassifier(BackboneArchitecture):
             `TransformerClassifier`.
         train_embeddings, training_dtype, lora_rank, frozen_blocks: The same.
         hidden_dim: The width of the attention layers.
-        scoring: As in `layers.MultiHeadAdditiveAttention`. `create` gives "dot", since
+        scoring: As in `layers.MultiHeadAdditiveAttention`. `create` gives "cosine", since
             the published formula cannot tell a sentence's aspects apart.
     """
 

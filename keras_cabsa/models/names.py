@@ -54,7 +54,7 @@ RECIPES |= {
     "aoa": Entry(AOAClassifier),
     "tnet-lf": Entry(TNetClassifier),
     "tnet-as": Entry(TNetClassifier, {"gated": True, "filters": 100, "reach": 30}),
-    "aen-bert": Entry(AENClassifier, {"scoring": "dot"}, BERT),
+    "aen-bert": Entry(AENClassifier, {"scoring": "cosine"}, BERT),
     "lcf-atepc": Entry(LCFClassifier, {"pooling": "aspect"}, BERT),
     "bert-ada": RECIPES["bert-spc"],
     "mdre": Entry(MDREClassifier),

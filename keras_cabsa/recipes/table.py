@@ -23,5 +23,7 @@ def best(model: str = "c-roberta", **settings: Any) -> Recipe:
         backbone = settings.get("backbone", usual.backbone)
         start = settings.get("start", presets.ready_on(backbone))
         own = {"start": start} if start else {"lora_rank": 32}
-        recipe = recipe.changed(own | {"global_clipnorm": 1.0}, batch_size=32)
+        recipe = recipe.changed(
+            own | {"global_clipnorm": 1.0}, batch_size=32, epochs=3 if start else None
+        )
     return recipe.changed(settings)

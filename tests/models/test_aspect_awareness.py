@@ -58,7 +58,7 @@ def test_a_blind_model_gets_half(tmp_path):
     assert accuracy_after_training("lstm", tmp_path) == 0.5
 
 
-@pytest.mark.parametrize(("scoring", "differs"), [("additive", False), ("dot", True)])
+@pytest.mark.parametrize(("scoring", "differs"), [("additive", False), ("cosine", True)])
 def test_aens_published_attention_favours_one_key_whatever_the_query(scoring, differs):
     layer = cabsa.layers.MultiHeadAdditiveAttention(4, num_heads=1, scoring=scoring)
     keys, mask = np.eye(4, dtype="float32")[None], np.ones((1, 4), bool)
