@@ -44,7 +44,7 @@ def export(name, base, folder):
         Encoder(network).eval(),
         tuple(map(torch.tensor, trial.values())),
         path,
-        input_names=INPUTS,
+        input_names=[*INPUTS],
         dynamic_axes={key: {0: "rows", 1: "steps"} for key in INPUTS},
         dynamo=False,
     )

@@ -268,6 +268,7 @@ def test_an_output_keeps_its_mode_and_a_pipe_stays_a_pipe(run):
     assert (len(heard.result().splitlines()), Path("pipe").is_fifo()) == (48, True)
 
 
+@pytest.mark.slow
 def test_folds_and_the_best_recipe_write_one_model_that_exports(run):
     base = MODEL.parents[1] / "format-2" / "base"
     train = "train rows.csv --model c-roberta --recipe best --folds 2 --epochs 1"

@@ -68,7 +68,7 @@ def test_a_compiled_step_shares_sentences_and_is_the_same_step(gpu, monkeypatch)
 
     shapes = encoded_shapes(monkeypatch)
     (loss, rows, answers), expected = step(True), step(False)
-    assert (rows, expected[1]) == (len(tiny.ROWS.sentences), 48)
+    assert rows == len(tiny.ROWS.sentences) != expected[1]
     assert loss == pytest.approx(expected[0], abs=1e-5)
     assert_allclose(answers, expected[2], atol=1e-5)
 

@@ -50,8 +50,12 @@ def test_commands_and_their_flags(pin):
         assert not [*breaks(before, now[command])], command
 
 
-def test_output_keys_and_signatures(pin, tmp_path):
-    now = surface.output_keys(tmp_path)
+@pytest.fixture(scope="module")
+def now(tmp_path_factory):
+    return surface.output_keys(tmp_path_factory.mktemp("surface"))
+
+
+def test_output_keys_and_signatures(pin, now):
     for name, before in released(pin, "keys").items():
         assert set(before) <= set(now[name]), name
         assert not name.endswith(" inputs") or before == now[name]
