@@ -87,18 +87,19 @@ def test_rows_of_any_length_take_three_shapes(gpu):
 
 
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="It counts JAX's traces")
-def test_a_second_posce_update_compiles_nothing(gpu, monkeypatch):
+def test_posce_updates_compile_two_sizes_a_width_whatever_the_rows(gpu, monkeypatch):
     model, gather = tiny.model("c-roberta", posce=True), cabsa.shapley.WordGame._gather
     shapes = encoded_shapes(monkeypatch)
     spy = staticmethod(lambda *inputs: shapes.append("gather") or gather(*inputs))
     monkeypatch.setattr(cabsa.shapley.WordGame, "_gather", spy)
-    counts = []
-    for rows in (tiny.TRAIN[:40], tiny.TRAIN[40:90]):
+    for count in range(40, 64, 4):
+        rows = tiny.TRAIN[:count]
         callback = cabsa.callbacks.PosCE(rows)
         callback.set_model(model)
         callback.update()
-        counts.append(len(shapes))
-    assert 2 <= counts[0] == counts[1] <= 4
+    batches = [shape for shape in shapes if shape != "gather"]
+    assert set(batches) <= {(8, 32), (1024, 32), (8, 64), (512, 64)}
+    assert 0 < shapes.count("gather") == len(batches) == len(set(batches))
 
 
 @pytest.mark.skipif(not IS_TORCH, reason="The other backends compile the step")
