@@ -1,12 +1,9 @@
-"""Writes results/folds.md and its figure from the runs that have finished."""
-
-from pathlib import Path
+"""Writes results/folds.md from the runs that have finished."""
 
 from study import fold_plan
 from study.cells import table
 
 PAGE = fold_plan.FOLDER.with_suffix(".md")
-FIGURE = Path(__file__).parents[2] / "docs" / "images" / "folds.png"
 INTRODUCTION = """\
 # The study of recipes, in full
 
@@ -30,8 +27,6 @@ def section(name, part):
         for on in result.predictions:
             cells = result.table(on)
             lines.append(table([f"On: {on}", *cells.columns], cells.itertuples()))
-        if name == fold_plan.DRAWN:
-            result.plot().savefig(FIGURE, dpi=110)
     return "\n\n".join(lines)
 
 

@@ -80,13 +80,13 @@ LEADS = {
     "clipping": SMALL.changed({"global_clipnorm": 1.0}),
     "dropout, 8 epochs": SMALL.changed({"token_dropout": 0.5}, epochs=8),
     "pair input": SMALL.changed({"input_form": "pair"}),
-    "from reviews-small": SMALL.changed({"start": "reviews-small"}),
+    "started on reviews-small": SMALL.changed({"start": "reviews-small"}),
 }
 LARGE = "hf://FacebookAI/roberta-large"
 BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)
 STARTED = BASE.changed({"start": "reviews-base"}, epochs=3)
 STACKED = {
-    "from reviews-base": STARTED,
+    "started on reviews-base": STARTED,
     "and joins": STARTED.changed(joins=0.5),
     "and PosCE": STARTED.changed({"posce": True}),
     "and dropout, 6 epochs": STARTED.changed({"token_dropout": 0.5}, epochs=6),
@@ -95,7 +95,7 @@ STACKED = {
 }
 BEST = {
     "best": Recipe(**vars(cabsa.recipes.best())),
-    "best, without a ready start": Recipe(**vars(cabsa.recipes.best(start=None))),
+    "best without a ready start": Recipe(**vars(cabsa.recipes.best(start=None))),
 }
 TNET = Recipe("tnet-lf")
 TNETS = {
@@ -104,7 +104,6 @@ TNETS = {
 }
 BASELINES = {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")}
 ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
-DRAWN = "stacked-laptop14"
 PARTS = {
     # These alone see a test set, and no choice rests on them.
     **{

@@ -15,7 +15,7 @@ from keras_cabsa._core import backends
 CPU_TOKENS, GPU_TOKENS = 2048, 32_768
 _FIRST_WITH_BFLOAT16 = 8  # Ampere's compute capability.
 _INSTALLS = {
-    "tensorflow": 'pip install "keras-cabsa[gpu]"',
+    "tensorflow": 'our gpu extra: pip install ".[gpu]"',
     "jax": 'pip install "jax[cuda12]"',
     "torch": "a CUDA build of PyTorch",
 }

@@ -74,7 +74,7 @@ def _of_model(name: str, backbone: str | None) -> dict[str, Any]:
         "format": ".keras file" if Path(name).expanduser().is_file() else "preset",
         "model": model.name,
         "labels": list(model.labels),
-        "base": [origin.name for origin in origins if origin],
+        "base": [*dict.fromkeys(origin.name for origin in origins if origin)],
         "finds_aspects": model.finds_aspects,
         "posce": bool(model.posce_layers()),
         "context": model.preprocessor.context,
