@@ -5,7 +5,10 @@ import dataclasses
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 import keras_cabsa as cabsa
+from keras_cabsa.recipes.folds import Run, fingerprint
 from study import controls, robustness
 from study.plan import MINILM
 
@@ -19,6 +22,24 @@ class Recipe(cabsa.recipes.Recipe):
         model = super().build(rows)
         model.mixed_precision = True
         return model
+
+
+@dataclasses.dataclass(frozen=True)
+class Student(Recipe):
+    """Learns the mean probabilities of the members of `STACKED` for the same fold."""
+
+    teachers: tuple = ()
+
+    def fit(self, model, rows, *, seed=0, **options):
+        answers = [self.answers_of(name, rows) for name in self.teachers]
+        return super().fit(model, rows, seed=seed, y=np.mean(answers, 0), **options)
+
+    def answers_of(self, name, rows):
+        parts = cabsa.datasets.load_split("laptop14", "train").folds(3, seed=0)
+        fold = [fingerprint(kept) for kept, _ in parts].index(fingerprint(rows))
+        run = Run(STACKED[name], rows, 0, fold)
+        teacher = run.trained(run.path(FOLDER, ".weights.npz"), verbose=2)
+        return teacher.predict(rows.with_restored_spacing(), verbose=0)
 
 
 @dataclasses.dataclass
@@ -81,6 +102,7 @@ LEADS = {
     "dropout, 8 epochs": SMALL.changed({"token_dropout": 0.5}, epochs=8),
     "pair input": SMALL.changed({"input_form": "pair"}),
     "started on reviews-small": SMALL.changed({"start": "reviews-small"}),
+    "soft labels": Student(**vars(SMALL), teachers=("roberta-large", "and PosCE")),
 }
 LARGE = "hf://FacebookAI/roberta-large"
 BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)

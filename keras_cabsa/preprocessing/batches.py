@@ -67,6 +67,8 @@ class Batches(keras.utils.PyDataset):
     Args:
         encoded, label_ids: The tokenised rows, and each one's index among the labels.
         sample_weight: Each row's weight in the loss.
+        targets: The first rows' probabilities, to learn in place of their labels. Later
+            rows then get one-hot labels, and those labelled -1 get zeros.
         batch_size: The rows in a batch.
         seed: Repeats the shuffling.
         names: The features to keep.
@@ -84,6 +86,7 @@ class Batches(keras.utils.PyDataset):
         label_ids: np.ndarray,
         *,
         sample_weight: np.ndarray | None = None,
+        targets: np.ndarray | None = None,
         batch_size: int = 16,
         names: Collection[str] | None = None,
         order: str = "shuffled",
@@ -96,6 +99,10 @@ class Batches(keras.utils.PyDataset):
         if batch_size < 1:
             raise ValueError(f"`batch_size` must be positive, got {batch_size!r}.")
         self.encoded, self.label_ids = encoded, label_ids
+        self._targets = None
+        if targets is not None:
+            one_hot = label_ids[len(targets) :, None] == np.arange(targets.shape[1])
+            self._targets = np.r_[targets, one_hot].astype("float32")
         self.sample_weight, self.batch_size = sample_weight, batch_size
         self.names, self.order, self.few_shapes = names, order, few_shapes
         self.devices, self._process = devices, backends.this_process()
@@ -158,6 +165,8 @@ class Batches(keras.utils.PyDataset):
         if self._packs:
             features[SENTENCE_SLOTS] = np.zeros((size, self._sentences), "int32")
         batch = [features, np.where(real, self.label_ids[rows], NO_LABEL)]
+        if self._targets is not None:
+            batch[1] = self._targets[rows] * real[:, None]
         if self.few_shapes:  # Keras's mean loss counts the filling, which this undoes.
             weights = 1.0 if self.sample_weight is None else self.sample_weight[rows]
             growth = len(self) * size / len(self.encoded)

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 
 from keras_cabsa import models, training
+from keras_cabsa._core import devices
 from keras_cabsa._core.checks import check_positive
 from keras_cabsa.callbacks import PosCE
 from keras_cabsa.datasets import AspectDataset
@@ -121,14 +122,23 @@ class Recipe:
             )
         if options.get("verbose", "auto"):
             print(model.predictor.describe_device(training=True), flush=True)
-        return model.fit(
-            rows,
-            epochs=epochs,
-            batch_size=self.batch_size,
-            class_weight="balanced" if self.class_weights else None,
-            callbacks=[*own, *callbacks],
-            **options,
-        )
+        try:
+            return model.fit(
+                rows,
+                epochs=epochs,
+                batch_size=self.batch_size,
+                class_weight="balanced" if self.class_weights else None,
+                callbacks=[*own, *callbacks],
+                **options,
+            )
+        except Exception as error:
+            if not devices.is_out_of_memory(error):
+                raise
+            raise RuntimeError(
+                "Training ran out of memory with batches of "
+                f"{self.batch_size or model.default_batch_size} rows. Lower `batch_size` "
+                "(--batch-size), or train adapters with `lora_rank` (--set lora_rank=16)."
+            ) from error
 
     def updates_posce(self, model: AspectClassifier) -> bool:
         """Tells whether `fit` fills the table of `model`: if asked to, or empty."""

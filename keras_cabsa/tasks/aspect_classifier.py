@@ -291,7 +291,10 @@ class AspectClassifier(keras.Model):
     ) -> Batches:
         rows = feeding.labelled_rows(x, y, self.labels)
         weights = feeding.row_weights(rows, self.labels, weights, None)
-        batches = self.batches(rows, weights, batch_size=batch_size or 32, order="sorted")
+        soft = feeding.soft_labels(y, rows, self.labels)
+        batches = self.batches(
+            rows, weights, batch_size=batch_size or 32, order="sorted", targets=soft
+        )
         batches.scored_rows = rows
         return batches
 
@@ -317,8 +320,9 @@ class AspectClassifier(keras.Model):
         """Is Keras's `fit`.
 
         On raw rows, `validation_split` holds out whole sentences, and `class_weight`
-        may also be keyed by label or be "balanced". With glibc, the process keeps its
-        freed memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
+        may also be keyed by label or be "balanced". `y` may hold labels, or a teacher's
+        probabilities in the order of `labels`. With glibc, the process keeps its freed
+        memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
         """
         allocator.keep_freed_memory()
         held = validation_data
@@ -326,13 +330,16 @@ class AspectClassifier(keras.Model):
         if is_raw := feeding.is_raw(x):
             rows = feeding.labelled_rows(x, y, self.labels)
             weights = feeding.row_weights(rows, self.labels, sample_weight, class_weight)
+            soft = feeding.soft_labels(y, rows, self.labels)
             if validation_split and validation_data is None:
-                rows, weights, valid = feeding.held_out(rows, weights, validation_split)
+                valid, rows, weights, soft = feeding.held_out(
+                    rows, validation_split, weights, soft
+                )
                 held = (valid,)
             self.training_data = (*self.training_data, feeding.describe(rows))
             size = batch_size or self.default_batch_size
             order = "shuffled" if shuffle else "given"
-            x = self.batches(rows, weights, batch_size=size, order=order)
+            x = self.batches(rows, weights, batch_size=size, order=order, targets=soft)
             y = sample_weight = class_weight = batch_size = None
             validation_split, shuffle = 0.0, False
         if feeding.is_raw(held[0]):

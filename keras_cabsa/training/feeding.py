@@ -27,8 +27,10 @@ def is_raw(x: Any) -> bool:
 
 
 def labelled_rows(x: Any, y: Any, labels: Sequence[str]) -> AspectDataset:
-    """Reads `x`, and takes its labels from `y` (names or ids) if that is given."""
+    """Reads `x`, and takes its labels from any `y`: names, ids or probabilities."""
     rows = as_dataset(x, labelled=y is None)
+    if (probabilities := soft_labels(y, rows, labels)) is not None:
+        y = probabilities.argmax(axis=1)
     if y is not None:
         y = _one_a_row("y", y, rows)
         if y.dtype.kind in "iu":
@@ -41,6 +43,21 @@ def labelled_rows(x: Any, y: Any, labels: Sequence[str]) -> AspectDataset:
     return rows
 
 
+def soft_labels(y: Any, rows: AspectDataset, labels: Sequence[str]) -> np.ndarray | None:
+    """Returns `y` if it gives each row a probability for each label, and else None."""
+    if np.ndim(y) != 2:
+        return None
+    y, shape = np.asarray(y), (len(rows), len(labels))
+    if y.shape != shape:
+        raise ValueError(
+            f"`y` must have one label for each of the {len(rows)} rows kept, or be their "
+            f"probabilities, of shape {shape}. Got shape {y.shape}."
+        )
+    if y.dtype.kind not in "biuf" or (y < 0).any() or not np.allclose(y.sum(1), 1, 0.01):
+        raise ValueError("Each row of `y` must hold probabilities that add up to 1.")
+    return y.astype("float32")
+
+
 def describe(rows: AspectDataset) -> str:
     """Returns a note of training rows that holds none of their text."""
     counts = ", ".join(f"{count:,} {label}" for label, count in rows.label_counts.items())
@@ -48,14 +65,12 @@ def describe(rows: AspectDataset) -> str:
     return f"{len(rows):,} rows{sources} ({counts})"
 
 
-def held_out(
-    rows: AspectDataset, weights: np.ndarray | None, fraction: float
-) -> tuple[AspectDataset, np.ndarray | None, AspectDataset]:
-    """Returns the rows that are left to train on, their weights, and the others."""
+def held_out(rows: AspectDataset, fraction: float, *columns: Any) -> tuple[Any, ...]:
+    """Returns the held-out rows, those left to train on, and their part of each array."""
     kept, valid = rows.split(fraction)
     texts = set(kept.texts)
     is_kept = [text in texts for text in rows.texts]
-    return kept, None if weights is None else weights[is_kept], valid
+    return valid, kept, *(None if each is None else each[is_kept] for each in columns)
 
 
 def with_finders_rows(

@@ -90,6 +90,18 @@ def test_errors_are_one_plain_message(run, line, message):
     assert re.search(message, run(line, fails=True))
 
 
+def test_training_that_runs_out_of_memory_says_what_to_change(run, monkeypatch):
+    class ResourceExhaustedError(Exception):
+        pass
+
+    def fit(*args, **kwargs):
+        raise ResourceExhaustedError("OOM when allocating tensor")
+
+    monkeypatch.setattr(cabsa.models.AspectClassifier, "fit", fit)
+    line = "train rows.csv --model lstm --vectors vectors.txt --out m.keras"
+    assert "batches of 32 rows. Lower `batch_size`" in run(line, fails=True)
+
+
 def test_predict_keeps_columns_and_order_across_chunks(run, monkeypatch):
     monkeypatch.setattr(cli.scoring, "ROWS_AT_ONCE", 7)
     frame = tiny.ROWS.to_frame().assign(id=[f"00{at}" for at in range(48)])
