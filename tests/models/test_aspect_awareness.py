@@ -2,6 +2,7 @@
 
 import itertools
 
+import keras
 import numpy as np
 import pytest
 import soundfile
@@ -68,3 +69,13 @@ def test_aens_published_attention_favours_one_key_whatever_the_query(scoring, di
         dense.kernel.assign(np.eye(4))
     favourites = tiny.numpy(layer(keys, queries, mask))[0].argmax(axis=1)
     assert (len(set(favourites)) > 1) == differs
+
+
+def test_cosine_attention_trains_on_a_vector_of_zeros():
+    steps, mask = keras.Input((2, 4)), keras.Input((2,))
+    layer = cabsa.layers.MultiHeadAdditiveAttention(4, num_heads=1, scoring="cosine")
+    network = keras.Model([steps, mask], layer(steps, steps, mask))
+    network.compile("sgd", "mse")
+    inputs = np.array([[[1, 2, 3, 4], [0, 0, 0, 0]]], "float32")
+    network.train_on_batch([inputs, np.ones((1, 2))], inputs)
+    assert all(np.isfinite(weight).all() for weight in network.get_weights())
