@@ -127,6 +127,7 @@ TNETS = {
     "reach 20, 150 wide": TNET.changed({"reach": 20, "hidden_dim": 150, "filters": 150}),
 }
 BASELINES = {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")}
+BASELINES["tagging weight 10"] = BASELINES["lcf-atepc"].changed({"tagging_weight": 10.0})
 ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
 PARTS = {
     # These alone see a test set, and no choice rests on them.
@@ -154,6 +155,11 @@ PARTS = {
     "evidence-restaurant14": Part(
         f"Complex values and PosCE. {ON_MINILM}", "restaurant14", EVIDENCE
     ),
-    "baselines": Part(f"Baselines on Laptop14. {ON_MINILM}", "laptop14", BASELINES),
+    "baselines": Part(
+        f"Baselines on Laptop14. The last is `lcf-atepc` too. {ON_MINILM}",
+        "laptop14",
+        BASELINES,
+        keep_members=True,
+    ),
     "tnet": Part("`tnet-lf` on Laptop14.", "laptop14", TNETS, keep_members=True),
 }

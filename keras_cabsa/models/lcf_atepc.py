@@ -28,8 +28,8 @@ class LCFClassifier(BackboneArchitecture):
         focus, threshold: As in `layers.LCFHeads`.
         pooling: The same. `create` gives "aspect", since the published "first" hardly
             tells a sentence's aspects apart.
-        tagging_weight: The factor on the tagger's loss, 1 in the paper. That loss is a
-            mean over mostly easy words, and at 1 the classifier's drowns it.
+        tagging_weight: The factor on the tagger's loss, 1 in the paper. More finds
+            aspects better and labels them worse, and `create` gives 2.
         tagger_in_heads: Whether the tagger's weights lie where format 1 stored them.
     """
 

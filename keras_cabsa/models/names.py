@@ -55,7 +55,7 @@ RECIPES |= {
     "tnet-lf": Entry(TNetClassifier),
     "tnet-as": Entry(TNetClassifier, {"gated": True, "filters": 100, "reach": 30}),
     "aen-bert": Entry(AENClassifier, {"scoring": "cosine"}, BERT),
-    "lcf-atepc": Entry(LCFClassifier, {"pooling": "aspect"}, BERT),
+    "lcf-atepc": Entry(LCFClassifier, {"pooling": "aspect", "tagging_weight": 2.0}, BERT),
     "bert-ada": RECIPES["bert-spc"],
     "mdre": Entry(MDREClassifier),
     "mcnn-lstm": Entry(MCNNLSTMClassifier),
