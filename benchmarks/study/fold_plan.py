@@ -123,6 +123,7 @@ TNET = Recipe("tnet-lf")
 TNETS = {
     "dropout 0.5, rate 2e-3": TNET.changed({"dropout": 0.5, "learning_rate": 2e-3}),
     "dropout 0.3, rate 1e-3": TNET.changed({"dropout": 0.3, "learning_rate": 1e-3}),
+    "30 epochs": TNET.changed(epochs=30),
     "reach 12": TNET.changed({"reach": 12}),
     "reach 20, 150 wide": TNET.changed({"reach": 20, "hidden_dim": 150, "filters": 150}),
 }
