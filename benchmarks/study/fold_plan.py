@@ -160,7 +160,6 @@ PARTS = {
         f"Baselines on Laptop14. The last is `lcf-atepc` too. {ON_MINILM}",
         "laptop14",
         BASELINES,
-        keep_members=True,
     ),
     "tnet": Part("`tnet-lf` on Laptop14.", "laptop14", TNETS, keep_members=True),
 }

@@ -11,6 +11,7 @@ from keras_cabsa.layers.functions import (
     join_heads,
     masked_softmax,
     split_heads,
+    unit_length,
 )
 
 # Lets a word find itself in a sentence from the first step on.
@@ -53,7 +54,7 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
         keys = split_heads(self.key(keys), self.num_heads)
         if self.scoring == "cosine":
             queries = split_heads(self.key(queries), self.num_heads)
-            ours, theirs = _unit_length(queries), _unit_length(keys)
+            ours, theirs = (unit_length(x, min_square=1e-8) for x in (queries, keys))
             scores = ops.matmul(ours * _SHARPNESS, ops.swapaxes(theirs, 2, 3))
         else:
             queries = split_heads(self.query(queries), self.num_heads)
@@ -73,10 +74,3 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("units", "num_heads", "scoring")
         return super().get_config() | {name: getattr(self, name) for name in names}
-
-
-def _unit_length(vectors: Tensor) -> Tensor:
-    # Not `ops.normalize`, whose gradient at a zero vector can be NaN.
-    exact = ops.cast(vectors, "float32")
-    squares = ops.sum(ops.square(exact), axis=-1, keepdims=True)
-    return ops.cast(exact * ops.rsqrt(ops.maximum(squares, 1e-8)), vectors.dtype)

@@ -8,7 +8,7 @@ from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_choice
 from keras_cabsa._core.graphs import serializable
 from keras_cabsa.layers.complex_projection import ComplexProjection
-from keras_cabsa.layers.functions import project, regularizer_configs
+from keras_cabsa.layers.functions import project, regularizer_configs, unit_length
 
 FORMS = ("linear", "polar", "random")
 
@@ -105,8 +105,7 @@ class ComplexEmbedding(keras.layers.Layer):
             real, imaginary = self.projection(look_up(self.vectors))
         if not self.normalize:
             return real, imaginary
-        both = ops.cast(ops.concatenate([real, imaginary], -1), "float32")
-        both = both * ops.rsqrt(ops.maximum(ops.sum(both**2, -1, keepdims=True), 1e-12))
+        both = unit_length(ops.concatenate([real, imaginary], -1))
         real, imaginary = ops.split(ops.cast(both, self.compute_dtype), 2, -1)
         return real, imaginary
 

@@ -61,6 +61,13 @@ def masked_softmax(scores: Tensor, mask: Tensor | None, axis: int = -1) -> Tenso
     return ops.cast(ops.where(mask, weights, 0.0), scores.dtype)
 
 
+def unit_length(vectors: Tensor, min_square: float = 1e-12) -> Tensor:
+    """Scales the last axis to length 1. Unlike `ops.normalize`, it can train at zero."""
+    exact = ops.cast(vectors, "float32")
+    squares = ops.sum(ops.square(exact), axis=-1, keepdims=True)
+    return ops.cast(exact * ops.rsqrt(ops.maximum(squares, min_square)), vectors.dtype)
+
+
 def mean_crossentropy(ids: Tensor, logits: Tensor) -> Tensor:
     """Averages over the places whose id is not -1."""
     classes = ops.arange(ops.shape(logits)[-1], dtype="int32")

@@ -8,6 +8,7 @@ from keras_cabsa import layers
 from keras_cabsa._core.backends import Tensor, replica_share
 from keras_cabsa._core.graphs import serializable
 from keras_cabsa.datasets.vectors import WordVectors
+from keras_cabsa.layers.functions import unit_length
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.word_architecture import WordInputs, WordVectorArchitecture
 from keras_cabsa.training.loss import label_rows
@@ -95,8 +96,7 @@ class MCNNLSTMClassifier(WordVectorArchitecture):
 
 def verification_loss(encodings: Tensor, labels: Tensor) -> Tensor:
     """Is the cross-entropy of `sigmoid(cosine)` as a guess that two labels are equal."""
-    encodings = ops.cast(encodings, "float32")
-    unit = encodings * ops.rsqrt(ops.sum(encodings**2, axis=1, keepdims=True) + 1e-12)
+    unit = unit_length(ops.cast(encodings, "float32"))
     cosines, same = (ops.matmul(x, ops.transpose(x)) for x in (unit, labels))
     real = ops.sum(labels, axis=1)
     pairs = ops.triu(real[:, None] * real, 1)
