@@ -1,5 +1,7 @@
 """Writes results/folds.md from the runs that have finished."""
 
+from keras_cabsa.evaluation.comparing import MIXED
+from keras_cabsa.text.sentences import sentence_key
 from study import fold_plan
 from study.cells import table
 
@@ -12,8 +14,17 @@ INTRODUCTION = """\
 the method, and [fold_plan.py](../study/fold_plan.py) defines each contender.
 
 Accuracy and macro-F1 are in percent. A difference is from the first row, with its 95%
-interval, and a lower log loss is better.
+interval, and a lower log loss is better. A mixed sentence is "told apart" if a model gives
+its aspects more than one label.
 """
+
+
+def told_apart(runs):
+    answers = {}
+    for seed, (rows, probabilities) in enumerate(runs):
+        for text, label in zip(rows.texts, probabilities.argmax(axis=1), strict=True):
+            answers.setdefault((seed, sentence_key(text)), set()).add(label)
+    return f"{sum(len(labels) > 1 for labels in answers.values())} of {len(answers)}"
 
 
 def section(name, part):
@@ -24,8 +35,10 @@ def section(name, part):
         lines.append(f"**Not run:** {'; '.join(missing)}.")
     if done:
         result = part.run(done)
-        for on in result.predictions:
+        for on, by_model in result.predictions.items():
             cells = result.table(on)
+            if on == MIXED:
+                cells["Told apart"] = [*map(told_apart, by_model.values())]
             lines.append(table([f"On: {on}", *cells.columns], cells.itertuples()))
     return "\n\n".join(lines)
 

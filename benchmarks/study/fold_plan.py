@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 from unittest import mock
 
+import keras
 import numpy as np
 
 import keras_cabsa as cabsa
@@ -87,6 +88,20 @@ def distance_table(rows, epochs):
     return [controls.DistanceTable(rows, cabsa.callbacks.PosCE.default_epoch(epochs))]
 
 
+def tnet_from_small_weights(rows, **settings):
+    """Starts as the code of TNet's authors does: weights within 0.01, and no biases."""
+    model = cabsa.models.create("tnet-lf", rows, **settings)
+    for weight in model.trainable_weights:
+        weight.assign(keras.random.uniform(weight.shape, -0.01, 0.01) * (weight.ndim > 1))
+    return model
+
+
+def tnet_as_published(rows):
+    model = tnet_from_small_weights(rows, dropout=0.3)
+    model.change_recipe(learning_rate=1e-3, warmup=None)
+    return model
+
+
 SMALL = Recipe("c-roberta", MINILM)
 EVIDENCE = {
     "c-roberta": SMALL,
@@ -111,9 +126,10 @@ STACKED = {
     "started on reviews-base": STARTED,
     "and joins": STARTED.changed(joins=0.5),
     "and PosCE": STARTED.changed({"posce": True}),
-    "and dropout, 6 epochs": STARTED.changed({"token_dropout": 0.5}, epochs=6),
-    "new adapters": BASE.changed({"lora_rank": 32}),
-    "roberta-large": BASE.changed({"lora_rank": 32, "backbone": LARGE}, epochs=3),
+    # With batches of 32, three epochs are too few steps for it to fit its own rows.
+    "roberta-large": BASE.changed(
+        {"lora_rank": 32, "backbone": LARGE, "learning_rate": 3e-4}, batch_size=16
+    ),
 }
 BEST = {
     "best": Recipe(**vars(cabsa.recipes.best())),
@@ -126,6 +142,8 @@ TNETS = {
     "30 epochs": TNET.changed(epochs=30),
     "reach 12": TNET.changed({"reach": 12}),
     "reach 20, 150 wide": TNET.changed({"reach": 20, "hidden_dim": 150, "filters": 150}),
+    "small first weights": Recipe(tnet_from_small_weights),
+    "the authors' training": Recipe(tnet_as_published, epochs=20, batch_size=64),
 }
 BASELINES = {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")}
 BASELINES["tagging weight 10"] = BASELINES["lcf-atepc"].changed({"tagging_weight": 10.0})
