@@ -180,4 +180,10 @@ PARTS = {
         BASELINES,
     ),
     "tnet": Part("`tnet-lf` on Laptop14.", "laptop14", TNETS, keep_members=True),
+    "tnet-start": Part(
+        "The best of those against the first, with more seeds.",
+        "laptop14",
+        {name: TNETS[name] for name in ("dropout 0.5, rate 2e-3", "small first weights")},
+        seeds=3,
+    ),
 }
