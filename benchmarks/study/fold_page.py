@@ -14,8 +14,8 @@ INTRODUCTION = """\
 the method, and [fold_plan.py](../study/fold_plan.py) defines each contender.
 
 Accuracy and macro-F1 are in percent. A difference is from the first row, with its 95%
-interval, and a lower log loss is better. A mixed sentence is "told apart" if a model gives
-its aspects more than one label.
+interval, and a lower log loss is better. A mixed sentence is "told apart" if a model
+gives its aspects more than one label.
 """
 
 

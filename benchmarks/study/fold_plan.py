@@ -24,6 +24,10 @@ class Recipe(cabsa.recipes.Recipe):
         model.mixed_precision = True
         return model
 
+    @classmethod
+    def of(cls, recipe):
+        return cls(**vars(recipe) | {"partners": tuple(map(cls.of, recipe.partners))})
+
 
 @dataclasses.dataclass(frozen=True)
 class Student(Recipe):
@@ -119,21 +123,24 @@ LEADS = {
     "started on reviews-small": SMALL.changed({"start": "reviews-small"}),
     "soft labels": Student(**vars(SMALL), teachers=("roberta-large", "and PosCE")),
 }
-LARGE = "hf://FacebookAI/roberta-large"
 BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)
 STARTED = BASE.changed({"start": "reviews-base"}, epochs=3)
+LARGE = Recipe.of(cabsa.recipes.best(start=None))
 STACKED = {
     "started on reviews-base": STARTED,
     "and joins": STARTED.changed(joins=0.5),
     "and PosCE": STARTED.changed({"posce": True}),
-    # With batches of 32, three epochs are too few steps for it to fit its own rows.
-    "roberta-large": BASE.changed(
-        {"lora_rank": 32, "backbone": LARGE, "learning_rate": 3e-4}, batch_size=16
+    "roberta-large": LARGE,
+    "joins, with roberta-large as partner": STARTED.changed(joins=0.5, partners=(LARGE,)),
+    "joins, with PosCE as partner": STARTED.changed(
+        joins=0.5, partners=(STARTED.changed({"posce": True}),)
     ),
 }
+WHOLE = Recipe.of(cabsa.recipes.best())
 BEST = {
-    "best": Recipe(**vars(cabsa.recipes.best())),
-    "best without a ready start": Recipe(**vars(cabsa.recipes.best(start=None))),
+    "its members on reviews-base": WHOLE.changed(partners=()),
+    "its members on roberta-large": LARGE,
+    "best": WHOLE,
 }
 TNET = Recipe("tnet-lf")
 TNETS = {

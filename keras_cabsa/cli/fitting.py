@@ -33,7 +33,7 @@ class Job:
         keras.utils.set_random_seed(self.seed)
         with options.progress_to_stderr():
             network = self.recipe.build(training)
-        epochs = self.recipe.epochs or network.default_epochs
+        epochs = self.recipe.epochs_for(network, training)
         update = cabsa.callbacks.PosCE.default_epoch(epochs)
         update *= self.recipe.updates_posce(network)
         backups = self._backups(share)
@@ -86,7 +86,7 @@ class Job:
                 folder=backups,
                 verbose=options.verbosity(),
             )
-        self._save(folds.model, backups, f"{count} members")
+        self._save(folds.model, backups, f"{len(folds.model.members)} members")
         report = cabsa.evaluation.score_probabilities(
             folds.probabilities, self.rows, folds.model.labels
         )

@@ -13,7 +13,7 @@ from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
 from keras_cabsa.evaluation.paired import Predictions
 from keras_cabsa.recipes import Recipe
-from keras_cabsa.recipes.folds import Run, fingerprint, store
+from keras_cabsa.recipes.folds import Run, fingerprint, runs_of, store
 from keras_cabsa.tasks import presets
 from keras_cabsa.tasks.calibration import best_temperature, with_temperature
 from keras_cabsa.text.characters import printable
@@ -55,11 +55,14 @@ def compare(
         verbose: As in Keras's `fit`.
     """
     check_positive("seeds", seeds)
-    recipes, rows, also = (
-        _recipes(contenders, epochs),
-        _training_rows(data),
-        dict(also or {}),
-    )
+    given, rows, also = _recipes(contenders), _training_rows(data), dict(also or {})
+    recipes = {
+        name: [
+            each if each.epochs else each.changed(epochs=epochs)
+            for each in recipe.members_for(rows)
+        ]
+        for name, recipe in given.items()
+    }
     if taken := also.keys() & {OUT_OF_FOLD, MIXED}:
         raise ValueError(f"`also` must use other names than {taken}.")
     fixed = {k: as_dataset(x, labelled=True) for k, x in also.items() if not callable(x)}
@@ -74,22 +77,23 @@ def compare(
             {name: make(held) for name, make in makers.items()} | fixed
             for _, held in parts
         ]
-        for name, recipe in recipes.items():
+        for name, members in recipes.items():
             predicted = []
             for at, ((kept, _), sets) in enumerate(zip(parts, scored, strict=True)):
                 title = (
                     f"{printable(name)}: seed {seed + 1}/{seeds}, fold {at + 1}/{folds}"
                 )
-                run = Run(recipe, kept, seed, at, name)
-                predicted.append(
+                answers = [
                     _predicted(run, sets, folder, keep_members, verbose, title)
-                )
+                    for run in runs_of(members, kept, seed, at, name)
+                ]
+                predicted.append({k: np.mean([x[k] for x in answers], 0) for k in sets})
             for on, each in _gathered(scored, predicted, fixed, rows.labels).items():
                 results.setdefault(on, {}).setdefault(name, []).append(each)
     return Comparison(results, folds=folds)
 
 
-def _recipes(contenders: Any, epochs: int | None) -> dict[str, Recipe]:
+def _recipes(contenders: Any) -> dict[str, Recipe]:
     if not isinstance(contenders, Mapping):
         names = [contenders] if isinstance(contenders, str) else contenders
         contenders = {str(name): name for name in names}
@@ -104,7 +108,7 @@ def _recipes(contenders: Any, epochs: int | None) -> dict[str, Recipe]:
             raise ValueError(
                 f"{model} is neither a stored model nor one of {', '.join(models.NAMES)}."
             )
-        recipes[name] = recipe.changed(epochs=recipe.epochs or epochs)
+        recipes[name] = recipe
     return recipes
 
 

@@ -28,8 +28,8 @@ class Folds:
 
     Args:
         model: The members as one model, with the temperature that suits `probabilities`.
-        probabilities: For each row, those of the member that did not train on it, after
-            that temperature. `evaluation.score_probabilities` scores them.
+        probabilities: For each row, those of the members that did not train on it,
+            after that temperature. `evaluation.score_probabilities` scores them.
     """
 
     model: Ensemble
@@ -47,7 +47,8 @@ def train_folds(
 ) -> Folds:
     """Trains one member for each fold of the sentences, on all the other folds.
 
-    Each member keeps its last epoch, so its fold has had no say in it.
+    Each member keeps its last epoch, so its fold has had no say in it. A recipe with
+    `partners` has one more member in each fold for each of them.
 
     Args:
         recipe: A `Recipe`, or its `model` alone.
@@ -60,25 +61,29 @@ def train_folds(
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
     rows = as_dataset(rows, labelled=True)
     parts = rows.folds(recipe.folds if folds is None else folds, seed=seed)
-    by_fold: list[np.ndarray] = []
+    recipes, by_fold = recipe.members_for(rows), [list[np.ndarray]() for _ in parts]
+    runs = [
+        run
+        for fold, (kept, _) in enumerate(parts)
+        for run in runs_of(recipes, kept, seed, fold)
+    ]
 
     def members() -> Iterator[AspectClassifier]:
-        for at, (kept, held) in enumerate(parts):
-            run = Run(recipe, kept, seed, at)
+        for at, run in enumerate(runs):
             backup = run.path(folder, ".weights.npz")
             if verbose:
                 resumed = ", which is trained already" * bool(backup and backup.exists())
-                print(f"Member {at + 1} of {len(parts)}{resumed}", flush=True)
+                print(f"Member {at + 1} of {len(runs)}{resumed}", flush=True)
             # All rows give the vocabulary, which members must have in common.
             member = run.trained(backup, verbose, built_for=rows)
-            by_fold.append(member.predict(held, verbose=0))
+            by_fold[run.fold].append(member.predict(parts[run.fold][1], verbose=0))
             yield member
 
     model = Ensemble(members())
     probabilities = np.zeros((len(rows), len(model.labels)), "float32")
     for (_, held), predicted in zip(parts, by_fold, strict=True):
         texts = set(held.texts)
-        probabilities[[text in texts for text in rows.texts]] = predicted
+        probabilities[[text in texts for text in rows.texts]] = np.mean(predicted, 0)
     temperature = best_temperature(probabilities, rows.label_ids(model.labels))
     model.predictor.temperature = temperature
     return Folds(model, with_temperature(probabilities, temperature))
@@ -137,6 +142,16 @@ class Run:
             arrays = {str(at): weight.numpy() for at, weight in enumerate(weights)}
             store(backup, arrays | {"notes": np.array(model.training_data)})
         return model
+
+
+def runs_of(
+    recipes: list[Recipe], rows: AspectDataset, seed: int, fold: int, name: str = ""
+) -> list[Run]:
+    """Returns the runs of one fold, for what `Recipe.members_for` gave."""
+    return [
+        Run(recipe, rows, seed, fold, f"{name}, partner {at}" if at else name)
+        for at, recipe in enumerate(recipes)
+    ]
 
 
 def store(path: Path, arrays: dict[str, Any]) -> None:

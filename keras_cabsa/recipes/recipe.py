@@ -2,8 +2,9 @@
 
 import dataclasses
 import json
+import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -18,6 +19,8 @@ from keras_cabsa.models import AspectClassifier
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
 FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
 JOINED_CLAUSES = 3
+# The fields that say which members there are, and not how one of them trains.
+_OF_THE_ENSEMBLE = ("folds", "partners", "min_rows")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +37,12 @@ class Recipe:
         restore_spacing: Whether pre-tokenised rows are trained on as people type them.
         callbacks: A function from the rows and the number of epochs to new callbacks. A
             model with PosCE gets `callbacks.PosCE` too, unless one is among them.
-        folds: How many members `train_folds` trains.
+        folds: How many parts `train_folds` splits the rows into.
+        steps: Unless `epochs` is given, there are as many epochs as it takes to reach
+            this many batches of the rows, so more rows take fewer epochs.
+        partners: Other recipes, which `train_folds` and `compare` train on each fold too.
+            Their answers are averaged with this one's, so they must read text alike.
+        min_rows: As a partner, the recipe is left out where there are fewer rows.
 
     Example:
         >>> recipe = Recipe("c-roberta", {"lora_rank": 16}, epochs=3, joins=0.5)
@@ -50,6 +58,9 @@ class Recipe:
     restore_spacing: bool = False
     callbacks: Callable[[AspectDataset, int], Iterable[Any]] | None = None
     folds: int = 5
+    steps: int | None = None
+    partners: Sequence["Recipe"] = ()
+    min_rows: int = 0
 
     def __post_init__(self) -> None:
         if isinstance(self.model, keras.Model):
@@ -61,15 +72,37 @@ class Recipe:
             raise ValueError(
                 "`settings` are for a named or stored model, not a function."
             )
-        for name in ("epochs", "batch_size"):
+        for name in ("epochs", "batch_size", "steps"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
         if not self.joins >= 0:
             raise ValueError(f"`joins` must be 0 or more, got {self.joins!r}.")
+        if not all(isinstance(each, Recipe) for each in self.partners):
+            raise TypeError(f"`partners` must be recipes, got {self.partners!r}.")
 
     def changed(self, settings: Mapping[str, Any] = {}, **fields: Any) -> "Recipe":
-        """Returns a copy with more `settings`, and with other `fields`."""
+        """Returns a copy with more `settings`, and with other `fields`.
+
+        Partners change alike. Another `backbone` or `start` drops them, since it may
+        read text differently.
+        """
+        if "partners" not in fields:
+            kept = () if settings.keys() & {"backbone", "start"} else self.partners
+            fields["partners"] = tuple(x.changed(settings, **fields) for x in kept)
         return dataclasses.replace(self, settings={**self.settings, **settings}, **fields)
+
+    def members_for(self, rows: AspectDataset) -> list["Recipe"]:
+        """Returns the recipe of each member of a fold: this one, then its partners."""
+        partners = (each for each in self.partners if len(rows) >= each.min_rows)
+        others = [member for each in partners for member in each.members_for(rows)]
+        return [self.changed(partners=()), *others]
+
+    def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
+        """Returns how many epochs `fit` trains `model` on `rows`."""
+        if self.epochs or not self.steps:
+            return self.epochs or model.default_epochs
+        batch_size = self.batch_size or model.default_batch_size
+        return math.ceil(self.steps * batch_size / len(rows))
 
     def build(self, rows: AspectDataset) -> AspectClassifier:
         """Returns a compiled model that has not yet trained on `rows`."""
@@ -112,7 +145,7 @@ class Recipe:
             **options: Other arguments of `fit`, such as `validation_data`.
         """
         rows = rows.with_restored_spacing() if self.restore_spacing else rows
-        epochs = self.epochs or model.default_epochs
+        epochs = self.epochs_for(model, rows)
         own = [*self.callbacks(rows, epochs)] if self.callbacks else []
         if self.updates_posce(model) and not any(isinstance(x, PosCE) for x in own):
             own.append(PosCE(rows, PosCE.default_epoch(epochs)))
@@ -158,6 +191,8 @@ class Recipe:
 
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
         fields = {
-            k: x for k, x in vars(self).items() if k != "folds" and x != defaults[k]
+            name: value
+            for name, value in vars(self).items()
+            if name not in _OF_THE_ENSEMBLE and value != defaults[name]
         }
         return json.dumps(fields, default=named, sort_keys=True)

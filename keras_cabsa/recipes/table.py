@@ -5,17 +5,23 @@ from typing import Any
 from keras_cabsa.models.names import RECIPES, check_name
 from keras_cabsa.recipes.recipe import Recipe
 from keras_cabsa.tasks import presets
+from keras_cabsa.tasks.backbone_architecture import ROBERTA
+
+LARGE = "hf://FacebookAI/roberta-large"
 
 
 def best(model: str = "c-roberta", **settings: Any) -> Recipe:
     """Returns the most accurate recipe that we know, to give to `train_folds`.
 
     It was chosen for `c-roberta`. If a ready model stands on the same backbone, each
-    member starts from it, and so from what it learned of other reviews.
+    member starts from it, and so from what it learned of other reviews. On 2,000 rows or
+    more, each member on roberta-base has a partner on roberta-large, since the two
+    make different errors.
 
     Args:
         model: One of `models.NAMES`.
-        **settings: Those of `models.create`. `start=None` leaves the ready model out.
+        **settings: Those of `models.create`. `start=None` leaves the ready model out,
+            and so for a RoBERTa model, only the members on roberta-large remain.
     """
     check_name(model)
     recipe, usual = Recipe(model, joins=0.5, restore_spacing=True), RECIPES[model]
@@ -26,4 +32,22 @@ def best(model: str = "c-roberta", **settings: Any) -> Recipe:
         recipe = recipe.changed(
             own | {"global_clipnorm": 1.0}, batch_size=32, epochs=3 if start else None
         )
+    if usual.backbone == ROBERTA and "backbone" not in settings:
+        if not start:
+            own = {key: value for key, value in settings.items() if key != "start"}
+            return _large(model).changed(own)
+        recipe = recipe.changed(partners=(_large(model),))
     return recipe.changed(settings)
+
+
+def _large(model: str) -> Recipe:
+    # In 150 steps it does not even fit its rows, so steps are counted, and not epochs.
+    adapters = {"lora_rank": 32, "learning_rate": 3e-4, "global_clipnorm": 1.0}
+    return Recipe(
+        model,
+        adapters | {"backbone": LARGE},
+        steps=380,
+        batch_size=16,
+        restore_spacing=True,
+        min_rows=2000,
+    )

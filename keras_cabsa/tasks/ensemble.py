@@ -32,8 +32,9 @@ class Ensemble(AspectClassifier):
         kept: list[Any] = []
         for member in members:  # One at a time, so that spare bases can be freed.
             _check_alike(kept[0] if kept else member, member)
-            moves = share_bases and kept and _have_equal_bases(kept[0], member)
-            kept.append(member.on_base_of(kept[0]) if moves else member)
+            owners = (x for x in kept if share_bases and _have_equal_bases(x, member))
+            owner = next(owners, None)
+            kept.append(member if owner is None else member.on_base_of(owner))
         if len(kept) < 2:
             raise ValueError(f"`members` must be two or more models, got {len(kept)}.")
         inputs, first = FeatureInputs(), kept[0]
@@ -63,22 +64,27 @@ class Ensemble(AspectClassifier):
         )
 
     def _graph_config(self) -> dict[str, Any]:
-        configs = {}
+        configs, owners = {}, []
         for at, member in enumerate(self.members):
             config = keras.saving.serialize_keras_object(member)
             config.pop("compile_config", None)
-            if at and _shares_base(self.members[0], member):
+            sharing = (i for i in range(at) if _shares_base(self.members[i], member))
+            owners.append(next(sharing, at))
+            if owners[-1] != at:
                 del config["config"]["backbone"], config["config"]["tokenizer"]
             configs[f"member_{at}"] = config
-        return {"members": configs}
+        return {"members": configs, "base_owners": owners}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Ensemble":
         config, members = storage.without_version(config), list[Any]()
-        for each in config.pop("members").values():
+        stored = config.pop("members").values()
+        # In format 3, only the first member lent its base.
+        owners = config.pop("base_owners", [0] * len(stored))
+        for each, owner in zip(stored, owners, strict=True):
             own = each["config"]
             if "lora_rank" in own and "backbone" not in own:
-                each = each | {"config": own | members[0].base}
+                each = each | {"config": own | members[owner].base}
             members.append(keras.saving.deserialize_keras_object(each))
         del config["labels"]
         # The weights are not loaded yet, so equal ones would prove nothing.

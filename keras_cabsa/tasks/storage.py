@@ -8,7 +8,7 @@ import keras
 from keras_cabsa._core.files import AnyPath
 from keras_cabsa._core.graphs import blank_backbones
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def without_version(config: dict[str, Any]) -> dict[str, Any]:

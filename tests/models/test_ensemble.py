@@ -1,7 +1,6 @@
 import zipfile
 from pathlib import Path
 
-import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -40,14 +39,19 @@ def test_it_answers_explains_and_is_stored_as_the_mean_on_one_base(tmp_path):
         assert_allclose(loaded.predict(ROWS, verbose=0), expected, atol=1e-5)
 
 
-def test_bases_that_differ_stay_apart(tmp_path):
-    members = [adapted(), adapted()]
-    weight = members[1].backbone.weights[0]
-    weight.assign(weight * 2)
+def test_each_of_two_bases_is_stored_once(tmp_path):
+    members = [adapted() for _ in range(4)]
+    for weight in (each.backbone.weights[0] for each in members[1::2]):
+        weight.assign(weight * 2)
     expected = np.mean([each.predict(ROWS, verbose=0) for each in members], axis=0)
-    cabsa.models.Ensemble(members).save(tmp_path / "model.keras")
-    loaded = keras.saving.load_model(tmp_path / "model.keras")
-    assert_allclose(loaded.predict(ROWS, verbose=0), expected, atol=1e-5)
+    model = cabsa.models.Ensemble(members)
+    model.save(tmp_path / "model.keras")
+    model.save_to_preset(tmp_path / "preset")
+    for name in ("model.keras", "preset"):
+        loaded = cabsa.models.load(tmp_path / name)
+        bases = [id(each.backbone) for each in loaded.members]
+        assert [*map(bases.index, bases)] == [0, 1, 0, 1]
+        assert_allclose(loaded.predict(ROWS, verbose=0), expected, atol=1e-5)
 
 
 def test_the_first_member_finds_and_all_label():

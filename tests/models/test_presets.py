@@ -140,8 +140,9 @@ def test_a_stored_preset_answers_as_when_it_was_stored():
     assert found == stored["preset findings"]
 
 
-def test_a_stored_ensemble_preset_answers_as_when_it_was_stored():
-    folder = ROOT / "tests/fixtures/format-3"
+@pytest.mark.parametrize("stored_in", ["format-3", "format-4"])
+def test_a_stored_ensemble_preset_answers_as_when_it_was_stored(stored_in):
+    folder = ROOT / "tests/fixtures" / stored_in
     stored = json.loads((folder / "predictions.json").read_bytes())
     model = cabsa.models.load(folder / "preset", backbone=folder.parent / "format-2/base")
     assert_allclose(model.predict(stored["rows"], verbose=0), stored["preset"], atol=1e-5)

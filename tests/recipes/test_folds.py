@@ -62,6 +62,40 @@ def test_each_row_is_predicted_by_the_member_new_to_it_also_after_a_kill(
     assert_allclose(again.probabilities, folds.probabilities, atol=1e-6)
 
 
+def test_partners_train_on_the_same_folds_and_answer_together():
+    partner = LSTM.changed({"hidden_dim": 6}, epochs=2)
+    too_few = LSTM.changed(min_rows=len(tiny.ROWS) + 1)
+    recipe = LSTM.changed(partners=(partner, too_few))
+    folds = cabsa.recipes.train_folds(recipe, tiny.ROWS, folds=2, verbose=0)
+    members, temperature = folds.model.members, folds.model.predictor.temperature
+    assert [each.get_config()["hidden_dim"] for each in members] == [4, 6, 4, 6]
+    for fold, (_, held) in enumerate(tiny.ROWS.folds(2, seed=0)):
+        pair = members[2 * fold : 2 * fold + 2]
+        mean = np.mean([each.predict(held, verbose=0) for each in pair], axis=0)
+        is_held = [text in held.texts for text in tiny.ROWS.texts]
+        expected = with_temperature(mean, temperature)
+        assert_allclose(folds.probabilities[is_held], expected, atol=1e-5)
+
+
+def test_partners_follow_a_change_unless_it_is_of_the_base():
+    recipe, many = cabsa.recipes.best(), tiny.TRAIN + tiny.TRAIN + tiny.TRAIN + tiny.TRAIN
+    assert len(recipe.members_for(tiny.ROWS)) == 1
+    first, second = recipe.changed({"max_length": 64}, epochs=7).members_for(many)
+    assert "large" in second.settings["backbone"]
+    assert {(x.epochs, x.settings["max_length"]) for x in (first, second)} == {(7, 64)}
+    for settings in ({"backbone": "mine"}, {"start": "reviews-small"}):
+        assert not recipe.changed(settings).partners
+        assert not cabsa.recipes.best(**settings).partners
+    assert not cabsa.recipes.best("c-bert").partners
+    assert cabsa.recipes.best(start=None) == recipe.partners[0]
+
+
+@pytest.mark.parametrize(("steps", "epochs", "expected"), [(5, None, 3), (5, 1, 1)])
+def test_steps_set_the_epochs_unless_those_are_given(steps, epochs, expected):
+    rows, recipe = tiny.ROWS[:16], LSTM.changed(steps=steps, epochs=epochs, batch_size=8)
+    assert len(recipe.fit(recipe.build(rows), rows, verbose=0).epoch) == expected
+
+
 def test_a_backbone_that_an_earlier_fold_trained_is_refused(monkeypatch):
     monkeypatch.setattr(Recipe, "fit", lambda *_, **__: None)
     with pytest.raises(ValueError, match="has seen its held-out rows"):
