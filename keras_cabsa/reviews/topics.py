@@ -139,7 +139,8 @@ def _from_file(path: Path) -> list[tuple[Any, Any]]:
             raise
     # No header, so a line is a topic and then its words, as in "price: cost, fee".
     lines = read_lines(path, Choices(str(path)))
-    rows = csv.reader(re.sub("[:;\t]", ",", line) for line in lines if line[0] != "#")
+    kept = (line for line in lines if not line.startswith(("#", "```")))
+    rows = csv.reader(re.sub("[:;\t]", ",", line) for line in kept)
     return [(row[0], ",".join(row[1:])) for row in rows if row]
 
 

@@ -131,6 +131,7 @@ def test_named_topics_take_findings_that_do_not_name_them():
     [
         ("a.csv", 'Topic,Example words\nsleep,"bed, waiter"\nweb,wifi\n'),
         ("a.txt", "# Mine\nsleep: bed, waiter\n\nweb: wifi\n"),
+        ("b.txt", "```text\nsleep: bed, waiter\nweb: wifi\n```\n"),
         ("a.json", '{"sleep": ["bed", "waiter"], "web": ["wifi"]}'),
     ],
 )
