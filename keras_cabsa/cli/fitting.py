@@ -90,7 +90,7 @@ class Job:
         report = cabsa.evaluation.score_probabilities(
             folds.probabilities, self.rows, folds.model.labels
         )
-        print(f"Out of fold: each row by the member that did not train on it\n{report}")
+        print(f"Out of fold: each row by the members that did not train on it\n{report}")
         if self.test:
             report = cabsa.evaluation.score(folds.model, self.test)
             print(f"\nTest split, by all members together\n{report}")

@@ -92,7 +92,7 @@ class Recipe:
         return dataclasses.replace(self, settings={**self.settings, **settings}, **fields)
 
     def members_for(self, rows: AspectDataset) -> list["Recipe"]:
-        """Returns the recipe of each member of a fold: this one, then its partners."""
+        """Returns the recipe of each member of a fold: this, then partners for `rows`."""
         partners = (each for each in self.partners if len(rows) >= each.min_rows)
         others = [member for each in partners for member in each.members_for(rows)]
         return [self.changed(partners=()), *others]
