@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_cabsa import datasets, models
+from keras_cabsa import datasets
 from keras_cabsa._core.checks import check_positive
 from keras_cabsa._core.files import AnyPath
 from keras_cabsa.datasets import AspectDataset
@@ -13,8 +13,7 @@ from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
 from keras_cabsa.evaluation.paired import Predictions
 from keras_cabsa.recipes import Recipe
-from keras_cabsa.recipes.folds import Run, fingerprint, runs_of, store
-from keras_cabsa.tasks import presets
+from keras_cabsa.recipes.folds import Run, checked_members, fingerprint, runs_of, store
 from keras_cabsa.tasks.calibration import best_temperature, with_temperature
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.sentences import sentence_key
@@ -59,7 +58,7 @@ def compare(
     recipes = {
         name: [
             each if each.epochs else each.changed(epochs=epochs)
-            for each in recipe.members_for(rows)
+            for each in checked_members(recipe, rows)
         ]
         for name, recipe in given.items()
     }
@@ -99,17 +98,7 @@ def _recipes(contenders: Any) -> dict[str, Recipe]:
         contenders = {str(name): name for name in names}
     if not contenders:
         raise ValueError("`contenders` must hold one model or more.")
-    recipes = {}
-    for name, each in contenders.items():
-        recipe = each if isinstance(each, Recipe) else Recipe(each)
-        model = recipe.model
-        # A misspelt name must not come to light after hours of training the others.
-        if not (callable(model) or model in models.NAMES or presets.exists(model)):
-            raise ValueError(
-                f"{model} is neither a stored model nor one of {', '.join(models.NAMES)}."
-            )
-        recipes[name] = recipe
-    return recipes
+    return {k: x if isinstance(x, Recipe) else Recipe(x) for k, x in contenders.items()}
 
 
 def _training_rows(data: Any) -> AspectDataset:

@@ -14,8 +14,9 @@ import numpy as np
 from keras_cabsa._core.files import AnyPath, replacing
 from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
-from keras_cabsa.models import AspectClassifier, Ensemble
+from keras_cabsa.models import NAMES, AspectClassifier, Ensemble
 from keras_cabsa.recipes.recipe import Recipe
+from keras_cabsa.tasks import presets
 from keras_cabsa.tasks.calibration import best_temperature, with_temperature
 
 # The weights that earlier members trained, by `id`, for as long as anything holds them.
@@ -61,7 +62,7 @@ def train_folds(
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
     rows = as_dataset(rows, labelled=True)
     parts = rows.folds(recipe.folds if folds is None else folds, seed=seed)
-    recipes, by_fold = recipe.members_for(rows), [list[np.ndarray]() for _ in parts]
+    recipes, by_fold = checked_members(recipe, rows), [list[np.ndarray]() for _ in parts]
     runs = [
         run
         for fold, (kept, _) in enumerate(parts)
@@ -144,10 +145,21 @@ class Run:
         return model
 
 
+def checked_members(recipe: Recipe, rows: AspectDataset) -> list[Recipe]:
+    """Returns a fold's recipes, and refuses a misspelt name before hours of training."""
+    members = recipe.members_for(rows)
+    for model in (each.model for each in members):
+        if not (callable(model) or model in NAMES or presets.exists(model)):
+            raise ValueError(
+                f"{model} is neither a stored model nor one of {', '.join(NAMES)}."
+            )
+    return members
+
+
 def runs_of(
     recipes: list[Recipe], rows: AspectDataset, seed: int, fold: int, name: str = ""
 ) -> list[Run]:
-    """Returns the runs of one fold, for what `Recipe.members_for` gave."""
+    """Returns the runs of one fold, for what `checked_members` gave."""
     return [
         Run(recipe, rows, seed, fold, f"{name}, partner {at}" if at else name)
         for at, recipe in enumerate(recipes)

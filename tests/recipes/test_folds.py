@@ -77,6 +77,15 @@ def test_partners_train_on_the_same_folds_and_answer_together():
         assert_allclose(folds.probabilities[is_held], expected, atol=1e-5)
 
 
+def test_a_misspelt_partner_is_refused_before_any_member_trains(monkeypatch):
+    monkeypatch.setattr(Recipe, "build", lambda *_: pytest.fail("A member was built."))
+    recipe = LSTM.changed(partners=[LSTM.changed(partners=[Recipe("c-lsmt")])])
+    with pytest.raises(ValueError, match="c-lsmt is neither"):
+        cabsa.recipes.train_folds(recipe, tiny.ROWS)
+    with pytest.raises(ValueError, match="c-lsmt is neither"):
+        cabsa.evaluation.compare({"first": LSTM, "second": recipe}, tiny.ROWS)
+
+
 def test_partners_follow_a_change_unless_it_is_of_the_base():
     recipe, many = cabsa.recipes.best(), tiny.TRAIN + tiny.TRAIN + tiny.TRAIN + tiny.TRAIN
     assert len(recipe.members_for(tiny.ROWS)) == 1
