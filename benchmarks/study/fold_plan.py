@@ -172,6 +172,12 @@ PARTS = {
         ("joined",),
         keep_members=True,
     ),
+    "joins-twitter": Part(
+        "Joins on Twitter, where a row is a whole tweet about one name.",
+        "twitter",
+        {"started on reviews-base": STARTED, "and joins": STARTED.changed(joins=0.5)},
+        keep_members=True,
+    ),
     "leads-laptop14": Part(
         f"One change at a time. {ON_MINILM}", "laptop14", LEADS, ("joined", "as typed")
     ),
