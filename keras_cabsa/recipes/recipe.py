@@ -4,8 +4,9 @@ import dataclasses
 import json
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import keras
 
@@ -19,6 +20,9 @@ from keras_cabsa.models import AspectClassifier
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
 FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
 JOINED_CLAUSES = 3
+# Joins helped on reviews, where a third of the texts or more have several aspects, and
+# did harm on tweets, where one in a thousand has.
+AUTO_JOINS, MIN_SEVERAL_ASPECTS = 0.5, 0.1
 # The fields that say which members there are, and not how one of them trains.
 _OF_THE_ENSEMBLE = ("folds", "partners", "min_rows")
 
@@ -34,6 +38,7 @@ class Recipe:
         epochs, batch_size: By default, the model's.
         class_weights: Whether rare labels weigh more.
         joins: How many of `training.join_opposites`'s sentences to add for each text.
+            "auto" is 0.5 if a tenth of the texts have several aspects, and else 0.
         restore_spacing: Whether pre-tokenised rows are trained on as people type them.
         callbacks: A function from the rows and the number of epochs to new callbacks. A
             model with PosCE gets `callbacks.PosCE` too, unless one is among them.
@@ -54,7 +59,7 @@ class Recipe:
     epochs: int | None = None
     batch_size: int | None = None
     class_weights: bool = False
-    joins: float = 0.0
+    joins: float | Literal["auto"] = 0.0
     restore_spacing: bool = False
     callbacks: Callable[[AspectDataset, int], Iterable[Any]] | None = None
     folds: int = 5
@@ -75,8 +80,8 @@ class Recipe:
         for name in ("epochs", "batch_size", "steps"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
-        if not self.joins >= 0:
-            raise ValueError(f"`joins` must be 0 or more, got {self.joins!r}.")
+        if self.joins != "auto" and (isinstance(self.joins, str) or not self.joins >= 0):
+            raise ValueError(f'`joins` must be 0 or more, or "auto", got {self.joins!r}.')
         if not all(isinstance(each, Recipe) for each in self.partners):
             raise TypeError(f"`partners` must be recipes, got {self.partners!r}.")
 
@@ -95,7 +100,15 @@ class Recipe:
         """Returns the recipe of each member of a fold: this, then partners for `rows`."""
         partners = (each for each in self.partners if len(rows) >= each.min_rows)
         others = [member for each in partners for member in each.members_for(rows)]
-        return [self.changed(partners=()), *others]
+        return [self.changed(partners=(), joins=self.joins_for(rows)), *others]
+
+    def joins_for(self, rows: AspectDataset) -> float:
+        """Returns how many joined sentences `fit` adds for each text of `rows`."""
+        if self.joins != "auto":
+            return self.joins
+        aspects = Counter(text for text, *_ in {(x.text, x.start, x.end) for x in rows})
+        several = sum(count > 1 for count in aspects.values())
+        return AUTO_JOINS if several >= MIN_SEVERAL_ASPECTS * len(aspects) else 0.0
 
     def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
         """Returns how many epochs `fit` trains `model` on `rows`."""
@@ -149,7 +162,7 @@ class Recipe:
         own = [*self.callbacks(rows, epochs)] if self.callbacks else []
         if self.updates_posce(model) and not any(isinstance(x, PosCE) for x in own):
             own.append(PosCE(rows, PosCE.default_epoch(epochs)))
-        if count := round(self.joins * len(rows.sentences)):
+        if count := round(self.joins_for(rows) * len(rows.sentences)):
             rows += training.join_opposites(
                 rows, count, seed=seed, max_clauses=JOINED_CLAUSES
             )

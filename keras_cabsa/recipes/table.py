@@ -24,7 +24,7 @@ def best(model: str = "c-roberta", **settings: Any) -> Recipe:
             and so for a RoBERTa model, only the members on roberta-large remain.
     """
     check_name(model)
-    recipe, usual = Recipe(model, joins=0.5, restore_spacing=True), RECIPES[model]
+    recipe, usual = Recipe(model, joins="auto", restore_spacing=True), RECIPES[model]
     if usual.backbone:
         backbone = settings.get("backbone", usual.backbone)
         start = settings.get("start", presets.ready_on(backbone))

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -103,6 +105,31 @@ def test_partners_follow_a_change_unless_it_is_of_the_base():
 def test_steps_set_the_epochs_unless_those_are_given(steps, epochs, expected):
     rows, recipe = tiny.ROWS[:16], LSTM.changed(steps=steps, epochs=epochs, batch_size=8)
     assert len(recipe.fit(recipe.build(rows), rows, verbose=0).epoch) == expected
+
+
+@pytest.mark.parametrize(
+    ("joins", "several", "joined"),
+    [("auto", 1, False), ("auto", 2, True), (0.5, 0, True), (0, 20, False)],
+)
+def test_the_best_recipe_joins_only_if_texts_have_several_aspects(joins, several, joined):
+    examples = []
+    for at in range(20):
+        text, label = f"Dish{at} and wine, {at} stars.", ("positive", "negative")[at % 2]
+        spans = [(0, text.index(" ")), (text.index("wine"), text.index(","))]
+        # A row that was saved twice is not a second aspect.
+        for span in spans if at < several else spans[:1] * 2:
+            examples.append(cabsa.datasets.Example(text, *span, label))
+    rows, recipe = cabsa.datasets.AspectDataset(examples), cabsa.recipes.best("lstm")
+    recipe = recipe if joins == "auto" else recipe.changed(joins=joins)
+    for each in (recipe, *recipe.members_for(rows)):
+        each.fit(model := mock.MagicMock(default_epochs=1), rows, verbose=0)
+        assert (len(model.fit.call_args.args[0]) > len(rows)) == joined
+
+
+@pytest.mark.parametrize("joins", [-1, float("nan"), "0.5"])
+def test_joins_must_be_a_share_or_auto(joins):
+    with pytest.raises(ValueError, match="must be 0 or more"):
+        LSTM.changed(joins=joins)
 
 
 def test_a_backbone_that_an_earlier_fold_trained_is_refused(monkeypatch):
