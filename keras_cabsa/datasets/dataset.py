@@ -196,7 +196,7 @@ class AspectDataset:
 
     def with_restored_spacing(self) -> "AspectDataset":
         """Returns pre-tokenised rows as typed: "do n't -LRB- x" becomes "don't (x"."""
-        return self.rewritten(lambda text: spacing.rewritten(text, spacing.RESTORING))
+        return self.rewritten(spacing.restored)
 
     def split(
         self, fraction: float, *, seed: int = 0

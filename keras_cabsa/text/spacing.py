@@ -16,7 +16,15 @@ RESTORING = {
     r"(?<=\w) (?=[-/&_](?!LRB-)\w)": "",
     r"(?<=[($]) ": "",
     r"(?<=\d) / (?=\d)": "/",
+    r"(?<=\w) ' (?=s\b)": "'",
 }
+# Some files open a quotation with its closing mark. After a number, that mark is inches.
+_QUOTATION = re.compile(r"(?:``|(?<!\d )'')([^`]*?'')")
+
+
+def restored(text: str) -> tuple[str, Callable[[int], int]]:
+    """Returns pre-tokenised text as typed, and a map from old offsets to new."""
+    return rewritten(_QUOTATION.sub(r"``\1", text), RESTORING)
 
 
 def rewritten(text: str, rules: Mapping[str, str]) -> tuple[str, Callable[[int], int]]:

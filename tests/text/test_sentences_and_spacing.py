@@ -32,11 +32,13 @@ def test_sentences_end_where_a_reader_would_end_them(parts):
             "didn't fit my mega-changer...it was $5",
         ),
         ("a \"crude \" side - 3 / 4 , `` so ''", 'a "crude" side - 3/4, "so"'),
+        ("Jo ' s '' so '' , `` no '' , '' oh ''", 'Jo\'s "so", "no", "oh"'),
+        ("the 15 '' or the 17 '' one", 'the 15" or the 17" one'),
     ],
 )
 def test_spacing_is_restored(tokenised, typed):
-    assert spacing.rewritten(tokenised, spacing.RESTORING)[0] == typed
-    assert spacing.rewritten(typed, spacing.RESTORING)[0] == typed
+    assert spacing.restored(tokenised)[0] == typed
+    assert spacing.restored(typed)[0] == typed
 
 
 @given(st.integers(0, 999))
