@@ -4,7 +4,6 @@ import dataclasses
 import json
 import math
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -15,6 +14,7 @@ from keras_cabsa._core import devices
 from keras_cabsa._core.checks import check_positive
 from keras_cabsa.callbacks import PosCE
 from keras_cabsa.datasets import AspectDataset
+from keras_cabsa.datasets.marks import marks_by_text
 from keras_cabsa.models import AspectClassifier
 
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
@@ -106,9 +106,9 @@ class Recipe:
         """Returns how many joined sentences `fit` adds for each text of `rows`."""
         if self.joins != "auto":
             return self.joins
-        aspects = Counter(text for text, *_ in {(x.text, x.start, x.end) for x in rows})
-        several = sum(count > 1 for count in aspects.values())
-        return AUTO_JOINS if several >= MIN_SEVERAL_ASPECTS * len(aspects) else 0.0
+        texts = marks_by_text(AspectDataset(rows.examples)).values()
+        several = sum(len(marks.aspects) > 1 for marks in texts)
+        return AUTO_JOINS if several >= MIN_SEVERAL_ASPECTS * len(texts) else 0.0
 
     def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
         """Returns how many epochs `fit` trains `model` on `rows`."""

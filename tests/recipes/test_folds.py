@@ -126,6 +126,15 @@ def test_the_best_recipe_joins_only_if_texts_have_several_aspects(joins, several
         assert (len(model.fit.call_args.args[0]) > len(rows)) == joined
 
 
+def test_a_sentence_that_is_spaced_anew_for_each_aspect_has_several(tmp_path):
+    lines = "$T$ , and slow service.", "Good food", "1"
+    lines += "Good food, and slow $T$ .", "service", "-1"
+    (file := tmp_path / "rows.raw").write_text("\n".join(lines))
+    rows = cabsa.datasets.read(file)
+    assert len(set(rows.texts)) == 2
+    assert cabsa.recipes.best().joins_for(rows) == 0.5
+
+
 @pytest.mark.parametrize("joins", [-1, float("nan"), "0.5"])
 def test_joins_must_be_a_share_or_auto(joins):
     with pytest.raises(ValueError, match="must be 0 or more"):
