@@ -153,7 +153,12 @@ TNETS = {
     "the authors' training": Recipe(tnet_as_published, epochs=20, batch_size=64),
 }
 BASELINES = {name: Recipe(name, MINILM) for name in ("bert-spc", "lcf-atepc", "aen-bert")}
-BASELINES["tagging weight 10"] = BASELINES["lcf-atepc"].changed({"tagging_weight": 10.0})
+BASELINES |= {
+    f"tagging weight {weight:g}": BASELINES["lcf-atepc"].changed(
+        {"tagging_weight": weight}
+    )
+    for weight in (10.0, 0.01)
+}
 ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
 PARTS = {
     # These alone see a test set, and no choice rests on them.
@@ -165,6 +170,12 @@ PARTS = {
             ("twitter", ("test",)),
         )
     },
+    "start-twitter": Part(
+        "On Twitter, adapters that start from `reviews-base` against the default recipe.",
+        "twitter",
+        {"started on reviews-base": STARTED, "c-roberta": Recipe("c-roberta")},
+        ("test",),
+    ),
     "stacked-laptop14": Part(
         "Recipes for `c-roberta` on Laptop14, with adapters.",
         "laptop14",
@@ -188,9 +199,15 @@ PARTS = {
         f"Complex values and PosCE. {ON_MINILM}", "restaurant14", EVIDENCE
     ),
     "baselines": Part(
-        f"Baselines on Laptop14. The last is `lcf-atepc` too. {ON_MINILM}",
+        f"Baselines on Laptop14. The last two are `lcf-atepc` too. {ON_MINILM}",
         "laptop14",
         BASELINES,
+    ),
+    "baselines-seeds": Part(
+        "The first two of those, with more seeds.",
+        "laptop14",
+        {name: BASELINES[name] for name in ("bert-spc", "lcf-atepc")},
+        seeds=3,
     ),
     "tnet": Part("`tnet-lf` on Laptop14.", "laptop14", TNETS, keep_members=True),
     "tnet-start": Part(
