@@ -62,7 +62,6 @@ class Part:
     def run(self, only=None, verbose=0):
         makers = {
             "joined": lambda: robustness.joined,
-            "as typed": lambda: cabsa.datasets.AspectDataset.with_restored_spacing,
             "MAMS": robustness.mams,
             "test": lambda: cabsa.datasets.load_split(self.data, "test"),
         }
@@ -161,7 +160,7 @@ BASELINES |= {
 }
 ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
 PARTS = {
-    # These alone see a test set, and no choice rests on them.
+    # No choice rests on the parts that see a test set.
     **{
         f"best-{data}": Part("`--recipe best`.", data, BEST, also, keep_members=True)
         for data, also in (
@@ -190,7 +189,7 @@ PARTS = {
         keep_members=True,
     ),
     "leads-laptop14": Part(
-        f"One change at a time. {ON_MINILM}", "laptop14", LEADS, ("joined", "as typed")
+        f"One change at a time. {ON_MINILM}", "laptop14", LEADS, ("joined",)
     ),
     "evidence-laptop14": Part(
         f"Complex values and PosCE. {ON_MINILM}", "laptop14", EVIDENCE
