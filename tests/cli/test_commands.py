@@ -152,6 +152,10 @@ def test_predict_on_bare_texts_needs_a_model_that_finds_aspects(run):
     texts = ["Good food, slow service", "Feedback"]
     records = [*map(json.loads, run("predict", finder, "bare.txt").splitlines())]
     found = cabsa.models.load(finder).analyze(texts)
+    # The command does not trace for so few rows, which may change a float's last bit.
+    for answer in (answer for answers in found for answer in answers):
+        for key in ("probabilities", "confidence"):
+            answer[key] = pytest.approx(answer[key], abs=1e-6)
     assert records == [
         {"text": t, "aspects": a} for t, a in zip(texts, found, strict=True)
     ]
