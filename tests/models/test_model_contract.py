@@ -67,10 +67,14 @@ def test_contract(name, tmp_path):
     ],
 )
 def test_mixed_precision(name, policy, tmp_path):
+    def build(dtype):
+        # In a head one number wide, a cosine is only a sign, which rounding can flip.
+        wide = name == "aen-bert"
+        parts = {"hidden_dim": 64, **tiny.backbone("bert", width=64)} if wide else {}
+        return tiny.model(name, posce=True, dtype=dtype, **parts)
+
     rows = tiny.with_sounds(ROWS, tmp_path)
-    model, exact = (
-        tiny.model(name, posce=True, dtype=dtype) for dtype in (policy, "float32")
-    )
+    model, exact = build(policy), build("float32")
     posce = cabsa.callbacks.PosCE(rows, 1, budget=99)
     history = model.fit(rows, verbose=0, callbacks=[posce]).history
     assert np.isfinite(history["loss"]).all()
