@@ -13,14 +13,14 @@ quickstart: $(VENV)/installed
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/installed-test
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not thorough"
 
 test-backends: $(VENV)/installed-all
 	KERAS_BACKEND=jax $(PYTEST) -m "not slow" $(PORTABLE)
 	KERAS_BACKEND=torch $(PYTEST) -m "not slow" $(PORTABLE)
 
 test-slow: $(VENV)/installed-all $(SERVING_VENV)/installed
-	SERVING_PYTHON=$(abspath $(SERVING_VENV))/bin/python $(PYTEST) -m slow
+	SERVING_PYTHON=$(abspath $(SERVING_VENV))/bin/python $(PYTEST) -m "slow or thorough"
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

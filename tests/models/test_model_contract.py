@@ -12,10 +12,15 @@ from keras_cabsa.training.recipes import OPTIMIZER_SETTINGS
 from tests import tiny
 
 ROWS = tiny.ROWS[:16]
+BASELINES = cabsa.models.NAMES[cabsa.models.NAMES.index("td-lstm") :]
 
 
 @pytest.mark.parametrize(
-    "name", [*cabsa.models.NAMES, "own", "distilbert", "xlm-roberta"]
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.thorough) if name in BASELINES else name
+        for name in (*cabsa.models.NAMES, "own", "distilbert", "xlm-roberta")
+    ],
 )
 def test_contract(name, tmp_path):
     rows = tiny.with_sounds(ROWS, tmp_path)
@@ -62,7 +67,7 @@ def test_contract(name, tmp_path):
         ("c-roberta-polar", "mixed_bfloat16"),
         *(
             pytest.param(name, "mixed_bfloat16", marks=pytest.mark.slow)
-            for name in cabsa.models.NAMES[cabsa.models.NAMES.index("td-lstm") :]
+            for name in BASELINES
         ),
     ],
 )

@@ -232,6 +232,7 @@ def test_the_servers_tensorflow_loads_each_baseline(tmp_path):
     assert_allclose(json.loads(output), expected, atol=1e-4)
 
 
+@pytest.mark.thorough
 def test_a_bad_sound_is_not_found_and_a_long_one_is_cut(tmp_path):
     model = tiny.model("mha-2")
     sound = tiny.tone(300, 0.3).astype("float32")
