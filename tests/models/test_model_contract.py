@@ -13,12 +13,15 @@ from tests import tiny
 
 ROWS = tiny.ROWS[:16]
 BASELINES = cabsa.models.NAMES[cabsa.models.NAMES.index("td-lstm") :]
+ONE_OF_EACH_KIND = ("lstm", "c-lstm-polar", "c-atae-lstm", "bert-spc", "c-roberta", "own")
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=pytest.mark.thorough) if name in BASELINES else name
+        name
+        if name in ONE_OF_EACH_KIND
+        else pytest.param(name, marks=pytest.mark.thorough)
         for name in (*cabsa.models.NAMES, "own", "distilbert", "xlm-roberta")
     ],
 )

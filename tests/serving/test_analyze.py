@@ -57,7 +57,7 @@ each_finder = pytest.mark.parametrize(
     ("name", "family"),
     [
         ("c-roberta", "roberta"),
-        ("c-bert", "xlm-roberta"),
+        pytest.param("c-bert", "xlm-roberta", marks=pytest.mark.thorough),
         pytest.param("lcf-atepc", "bert", marks=pytest.mark.slow),
     ],
 )

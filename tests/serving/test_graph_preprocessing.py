@@ -97,6 +97,7 @@ def test_aspects_are_located_alike(cuts):
             assert (start, end, is_found) == (example.start, example.end, True)
 
 
+@pytest.mark.thorough
 @pytest.mark.download
 @pytest.mark.skipif("KERAS_CABSA_DATA" not in os.environ, reason="needs the benchmarks")
 @pytest.mark.parametrize(
