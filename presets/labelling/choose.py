@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from sources import TRAINED_ON, UNSEEN, answers_of
+from sources import APPS, TRAINED_ON, UNSEEN, answers_of
 
 import keras_cabsa as cabsa
 from keras_cabsa.text.sentences import sentence_edges
@@ -89,9 +89,20 @@ def write_batch(folder, batch_name, reviews):
     (folder / f"{batch_name}.json").write_text(json.dumps(places), "utf-8")
 
 
+def write_app_batches(folder):
+    """All of these are labelled, in their reviews' order. Each tenth is for validation."""
+    sentences = [
+        (APPS, "train" if at % 10 else "validation", *pair)
+        for at, pair in enumerate(answers_of(APPS).items())
+    ]
+    for batch, start in enumerate(range(0, len(sentences), BATCH)):
+        write_batch(folder, f"first-apps-{batch}", sentences[start : start + BATCH])
+
+
 def main():
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
+    write_app_batches(folder)
     reviews = list(chosen_reviews())
     reviews = [reviews[at] for at in np.random.default_rng(0).permutation(len(reviews))]
     ends = np.cumsum([len(sentence_spans(review[-1].text)) for review in reviews])

@@ -10,7 +10,7 @@ MARKS = {
     "-": ("complaint", "negative"),
     "+": ("praise", "positive"),
     "?": ("request", "neutral"),
-    "!": ("request", "negative"),
+    "!": ("complaint", "negative"),
     "=": ("mention", "neutral"),
 }
 Span = tuple[int, int]

@@ -1,6 +1,7 @@
 """The real files that sentences are taken from, in `$KERAS_CABSA_DATA/real`."""
 
 import hashlib
+import math
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +38,8 @@ TRAINED_ON = {
         {"FFT answer": "FFT question"}, "FFT categorical answer", 1, 5, 1000
     ),
 }
+# The sentences of the public set of app features, which marks only features in them.
+APPS = "apps"
 # No model learns from these, and nothing is chosen by them.
 UNSEEN = {
     "browser_app": Source({"Review Text": ""}, "Star Rating", 5, 1, 120),
@@ -50,8 +53,12 @@ def text_hash(text: str) -> str:
 
 def answers_of(name: str) -> dict[str, Answer]:
     """Returns a file's distinct texts by their hashes."""
-    source = (TRAINED_ON | UNSEEN)[name]
-    path = Path(os.environ["KERAS_CABSA_DATA"], "real", f"{name}.csv")
+    folder = Path(os.environ["KERAS_CABSA_DATA"])
+    if name == APPS:
+        sheet = pd.read_excel(folder / "app-features" / "Ground_truth.xlsx", dtype=str)
+        texts = sheet["Sentence content"].dropna().str.strip()
+        return {text_hash(text): Answer(text, "", math.nan) for text in texts}
+    source, path = (TRAINED_ON | UNSEEN)[name], folder / "real" / f"{name}.csv"
     table = pd.read_csv(path, sep=source.separator, dtype=str, keep_default_na=False)
     ratings = pd.to_numeric(table[source.rating], errors="coerce")
     moods = 2 * (ratings - source.worst) / (source.best - source.worst) - 1
