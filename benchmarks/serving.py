@@ -35,7 +35,7 @@ def latency(model, served, requests):
                 if who == "export":
                     served(text=texts, aspect=aspects)
                 else:
-                    model.run_features(features)
+                    model.predictor.compiled()(features)
                 seconds[who] = time.perf_counter() - started
             if turn >= 0:
                 times.append((seconds["export"], seconds["bare"]))

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         callbacks,
         datasets,
         evaluation,
+        findings,
         layers,
         models,
         preprocessing,
@@ -42,13 +43,14 @@ if TYPE_CHECKING:
     )
     from keras_cabsa.evaluation.explanation import explain
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "backbones",
     "callbacks",
     "datasets",
     "evaluation",
     "explain",
+    "findings",
     "layers",
     "models",
     "preprocessing",

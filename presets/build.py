@@ -1,96 +1,162 @@
 """Trains a ready model, and writes it into the package.
 
-    python presets/build.py reviews-small
+    python presets/build.py reviews-base
 
-A run that is stopped resumes after its last whole epoch. The last epoch is kept, and the
-thresholds and the temperature come from DMASTE's validation reviews.
+The first stage learns from DMASTE and MAMS, and the second from many domains. A run that
+is stopped resumes after its last whole epoch, from `--work`. The last epoch is kept, and
+the thresholds and the temperature come from validation sentences. Build reviews-base
+before reviews-small, which also learns from its findings.
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import data
+import first_stage
 import keras
+import labelled
 import numpy as np
+import second_stage
 
 import keras_cabsa as cabsa
-from keras_cabsa.tasks.calibration import tune_thresholds
-from keras_cabsa.training import feeding
+from keras_cabsa.datasets.marks import rows_of
+from keras_cabsa.prediction.calibration import tune_thresholds
+from keras_cabsa.training.arguments import row_weights
 
 
-class Recipe(NamedTuple):
+class Plan(NamedTuple):
     backbone: str
     lora_rank: int
     frozen_blocks: int
     learning_rate: float
-    epochs: int
+    first_epochs: int
     mams_parts: int
+    second_epochs: int
+    is_multilingual: bool = False
+    taught_sentences: int = 0
 
 
-RECIPES = {
-    "reviews-small": Recipe("sentence-transformers/all-MiniLM-L6-v2", 96, 0, 1e-3, 5, 3),
-    "reviews-base": Recipe("FacebookAI/roberta-base", 32, 3, 7e-4, 3, 4),
-    "reviews-multilingual": Recipe("FacebookAI/xlm-roberta-base", 36, 4, 7e-4, 3, 5),
+PLANS = {
+    "reviews-small": Plan(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        96,
+        0,
+        1e-3,
+        5,
+        3,
+        4,
+        taught_sentences=16_000,
+    ),
+    "reviews-base": Plan("FacebookAI/roberta-base", 32, 3, 7e-4, 3, 4, 3),
+    "reviews-multilingual": Plan(
+        "FacebookAI/xlm-roberta-base", 36, 4, 7e-4, 3, 5, 3, is_multilingual=True
+    ),
 }
-# Complaints are a fifth of the rows, and what users most need to have right.
-CLASS_WEIGHT = {"negative": 2.0}
-# The last stage, whose rate is also the one that a user trains on with.
-LAST_RATE, LAST_CLASS_WEIGHT = 0.3, {"negative": 1.5}
-BATCH_SIZE = 16
+NOTE = (
+    "DMASTE, MAMS and the other public sets that its card lists, and real and written "
+    "sentences that a language model labelled for this project"
+)
+# As a share of the plan's rate. A user who trains on gets the last one.
+SECOND_RATE, LAST_RATE = 0.8, 0.3
 PACKAGE = Path(__file__).parents[1] / "keras_cabsa" / "presets"
 
 
-def train(recipe: Recipe, progress: Path) -> Any:
-    keras.utils.set_random_seed(0)
-    model = cabsa.models.create(
-        "c-roberta",
-        data.epoch_rows(0, recipe.mams_parts),
-        backbone=f"hf://{recipe.backbone}",
-        finder=True,
-        lora_rank=recipe.lora_rank,
-        frozen_blocks=recipe.frozen_blocks,
-        learning_rate=recipe.learning_rate,
-        global_clipnorm=1.0,
-    )
+def fit_epochs(
+    model: Any,
+    rows_for: Callable[[int], Any],
+    epochs: int,
+    progress: Path,
+    size: int,
+    weight: float,
+) -> None:
+    """Each epoch has its own rows, and all share one schedule of the rate.
+
+    Complaints, which users most need to have right, count `weight` times.
+    """
     model.optimizer.build(model.trainable_variables)
     state, done = [*model.trainable_variables, *model.optimizer.variables], 0
     if progress.exists():
         done, *values = np.load(progress).values()
         for variable, value in zip(state, values, strict=True):
             variable.assign(value)
-    # Each epoch has its own rows, and all share one schedule of the rate.
     stop = keras.callbacks.LambdaCallback(
         on_epoch_end=lambda *_: setattr(model, "stop_training", True)
     )
-    for epoch in range(done, recipe.epochs):
-        rows = data.epoch_rows(epoch, recipe.mams_parts)
-        weights = feeding.row_weights(rows, model.labels, None, CLASS_WEIGHT)
-        batches = model.batches(rows, weights, batch_size=BATCH_SIZE, seed=epoch)
-        model.fit(batches, epochs=recipe.epochs, initial_epoch=epoch, callbacks=[stop])
+    for epoch in range(done, epochs):
+        rows = rows_for(epoch)
+        weights = row_weights(rows, model.labels, None, {"negative": weight})
+        batches = model.batches(rows, weights, batch_size=size, seed=epoch)
+        model.fit(batches, epochs=epochs, initial_epoch=epoch, callbacks=[stop])
         draft = progress.with_suffix(".draft.npz")
         np.savez(draft, epoch + 1, *(variable.numpy() for variable in state))
         draft.replace(progress)
+
+
+def train_first(plan: Plan, work: Path) -> Any:
     keras.utils.set_random_seed(0)
-    model.change_recipe(learning_rate=recipe.learning_rate * LAST_RATE)
-    model.fit(data.last_rows(), batch_size=BATCH_SIZE, class_weight=LAST_CLASS_WEIGHT)
+    model = cabsa.models.create(
+        "c-roberta",
+        first_stage.epoch_rows(0, plan.mams_parts),
+        backbone=f"hf://{plan.backbone}",
+        finder=True,
+        lora_rank=plan.lora_rank,
+        frozen_blocks=plan.frozen_blocks,
+        learning_rate=plan.learning_rate,
+        global_clipnorm=1.0,
+    )
+    rows_for = lambda epoch: first_stage.epoch_rows(epoch, plan.mams_parts)  # noqa: E731
+    fit_epochs(model, rows_for, plan.first_epochs, work / "first.npz", 16, 2.0)
+    keras.utils.set_random_seed(0)
+    model.change_optimizer(learning_rate=plan.learning_rate * LAST_RATE)
+    model.fit(first_stage.last_rows(), batch_size=16, class_weight={"negative": 1.5})
     return model
 
 
+def train_second(plan: Plan, work: Path, out: Path) -> Any:
+    taught = []
+    if plan.taught_sentences:
+        teacher = cabsa.models.load(out / "reviews-base")
+        teacher.mixed_precision = True
+        taught = second_stage.taught_by(teacher, plan.taught_sentences)
+    keras.utils.set_random_seed(0)
+    model = cabsa.models.load(work / "first").with_settings(
+        requests=True, learning_rate=plan.learning_rate * SECOND_RATE
+    )
+    model.predictor.temperature = 1.0
+
+    def rows_for(epoch: int) -> Any:
+        shares = second_stage.shares_of(epoch, is_multilingual=plan.is_multilingual)
+        return second_stage.epoch_rows(epoch, shares, taught[epoch % 2 :: 2])
+
+    fit_epochs(model, rows_for, plan.second_epochs, work / "second.npz", 32, 1.3)
+    return model.with_settings(insists=True, learning_rate=plan.learning_rate * LAST_RATE)
+
+
+def validation_rows(plan: Plan) -> Any:
+    """Half are DMASTE's, so that thresholds suit people's marks as well as ours."""
+    known = second_stage.shares_of(1, is_multilingual=plan.is_multilingual)
+    held = (x for x in labelled.sentences() if x.split == "validation" and not x.question)
+    ours = {x.text: x.marks for x in held if x.marks.fully_marked and x.source in known}
+    return rows_of(ours) + cabsa.datasets.load_split("dmaste", "validation").split(0.3)[1]
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=RECIPES)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("name", choices=PLANS)
     parser.add_argument("--out", type=Path, default=PACKAGE, help="the presets' folder")
     parser.add_argument("--work", type=Path, default=Path("build"), help="for resuming")
-    arguments = parser.parse_args()
-    arguments.work.mkdir(exist_ok=True)
-    model = train(RECIPES[arguments.name], arguments.work / f"{arguments.name}.npz")
-    validation = cabsa.datasets.load_split("dmaste", "validation")
+    options = parser.parse_args()
+    plan, work = PLANS[options.name], options.work / options.name
+    work.mkdir(parents=True, exist_ok=True)
+    if not (work / "first").exists():
+        train_first(plan, work).save_to_preset(work / "first", dtype="float16")
+    model, validation = train_second(plan, work, options.out), validation_rows(plan)
     print("Validation:", tune_thresholds(model, validation))
     print("Thresholds:", model.span_finder.thresholds.numpy())
     print("Temperature:", model.calibrate(validation))
-    model.name, folder = arguments.name, arguments.out / arguments.name
-    model.save_to_preset(folder, training_data=data.NOTE, dtype="float16")
+    model.name, folder = options.name, options.out / options.name
+    model.save_to_preset(folder, training_data=NOTE, dtype="float16")
 
 
 if __name__ == "__main__":

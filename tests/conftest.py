@@ -19,3 +19,8 @@ def seeded():
     import keras
 
     keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("KERAS_CABSA_CACHE", str(tmp_path_factory.mktemp("cache")))

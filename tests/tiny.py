@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import keras_cabsa as cabsa
 from keras_cabsa import preprocessing
-from keras_cabsa.models.names import RECIPES
+from keras_cabsa.models.names import architectures, default_backbone
 
 TRAIN, TEST = cabsa.datasets.load("sample")
 ROWS = TRAIN[:48]
@@ -111,11 +111,11 @@ def backbone(family, blocks=1, width=8, **options):
 
 
 def model(name, rows=ROWS, **settings):
-    if RECIPES[name].backbone:
+    if default_backbone(name):
         parts = backbone("roberta" if "roberta" in name else "bert")
     else:
         parts = {"vectors": vectors()}
-    known = inspect.signature(RECIPES[name].architecture.__init__).parameters
+    known = inspect.signature(architectures()[name].__init__).parameters
     small = {"hidden_dim": 6, "filters": 4, "max_seconds": 0.2}
     small = {key: value for key, value in small.items() if key in known}
     return cabsa.models.create(name, rows, **small | parts | settings)
@@ -183,3 +183,16 @@ def own_model(rows=ROWS):
         preprocessor=preprocessing.Preprocessor(words),
         labels=rows.labels,
     )
+
+
+def embedded_shapes(monkeypatch):
+    """Returns a list that gets the shape of each batch that a backbone traces or runs."""
+    kind, shapes = keras.layers.ReversibleEmbedding, []
+    embed = kind.call
+
+    def spy(self, inputs, reverse=False):
+        shapes.append(tuple(inputs.shape))
+        return embed(self, inputs, reverse)
+
+    monkeypatch.setattr(kind, "call", spy)
+    return shapes

@@ -101,7 +101,7 @@ def tnet_from_small_weights(rows, **settings):
 
 def tnet_as_published(rows):
     model = tnet_from_small_weights(rows, dropout=0.3)
-    model.change_recipe(learning_rate=1e-3, warmup=None)
+    model.change_optimizer(learning_rate=1e-3, warmup=None)
     return model
 
 

@@ -9,7 +9,7 @@ from study import controls
 def create(job, rows, **settings):
     with tempfile.TemporaryDirectory() as adapted:
         if job.model == "bert-ada":
-            usual = cabsa.models.names.RECIPES[job.model].backbone
+            usual = cabsa.models.names.default_backbone(job.model)
             start = settings.get("backbone", usual)
             cabsa.models.adapt_backbone(
                 rows, adapted, backbone=start, seed=int(job.seed), verbose=2

@@ -5,8 +5,8 @@ import torch
 
 import keras_cabsa as cabsa
 from keras_cabsa._core.devices import CPU_TOKENS
-from keras_cabsa.preprocessing.batches import token_batches
-from keras_cabsa.tasks import finding
+from keras_cabsa.prediction.budget import token_batches
+from keras_cabsa.prediction import finding
 
 INPUTS = ("token_ids", "padding_mask")
 TRIAL = {"text": ["Great food, slow service.", "Food"], "aspect": ["food", "food"]}
@@ -51,7 +51,7 @@ def export(name, base, folder):
     quantization.quantize_dynamic(
         path, folder / "int8.onnx", op_types_to_quantize=["MatMul"]
     )
-    model.predictor.merge_adapters()
+    model.predictor.refresh()
     (theirs,) = onnxruntime.InferenceSession(path).run(None, trial)
     real, tokens = features["padding_mask"] > 0, np.array(finding.encode(model, features))
     np.testing.assert_allclose(theirs[real], tokens[real], atol=1e-3)

@@ -1,5 +1,6 @@
 """This package's contenders. Each function returns the work to time."""
 
+from keras_cabsa.tasks.feeding import shares_sentences
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,7 @@ def epoch(name, rows, repeats=1, **settings):
         if not model.predictor.encoders or settings.get("lora_rank"):
             return None
         (encoder,), encoded = model.predictor.encoders, model.preprocessor.encode(rows)
-        read = np.unique(encoded.first_equal_rows()) if encoder.shares_rows else ...
+        read = np.unique(encoded.first_equal_rows()) if shares_sentences(model) else ...
         weights = sum(x.count_params() for x in model.backbone.transformer_layers)
         return 6.0 * weights * float(encoded.lengths[read].sum())
 

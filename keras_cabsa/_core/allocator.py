@@ -5,7 +5,6 @@ zero it again, page by page. That can take a third of training's CPU time.
 """
 
 import ctypes
-import functools
 import os
 import platform
 
@@ -18,10 +17,10 @@ _SETTINGS = {
 }
 
 
-@functools.cache
 def keep_freed_memory() -> bool:
     """Changes the whole process, and tells whether it did.
 
+    TensorFlow undoes one setting during its first `fit`, so this may have to be repeated.
     It leaves alone a process whose owner has tuned the allocator or set `SWITCH` to 0.
     """
     is_tuned = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "") or any(

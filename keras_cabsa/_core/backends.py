@@ -134,6 +134,26 @@ def variable_scope(model: keras.Model) -> contextlib.AbstractContextManager[Any]
     return contextlib.nullcontext()
 
 
+def blank_matrices() -> contextlib.AbstractContextManager[Any]:
+    """Starts the matrices that this thread makes inside at zero, for weights to load.
+
+    On TensorFlow, drawing a backbone's random start takes half of a load's time.
+    """
+    if keras.backend.backend() != "tensorflow":
+        return contextlib.nullcontext()
+    import tensorflow as tf
+
+    def create(usual: Callable[..., Any], **settings: Any) -> Any:
+        start = settings["initial_value"]
+        if settings["name"] in ("kernel", "embeddings") and callable(start):
+            with tf.Graph().as_default():  # This gives its shape, and draws nothing.
+                shape = start().shape
+            settings["initial_value"] = lambda: tf.zeros(shape, settings["dtype"])
+        return usual(**settings)
+
+    return tf.variable_creator_scope(create)
+
+
 def this_process() -> tuple[int, int]:
     """Returns this process's index, and how many processes train together."""
     if keras.distribution.distribution() is None or keras.backend.backend() != "jax":

@@ -14,6 +14,8 @@ from keras_cabsa._core import backends
 # More would fall out of a CPU's cache, and fewer would leave a GPU idle.
 CPU_TOKENS, GPU_TOKENS = 2048, 32_768
 _FIRST_WITH_BFLOAT16 = 8  # Ampere's compute capability.
+# The last is what TensorFlow says when it cannot copy a batch to the GPU.
+_OUT_OF_MEMORY = "resourceexhausted", "outofmemory", "memoryerror", "dsttensorisnotinit"
 _INSTALLS = {
     "tensorflow": 'our gpu extra: pip install ".[gpu]"',
     "jax": 'pip install "jax[cuda12]"',
@@ -24,6 +26,17 @@ _INSTALLS = {
 def batch_tokens() -> int:
     """Returns the tokens that one forward pass starts with."""
     return GPU_TOKENS if backends.has_gpu() else CPU_TOKENS
+
+
+def round_width(width: int) -> int:
+    """Rounds up to 16, 24, 32, 48, 64, 96 and so on: few shapes to compile.
+
+    On a GPU, where padding is cheap and compiling dear, the widths are 32, 64 and so on.
+    """
+    power = 1 << max(int(width) - 1, 15).bit_length()
+    if backends.has_gpu():
+        return max(power, 32)
+    return power * 3 // 4 if 16 < width <= power * 3 // 4 else power
 
 
 def fast_dtype() -> str:
@@ -48,7 +61,7 @@ def _cpu_is_fast_in_bfloat16() -> bool:
 def is_out_of_memory(error: Exception) -> bool:
     """Each framework has its own class for it, and Keras may wrap that in another."""
     said = f"{type(error).__name__} {error}".lower().replace("_", "").replace(" ", "")
-    return any(x in said for x in ("resourceexhausted", "outofmemory", "memoryerror"))
+    return any(sign in said for sign in _OUT_OF_MEMORY)
 
 
 def describe(dtype: str) -> str:

@@ -1,16 +1,12 @@
-"""Registering, making and finding Keras layers."""
+"""Making and finding Keras layers."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import keras
 
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa._core.registration import PACKAGE
-
-serializable = keras.saving.register_keras_serializable(package=PACKAGE)
 
 
 @contextlib.contextmanager
@@ -22,18 +18,6 @@ def dtype_policy(name: str | None) -> Iterator[None]:
         yield
     finally:
         keras.config.set_dtype_policy(before)
-
-
-def blank_backbones() -> contextlib.AbstractContextManager[Any]:
-    """Starts the backbones made inside at zero, for weights that are about to be loaded.
-
-    KerasHub has no argument for that, and its random start is half of a load's time.
-    """
-    return mock.patch.object(
-        keras.initializers.TruncatedNormal,
-        "__call__",
-        lambda _, shape, dtype=None: keras.ops.zeros(shape, dtype),
-    )
 
 
 def sublayers(layer: keras.Layer, kind: Any = keras.Layer) -> list[Any]:

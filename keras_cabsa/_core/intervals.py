@@ -1,15 +1,12 @@
 """How far a share that was counted may be from the true one."""
 
-from typing import Any
-
 import numpy as np
+from scipy import stats
 
-_Z = 1.959964
 
-
-def wilson_interval(hits: Any, total: Any) -> tuple[Any, Any]:
+@np.vectorize(otypes=[float, float])
+def wilson_interval(hits: float, total: int) -> tuple[float, float]:
     """Returns the ends of Wilson's 95% interval for `hits / total`."""
-    hits, total = np.asarray(hits, float), np.asarray(total, float)
-    spread = _Z * np.sqrt(hits * (total - hits) / np.maximum(total, 1) + _Z**2 / 4)
-    low, high = ((hits + _Z**2 / 2 + x) / (total + _Z**2) for x in (-spread, spread))
-    return low.clip(0, 1), high.clip(0, 1)
+    if not total:
+        return 0.0, 1.0
+    return stats.binomtest(round(hits), total).proportion_ci(method="wilson")

@@ -1,31 +1,29 @@
-"""Lets Keras load our saved classes before their modules have been imported.
+"""Registers our classes with Keras, without importing it.
 
-Keras imports no third-party module on its own, and `import keras_cabsa` must not
-import Keras. So once Keras is there, each name gets a placeholder that the real
-class replaces on first use.
+Keras imports no third-party module on its own, and `import keras_cabsa` must not import
+Keras. So once Keras is there, each class gets a placeholder that imports the real one.
 """
 
 import importlib
+import re
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import wrapt
 
 PACKAGE = "keras_cabsa"
-SAVED_CLASSES = {
-    "layers": """AspectAttention BackboneEncoder ComplexAttention ComplexDense
-        ComplexEmbedding ComplexProjection DualLSTM MaskedPooling PosCEEmbedding
-        SequenceLSTM AspectTransform AttentionOverAttention BidirectionalLSTM
-        DotAttention GatherSteps LCFHeads MultiHeadAdditiveAttention PooledConvolution
-        SpeechFeatures AspectTagger OpinionFinder ComplexDropout""",
-    "models": """AspectClassifier ATAELSTMClassifier LSTMClassifier
-        TransformerClassifier AENClassifier AOAClassifier LCFClassifier
-        MCNNLSTMClassifier MDREClassifier MHA2Classifier TDLSTMClassifier
-        TNetClassifier Ensemble""",
-    "preprocessing": """AudioPreprocessor BytePairTokenizer Preprocessor
-        SentencePieceTokenizer WordPieceTokenizer WordTokenizer""",
-    "training": "Accuracy MacroF1 OnLabelledRows ScheduledAdam SmoothedCrossentropy",
-}
+Class = TypeVar("Class", bound=type)
+
+
+def serializable(kind: Class) -> Class:
+    """Lets Keras store a class. Stored files hold its name, so never rename it."""
+
+    def register(keras: ModuleType) -> None:
+        keras.saving.register_keras_serializable(PACKAGE)(kind)
+
+    wrapt.register_post_import_hook(register, "keras")
+    return kind
 
 
 def register_with_keras() -> None:
@@ -33,18 +31,18 @@ def register_with_keras() -> None:
 
 
 def _add_placeholders(keras: ModuleType) -> None:
+    # The source is searched, because one of its modules may be what imports Keras now.
     registry = keras.saving.get_custom_objects()
-    for module, names in SAVED_CLASSES.items():
-        for name in names.split():
-            placeholder = _placeholder(registry, module, f"{PACKAGE}>{name}")
-            registry.setdefault(f"{PACKAGE}>{name}", placeholder)
+    for path in Path(__file__).parents[1].glob("*/*.py"):
+        module = f"{PACKAGE}.{path.parent.name}.{path.stem}"
+        for name in re.findall(r"@serializable\nclass (\w+)", path.read_text("utf-8")):
+            registry.setdefault(f"{PACKAGE}>{name}", _placeholder(module, name))
 
 
-def _placeholder(registry: dict[str, Any], module: str, key: str) -> type:
+def _placeholder(module: str, name: str) -> type:
     class Placeholder:
         @staticmethod
         def from_config(config: dict[str, Any]) -> Any:
-            importlib.import_module(f"{PACKAGE}.{module}")
-            return registry[key].from_config(config)
+            return getattr(importlib.import_module(module), name).from_config(config)
 
     return Placeholder

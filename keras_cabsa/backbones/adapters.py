@@ -7,7 +7,13 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa.backbones.block import DENSE_PARTS, block_parts, matrix_shape, multiply
+from keras_cabsa.backbones.block import (
+    DENSE_PARTS,
+    block_parts,
+    kernel_of,
+    matrix_shape,
+    multiply,
+)
 
 
 class BlockAdapter(keras.layers.Layer):
@@ -27,7 +33,7 @@ class BlockAdapter(keras.layers.Layer):
     def build(self, input_shape: Any = None) -> None:
         self.down, self.up = {}, {}
         for name in DENSE_PARTS:
-            inputs, outputs = matrix_shape(self._kernel(name), self.width)
+            inputs, outputs = matrix_shape(self._borrowed.parts[name].kernel, self.width)
             self.down[name] = self.add_weight(
                 (inputs, self.rank), "lecun_normal", name=f"{name}_down"
             )
@@ -36,7 +42,7 @@ class BlockAdapter(keras.layers.Layer):
             )
 
     def _kernel(self, name: str) -> Tensor:
-        return self._borrowed.parts[name].kernel
+        return kernel_of(self._borrowed.parts[name], self.width)
 
     def product(self, x: Tensor, name: str) -> Tensor:
         change = multiply(multiply(x, self.down[name]), self.up[name])
@@ -64,7 +70,9 @@ class BlockAdapter(keras.layers.Layer):
 
     def fingerprint(self) -> Tensor:
         """Returns a few numbers that change when the merged copies go out of date."""
-        sampled = [self._kernel(name)[:1] for name in DENSE_PARTS]
+        # Summing whole kernels would take as long as answering a sentence.
+        kernels = [self._borrowed.parts[name].kernel for name in DENSE_PARTS]
+        sampled = [edge for x in kernels for edge in (x[:1], x[..., :1])]
         return ops.stack(
             [ops.sum(ops.cast(x, "float32")) for x in self.weights + sampled]
         )

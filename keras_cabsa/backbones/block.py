@@ -5,7 +5,7 @@ in one matrix, and the products may run in a narrower type than the rest.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
@@ -30,8 +30,19 @@ def block_parts(block: keras.Layer) -> dict[str, Any]:
     return {layer.name: layer for layer in sublayers(block)}
 
 
-def is_quantized(block: keras.Layer) -> bool:
-    return any(layer.quantization_mode for layer in sublayers(block))
+def check_quantization(modes: Iterable[str | None]) -> None:
+    if others := set(modes) - {None, "int8"}:
+        raise ValueError(f'Only "int8" quantization is supported, got {others.pop()!r}.')
+
+
+def kernel_of(layer: keras.Layer, width: int) -> Tensor:
+    """Returns a dense layer's kernel in floats, also once it has been quantized."""
+    check_quantization([layer.quantization_mode])
+    if not layer.quantization_mode:
+        return layer.kernel
+    matrix = ops.reshape(layer.kernel, matrix_shape(layer.kernel, width))
+    scales = ops.reshape(layer.kernel_scale, (-1,))
+    return ops.cast(matrix, scales.dtype) / scales
 
 
 def matrix_shape(kernel: Tensor, width: int) -> tuple[int, int]:
@@ -71,7 +82,7 @@ def run_block(
 
     def dense(x: Tensor, name: str) -> Tensor:
         x, layer = ops.cast(x, product_dtype), parts[name]
-        x = product(x, name) if product else multiply(x, layer.kernel)
+        x = product(x, name) if product else multiply(x, kernel_of(layer, width))
         x = x + ops.reshape(ops.cast(layer.bias, product_dtype), (-1,))
         return _activate(ops.cast(x, dtype), layer.activation)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from keras_cabsa._core.files import AnyPath
+from keras_cabsa._core.atomic import AnyPath
 from keras_cabsa.backbones.keras_hub_format import KerasHubCheckpoint
 from keras_cabsa.backbones.sources import HUB, Source
 from keras_cabsa.backbones.transformers_format import TransformersCheckpoint
@@ -20,13 +20,19 @@ class CheckpointError(ValueError):
 
 
 @contextlib.contextmanager
-def opened(name: AnyPath) -> Iterator[Checkpoint]:
-    """Yields a checkpoint whose config has been checked, and its weights not yet read."""
+def opened(name: AnyPath, revision: str | None = None) -> Iterator[Checkpoint]:
+    """Yields a checkpoint whose config has been checked, and its weights not yet read.
+
+    A `revision` is preferred where the hub has it. A mirror may hold only the newest.
+    """
     source = Source(name)
     try:
+        if revision and source.repository and not source.revision:
+            pinned = Source(f"{source.name}@{revision}")
+            source.commit = pinned.commit if pinned.file("config.json") else ""
         config = source.json("config.json")
         if not config and source.repository:
-            raise ValueError("its config.json is not in the cache and cannot be fetched")
+            raise ValueError("the hub has no config.json under that name")
         if not config and source.is_folder:
             raise ValueError("the folder has no config.json")
         if not config and "/" in source.name and "://" not in source.name:
@@ -51,8 +57,8 @@ def load(backbone: Any, tokenizer: Any = None) -> tuple[keras.Model, Any]:
     its weights are fetched.
 
     Args:
-        backbone: `hf://owner/name`, a folder, or a KerasHub preset. A backbone object
-            is returned as it is.
+        backbone: `hf://owner/name` with any `@revision`, a folder, or a KerasHub preset.
+            A backbone object is returned as it is.
         tokenizer: One to use in place of the checkpoint's.
     """
     if not isinstance(backbone, str | os.PathLike):

@@ -13,6 +13,7 @@ from keras_cabsa.backbones.origin import Origin
 from keras_cabsa.backbones.sources import Source
 from keras_cabsa.backbones.transformers_format import head_names
 from keras_cabsa.preprocessing import Tokenizer
+from keras_cabsa.preprocessing.keras_hub_tokenizers import from_keras_hub
 
 # A preset has no masked-word head, so `adapt_backbone` leaves one beside it.
 HEAD_FILE = "prediction_head.safetensors"
@@ -33,7 +34,7 @@ class KerasHubCheckpoint:
         return self._hub.tokenizers.Tokenizer.from_preset(self.source.name)
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer.from_keras_hub(self._tokenizer())
+        return from_keras_hub(self._tokenizer())
 
     def backbone(self) -> keras.Model:
         backbone = self._hub.models.Backbone.from_preset(self.source.name)

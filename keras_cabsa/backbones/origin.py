@@ -22,11 +22,12 @@ ACTIVATIONS = {
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """A checkpoint's name and, where KerasHub's would not do, its arithmetic."""
+    """A checkpoint's name, its commit, and any arithmetic that is not KerasHub's."""
 
     name: str
     activation: str | None = None
     epsilon: float | None = None
+    revision: str | None = None
 
     def apply_to(self, backbone: keras.Model) -> keras.Model:
         backbone.origin = self
@@ -46,6 +47,9 @@ def origin_of(backbone: keras.Model) -> Origin | None:
 
 def serialize_backbone(backbone: keras.Model) -> dict[str, Any]:
     config, origin = keras.saving.serialize_keras_object(backbone), origin_of(backbone)
+    # Which layers are quantized is stored by the model, which also has others.
+    policy = keras.DTypePolicy(backbone.embeddings_layer_norm.dtype_policy.name)
+    config["config"]["dtype"] = keras.dtype_policies.serialize(policy)
     return config | ({"origin": dataclasses.asdict(origin)} if origin else {})
 
 

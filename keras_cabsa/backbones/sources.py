@@ -1,39 +1,47 @@
 """The files of a folder or of a Hugging Face repository, fetched one at a time."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
 from typing import Any
 
-from keras_cabsa._core.files import AnyPath
+from keras_cabsa._core.atomic import AnyPath
 
 HUB = "hf://"
 
 
 class Source:
-    """A folder, or `hf://owner/name`. Any other name holds no files."""
+    """A folder, `hf://owner/name` or `hf://owner/name@revision`.
+
+    Attributes:
+        commit: Of the first file that was fetched. Every later one comes from it too.
+    """
 
     def __init__(self, name: AnyPath) -> None:
-        self.name = os.fspath(name)
-        self.repository = self.name.removeprefix(HUB) if self.name.startswith(HUB) else ""
+        self.name, self.commit = os.fspath(name), ""
+        on_hub = self.name.removeprefix(HUB) if self.name.startswith(HUB) else ""
+        self.repository, _, self._revision = on_hub.partition("@")
         self.is_folder = Path(self.name).expanduser().is_dir()
         if self.is_folder:
             self.name = str(Path(self.name).expanduser().resolve())
 
+    @property
+    def revision(self) -> str | None:
+        return self.commit or self._revision or None
+
     def file(self, name: str) -> Path | None:
-        """Returns a file's path, or None if there is none or it cannot be reached."""
+        """Returns a file's path, or None if there is none. A hub that fails raises."""
         if not self.repository:
             path = Path(self.name, name)
             return path if self.is_folder and path.is_file() else None
         import huggingface_hub as hub
 
-        cached = hub.try_to_load_from_cache(self.repository, name)
-        if cached is not None:  # The cache also remembers files that do not exist.
-            return Path(cached) if isinstance(cached, str) else None
-        with contextlib.suppress(hub.errors.EntryNotFoundError):
-            return Path(hub.hf_hub_download(self.repository, name))
-        return None
+        found = hub.try_to_load_from_cache(self.repository, name, revision=self.revision)
+        found = found or self._ask(hub.hf_hub_download, name)
+        if not isinstance(found, str):  # The cache also remembers what does not exist.
+            return None
+        self.commit = Path(found).parents[name.count("/")].name
+        return Path(found)
 
     def has(self, name: str) -> bool:
         """Tells whether a file exists, without fetching it."""
@@ -41,9 +49,17 @@ class Source:
             return self.file(name) is not None
         import huggingface_hub as hub
 
-        with contextlib.suppress(Exception):  # Unreachable, by any of its clients.
-            return hub.file_exists(self.repository, name)
-        return False
+        return bool(self._ask(hub.file_exists, name))
+
+    def _ask(self, function: Any, name: str) -> Any:
+        try:
+            return function(self.repository, name, revision=self.revision)
+        except Exception as error:  # Each of the hub's HTTP clients has its own errors.
+            cause = error if hasattr(error, "response") else error.__cause__ or error
+            if getattr(getattr(cause, "response", None), "status_code", None) == 404:
+                return None
+            reason = str(cause).partition("\n")[0] or type(cause).__name__
+            raise ValueError(f"its {name} cannot be fetched ({reason})") from error
 
     def json(self, name: str) -> dict[str, Any]:
         """Returns a JSON file's content, which is empty if there is no such file."""

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import safetensors.numpy
 
-from keras_cabsa._core.graphs import blank_backbones
+from keras_cabsa._core.backends import blank_matrices
 from keras_cabsa.backbones import families
 from keras_cabsa.backbones.block import block_parts, matrix_shape
 from keras_cabsa.backbones.origin import ACTIVATIONS, Origin
@@ -64,7 +64,10 @@ class TransformersCheckpoint:
                 f"{', '.join(ACTIVATIONS)}"
             )
         self._origin = Origin(
-            source.name, activation, config.get("layer_norm_eps", 1e-12)
+            source.name,
+            activation,
+            config.get("layer_norm_eps", 1e-12),
+            source.commit or None,
         )
         follows = self.family.positions_follow_padding
         self._unused_positions = config.get("pad_token_id", 1) + 1 if follows else 0
@@ -80,7 +83,7 @@ class TransformersCheckpoint:
         import keras_hub
 
         kind = getattr(keras_hub.models, self.family.backbone_class)
-        with blank_backbones():
+        with blank_matrices():
             backbone = kind(**self._settings)
         for weight, array in zip(backbone.weights, self.arrays(backbone), strict=True):
             weight.assign(array)
@@ -173,7 +176,7 @@ class TransformersCheckpoint:
                 "of AutoModel and AutoTokenizer in `transformers`, call "
                 f"`.from_pretrained({name!r}).save_pretrained('converted')`"
             )
-        raise ValueError("its model.safetensors is missing, or cannot be fetched")
+        raise ValueError("its model.safetensors is missing")
 
     @functools.cached_property
     def _stored(self) -> dict[str, tuple[Path, str]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from keras_cabsa._core.files import replacing
+from keras_cabsa._core.atomic import replacing
 
 
 class KeepBest(keras.callbacks.Callback):

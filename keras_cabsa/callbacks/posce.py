@@ -12,11 +12,11 @@ from keras_cabsa._core import backends
 from keras_cabsa._core.graphs import sublayers
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.layers import PosCEEmbedding
+from keras_cabsa.prediction.predictor import Predictor
 from keras_cabsa.preprocessing import Encoded, Preprocessor
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
-from keras_cabsa.tasks.prediction import Predictor
-from keras_cabsa.training import feeding
+from keras_cabsa.training import arguments
 
 EVALUATIONS_A_ROW = 2.5
 MIN_DEFAULT_BUDGET = 2048
@@ -57,7 +57,7 @@ class PosCE(keras.callbacks.Callback):
         preprocessor: Preprocessor | None = None,
     ) -> None:
         super().__init__()
-        are_tensors = isinstance(train, tuple) and not feeding.is_raw(train[0])
+        are_tensors = isinstance(train, tuple) and not arguments.is_raw(train[0])
         self.train: Any = train if are_tensors else as_dataset(train, labelled=True)
         self.preprocessor = preprocessor
         count = len(train[1]) if are_tensors else len(self.train)

@@ -1,5 +1,6 @@
 """The `keras-cabsa` command. Each command imports the framework when it runs."""
 
+import io
 import os
 import sys
 import warnings
@@ -8,7 +9,17 @@ from typing import Annotated, Any
 import typer
 
 import keras_cabsa
-from keras_cabsa.cli import comparing, inspecting, reports, scoring, summarizing, training
+from keras_cabsa.cli.commands import (
+    adapt,
+    compare,
+    evaluate,
+    explain,
+    export,
+    inspect,
+    predict,
+    report,
+    train,
+)
 from keras_cabsa.text.characters import printable
 
 app = typer.Typer(
@@ -19,15 +30,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    summarizing.report,
-    training.train,
-    reports.evaluate,
-    comparing.compare,
-    scoring.predict,
-    reports.explain,
-    training.export,
-    inspecting.inspect,
-    training.adapt,
+    report.report,
+    train.train,
+    evaluate.evaluate,
+    compare.compare,
+    predict.predict,
+    explain.explain,
+    export.export,
+    inspect.inspect,
+    adapt.adapt,
 ):
     app.command()(command)
 
@@ -49,7 +60,8 @@ def _common(
 
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     warnings.showwarning = _show_warning
     try:
         app(prog_name="keras-cabsa")

@@ -4,16 +4,14 @@ import contextlib
 import dataclasses
 import functools
 import inspect
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import keras_cabsa
-from keras_cabsa._core.files import is_stream
 from keras_cabsa.cli import framework
 
 if TYPE_CHECKING:
@@ -40,15 +38,23 @@ Assignments = Annotated[
 ]
 Epochs = Annotated[int | None, typer.Option(min=1, help="Default: the model's.")]
 _Column = Annotated[
-    str | None, typer.Option(metavar="HEADER", help="If its header is not a usual one.")
+    str | None, typer.Option(metavar="HEADER", help="If it is not found.")
 ]
 
 
 @dataclasses.dataclass
 class Reading:
-    """How to read a file: the arguments of `datasets.read`."""
+    """How to read a file, as in `datasets.read` and `reviews.summarize`."""
 
-    text_column: _Column = None
+    text_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADER", help="If it is not found. Reviews may have several."),
+    ] = None
+    date_column: _Column = None
+    date_order: Annotated[str | None, typer.Option(metavar="dmy|mdy|ymd", help="For dates such as 03/04/25.")] = None
+    today: Annotated[str | None, typer.Option(metavar="DATE", help='For dates such as "3 weeks ago".')] = None
+    rating_column: _Column = None
+    best_rating: Annotated[float | None, typer.Option(help="The best value on the ratings' scale.")] = None
     aspect_column: _Column = None
     label_column: _Column = None
     start_column: _Column = None
@@ -61,14 +67,13 @@ class Reading:
         bool, typer.Option("--skip-bad-rows", help="Count bad rows instead of stopping.")
     ] = False
     sheet: Annotated[str | None, typer.Option(help="The xlsx sheet to read.")] = None
-    encoding: Annotated[
-        str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")
-    ] = None
+    encoding: Annotated[str | None, typer.Option(help="If it is not recognised.")] = None
     no_header: Annotated[
         bool, typer.Option("--no-header", help="Columns are then named 1, 2 and so on.")
     ] = False
-    whole_words: Annotated[
-        bool, typer.Option("--whole-words", help='Do not find "tea" in "steak".')
+    fully_marked: Annotated[
+        bool,
+        typer.Option("--fully-marked", help="The rows mark every aspect of their texts."),
     ] = False
 
     def read(self, data: str, split: str) -> "AspectDataset":
@@ -90,17 +95,18 @@ class Reading:
     def stream(self, source: Any) -> "RowReader":
         from keras_cabsa.datasets.rows import RowReader
 
-        roles = ("text", "aspect", "label", "start", "end", "audio")
+        roles = ("aspect", "label", "start", "end", "audio")
         columns = {role: getattr(self, f"{role}_column") for role in roles}
-        options = self.skip_bad_rows, self.sheet, self.encoding, not self.no_header
-        return RowReader(source, columns, *options, self.whole_words)
+        columns["text"] = self.text_column and self.text_column[0]
+        return RowReader(source, columns, fully_marked=self.fully_marked, **self.of_file())
 
-    def of_texts(self) -> dict[str, Any]:
-        """Returns the arguments of `datasets.read_texts`."""
-        names = ("text_column", "skip_bad_rows", "sheet", "encoding")
-        return {name: getattr(self, name) for name in names} | {
-            "header": not self.no_header
-        }
+    def of_file(self) -> dict[str, Any]:
+        names = ("skip_bad_rows", "sheet", "encoding")
+        return {name: getattr(self, name) for name in names} | {"header": not self.no_header}
+
+    def of_reviews(self) -> dict[str, Any]:
+        """Returns the arguments of `reviews.summarize` that say how to read."""
+        return self.of_file() | {x: getattr(self, x) for x in ("text_column", *_OF_REVIEWS)}
 
     def renames(self) -> dict[str, str]:
         pairs = [pair.split("=") for pair in (self.label_map or "").split(",") if pair]
@@ -111,54 +117,39 @@ class Reading:
         return {old: new.strip() for old, new in pairs}
 
 
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces a command's `reading` argument by the options that make it up."""
-    shared = inspect.signature(Reading).parameters
+_OF_TEXTS = ("text_column", "skip_bad_rows", "sheet", "encoding", "no_header")
+_OF_REVIEWS = ("date_column", "date_order", "today", "rating_column", "best_rating")
+_OF_ASPECTS = ("aspect_column", "start_column", "end_column", "audio_column")
+_OF_LABELS = ("label_column", "label_map", "fully_marked")
+
+
+def _with_options(names: Collection[str], command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces a command's `reading` argument by those of its options that apply."""
+    known = inspect.signature(Reading).parameters
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        reading = Reading(**{name: arguments.pop(name) for name in shared})
+        reading = Reading(**{name: arguments.pop(name) for name in names})
         command(reading=reading, **arguments)
 
-    own = [
-        p for p in inspect.signature(command).parameters.values() if p.name != "reading"
-    ]
-    parameters = [*own, *shared.values()]
+    own = [x for x in inspect.signature(command).parameters.values() if x.name != "reading"]
+    parameters = [*own, *(known[name] for name in names)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+with_text_reading = functools.partial(_with_options, _OF_TEXTS)
+with_review_reading = functools.partial(_with_options, _OF_TEXTS + _OF_REVIEWS)
+with_aspect_reading = functools.partial(_with_options, _OF_TEXTS + _OF_ASPECTS)
+with_reading = functools.partial(_with_options, _OF_TEXTS + _OF_ASPECTS + _OF_LABELS)
+with_any_reading = functools.partial(_with_options, _OF_TEXTS + _OF_REVIEWS + _OF_ASPECTS + _OF_LABELS)
 
 
 def is_named(data: str) -> bool:
     from keras_cabsa.datasets import NAMES
 
     return data in NAMES and not Path(data).is_file()
-
-
-def check_apart(output: Path, *inputs: str | Path | None) -> None:
-    """Refuses to write over an input, under any of its names, or over a file within."""
-    if not output.exists():
-        return
-    for given in filter(None, inputs):
-        path = Path(given).expanduser()
-        within = path.iterdir() if path.is_dir() else ()
-        if any(each.exists() and output.samefile(each) for each in (path, *within)):
-            raise ValueError(
-                f"Cannot write {output}: this command reads {given}, which would be "
-                "lost. Name another place to write."
-            )
-
-
-def check_output(path: Path, *inputs: str | Path | None, is_folder: bool = False) -> None:
-    check_apart(path, *inputs)
-    if is_stream(path):
-        return
-    if path.is_dir() and not is_folder:
-        raise ValueError(f"{path} is a folder. Name a file to write.")
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not os.access(path.parent, os.W_OK):
-        raise ValueError(f"Cannot write {path}: {path.parent} is not writable.")
 
 
 def load_model(name: str, backbone: str | None) -> Any:

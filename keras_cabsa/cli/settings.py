@@ -50,7 +50,7 @@ def recipe_of(
     model: str, settings: Mapping[str, Any], *, is_best: bool = False, **fields: Any
 ) -> Any:
     """Returns a named or stored model's recipe, with the `fields` that are not None."""
-    if model in cabsa.models.NAMES:
+    if model in cabsa.models.names.architectures():
         _check(model, settings, cabsa.models.names.settings_of(model))
     else:
         known: dict[str, Any] = {}

@@ -3,9 +3,9 @@
 from keras_cabsa.datasets.dataset import AspectDataset, Example, Opinion
 from keras_cabsa.datasets.named import NAMES, load, load_split
 from keras_cabsa.datasets.reading import read
-from keras_cabsa.datasets.records import DataError
 from keras_cabsa.datasets.texts import read_texts
 from keras_cabsa.datasets.vectors import WordVectors, load_vectors
+from keras_cabsa.files.errors import DataError
 
 __all__ = [
     "NAMES",

@@ -1,154 +1,99 @@
-"""Recognises which column of a table plays which role."""
+"""Turns a table's rows into records, by the role that each column plays."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 from keras_cabsa.datasets import nested
-from keras_cabsa.datasets.choices import Choices
-from keras_cabsa.datasets.records import DataError, Record
+from keras_cabsa.datasets.records import Record
+from keras_cabsa.files.cells import (
+    FORMULA,
+    Row,
+    by_column,
+    cell_text,
+    cells_by_name,
+    unique_names,
+)
+from keras_cabsa.files.choices import Choices
+from keras_cabsa.files.errors import DataError
+from keras_cabsa.files.headers import USUAL, find_roles, header_key
+from keras_cabsa.files.prose import main_text
 
-HEADER_SEARCH_ROWS = 50
-# In order of preference, without case, spaces or punctuation. A plural counts too.
-HEADERS = {
-    "text": """text sentence review reviewtext comment tweet content body feedback rawtext
-        reviewstext reviewbody reviewcontent reviewcomment customerreview verbatim""",
-    "aspect": "aspect aspectterm term span target aspecttext entity feature",
-    "label": """label polarity sentiment sentimentlabel aspectsentiment aspectpolarity
-        aspectlabel class rating stars""",
-    "start": "start from begin offset aspectstart startindex charstart startoffset",
-    "end": "end to aspectend endindex charend endoffset",
-    "ordinal": "ordinal",
-    "audio": "audio audiofile audiopath",
-}
-_USUAL = {
-    role: [key for name in names.split() for key in (name, name + "s")]
-    for role, names in HEADERS.items()
-}
 # Where a list of aspects may stand, beside the aspect's and the label's own columns.
 _LISTS = ("entities", "annotations", "spans", "opinions")
-# The columns that mark a table of findings, and the role of two of them.
-_FINDING_COLUMNS = {"opinions": "opinions", "sentence": "quote", "confidence": None}
-OPINION_SEPARATOR = " | "
-# What a spreadsheet would run as a formula. In CSV, we write an apostrophe before it.
-FORMULA = r"[\t\r\n]|\s*[-+=@－＋＝＠]"
-Named = Mapping[str, str]
+_ROWS_TO_CHOOSE_BY = 200
+_YES = ("true", "yes", "y", "x", "1")
 
 
-def header_key(header: Any) -> str:
-    return re.sub(r"[\W_]", "", cell_text(header)[:200].casefold())
+def as_records(rows: Iterable[Row | Record], choices: Choices) -> Iterator[Record]:
+    rows, columns = iter(rows), None
+    head = list(islice(rows, _ROWS_TO_CHOOSE_BY))
+    _choose_text(head, choices)
+    for row in chain(head, rows):
+        if isinstance(row, Record):
+            yield row
+        elif row.problem:
+            yield Record(row.place, problem=row.problem)
+        else:
+            if columns is None or columns.headers != row.headers:
+                columns = Columns(row.headers, choices)
+            if columns.problem and not row.is_object:
+                raise DataError(f"{choices.name}: {columns.problem}.")
+            yield columns.record(row)
 
 
-def cell_text(value: Any) -> str:
-    """Returns a cell as it was typed: 1.0 is "1", and a missing value is empty."""
-    if isinstance(value, float):
-        if math.isnan(value):
-            return ""
-        return str(int(value) if value.is_integer() else value)
-    return "" if value is None else str(value)
-
-
-def names_beside(own: Iterable[Any], taken: Iterable[str]) -> dict[Any, Any]:
-    """Returns a name for each of a user's columns. One that clashes gets `input_`."""
-    names, taken = {name: name for name in own}, set(taken)
-    for name in names.keys() & taken:
-        renamed = name
-        while renamed in taken or renamed in names:
-            renamed = f"input_{renamed}"
-        names[name] = renamed
-    return names
-
-
-def find_roles(headers: Sequence[Any], named: Named) -> dict[str, int]:
-    """Maps each role to its column's index. `named` overrides the usual names."""
-    index: dict[str, int] = {}
-    for at, header in enumerate(headers):
-        index.setdefault(header_key(header), at)
-    wanted = {role: header_key(name) for role, name in named.items()}
-    roles = {role: index[key] for role, key in wanted.items() if key in index}
-    if _FINDING_COLUMNS.keys() <= index.keys():
-        roles |= {role: index[key] for key, role in _FINDING_COLUMNS.items() if role}
-        # There, a text column of the user's that was called "sentence" has been renamed.
-        if "inputsentence" in index:
-            index["sentences"] = index["inputsentence"]
-    for role, usual in _USUAL.items():
-        free = [index[k] for k in usual if k in index and index[k] not in roles.values()]
-        if free and role not in named:
-            roles[role] = free[0]
-    # Alone, "from" and "to" are more often people or dates than offsets.
-    is_from = "start" not in named and roles.get("start", -1) == index.get("from")
-    if is_from and "end" not in roles:
-        del roles["start"]
-    if "start" not in roles and "end" not in named:
-        roles.pop("end", None)
-    return roles
-
-
-def find_header(rows: Iterable[Sequence[Any]], named: Named) -> int:
-    """Returns the index of the first row that names the most roles."""
-    scores = [
-        # Under a title such as "Reviews", the header is the wider row.
-        (
-            len(roles) + 0.5 * ("text" in roles),
-            any(row),
-            roles and sum(map(bool, row)) > 1,
+def _choose_text(rows: list[Any], choices: Choices) -> None:
+    """Takes the column with the most prose, if no header says which is the text."""
+    rows = [row for row in rows if isinstance(row, Row) and not row.problem]
+    for headers in {row.headers for row in rows}:
+        if "text" in find_roles(headers, choices.named) or {*map(header_key, headers)} & {
+            *nested.TOKENS
+        }:
+            return
+    if "text" in choices.named or not (
+        found := main_text(by_column(map(cells_by_name, rows)))
+    ):
+        return
+    choices.named = {**choices.named, "text": found[0]}
+    if len(rows[0].headers) > 1 and "quote" not in find_roles(rows[0].headers, {}):
+        choices.doubts["text"] = (
+            f"the column {found[0]!r} was taken as the text. Name another with "
+            "`text_column` (--text-column)"
         )
-        for row in rows
-        for roles in [find_roles(row, named)]
-    ]
-    scores = [(score, filled, bool(wide)) for score, filled, wide in scores]
-    return scores.index(max(scores)) if scores else 0
 
 
-class Header:
-    """Turns the rows under a header into records."""
+class Columns:
+    """The roles of the columns under some headers, or the `problem` with them."""
 
-    def __init__(self, headers: Sequence[Any], choices: Choices, place: str) -> None:
-        self.choices, named = choices, choices.named
-        self.roles = find_roles(headers, named)
-        self.headers = [cell_text(header).strip() for header in headers]
-        keys = [*map(header_key, headers)]
+    def __init__(self, headers: tuple[str, ...], choices: Choices) -> None:
+        self.headers, self.choices = headers, choices
+        self.roles, keys = find_roles(headers, choices.named), [*map(header_key, headers)]
         self._tokens = next((at for at, k in enumerate(keys) if k in nested.TOKENS), None)
-        if self._tokens is not None and "text" not in named:
+        if self._tokens is not None and "text" not in choices.named:
             self.roles.setdefault("text", self._tokens)
+        self.names = unique_names(headers)
+        self._lists = [self.roles[x] for x in ("aspect", "label") if x in self.roles]
+        self._lists += [at for at, key in enumerate(keys) if key in _LISTS]
+        self.problem = self._problem()
+        if not self.problem:
+            self._note_choices(keys)
+
+    def _problem(self) -> str | None:
+        named, counts = self.choices.named, Counter(self.headers)
         found = ", ".join(filter(None, self.headers))[:200] or "none"
         for role in dict.fromkeys([*named, "text"]):
             if role not in self.roles:
-                raise DataError(
-                    f"{place}: there is no {named.get(role, role)!r} column (found: "
-                    f"{found}). Name the column with `{role}_column` (--{role}-column) "
-                    "or, if there is no header, pass `header=False` (--no-header)."
+                return (
+                    f"there is no {named.get(role, role)!r} column (found: {found}). "
+                    f"Name the column with `{role}_column` (--{role}-column) or, if "
+                    "there is no header, pass `header=False` (--no-header)"
                 )
-        counts = Counter(self.headers)
-        for index in self.roles.values():
-            if counts[name := self.headers[index]] > 1:
-                raise DataError(f"{place}: two columns are named {name!r}.")
-        first = {name: at for at, name in reversed([*enumerate(self.headers)])}
-        self.names = [
-            name if name and first[name] == at else f"column_{at + 1}"
-            for at, name in enumerate(self.headers)
+        twice = [
+            self.headers[at] for at in self.roles.values() if counts[self.headers[at]] > 1
         ]
-        self._lists = [self.roles[x] for x in ("aspect", "label") if x in self.roles]
-        self._lists += [at for at, key in enumerate(keys) if key in _LISTS]
-        self._note_choices(keys)
-
-    @classmethod
-    def numbered(cls, rows: Sequence[Sequence[Any]], choices: Choices) -> "Header":
-        """Is for a table without a header. Its text is the longest column, by default."""
-        sizes = Counter[int]()
-        for row in rows:
-            sizes.update({at: len(cell_text(cell)) for at, cell in enumerate(row, 1)})
-        if "text" not in choices.named and sizes:
-            ((longest, _),) = sizes.most_common(1)
-            choices.named = {**choices.named, "text": str(longest)}
-            if len(sizes) > 1:
-                choices.doubts["text"] = (
-                    f"it has {len(sizes)} columns and no header, so column {longest} was "
-                    "taken as the text. Number another with `text_column` (--text-column)"
-                )
-        return cls([*range(1, len(sizes) + 1)], choices, choices.name)
+        return f"two columns are named {twice[0]!r}" if twice else None
 
     def _note_choices(self, keys: list[str]) -> None:
         choices, roles = self.choices, self.roles
@@ -168,41 +113,50 @@ class Header:
                         f"Choose with `{role}_column` (--{role}-column)"
                     )
 
-    def record(self, cells: Sequence[Any], place: str) -> Record:
-        width = len(self.names)
-        if any(cell_text(cell).strip() for cell in cells[width:]):
-            return Record(
-                place,
-                problem=f"the row has {len(cells)} cells under {width} headers; "
-                "put quotes round a text that holds the separator",
-            )
-        cells = [*cells[:width], *[""] * (width - len(cells))]
+    def record(self, row: Row) -> Record:
+        if self.problem:
+            return Record(row.place, problem=self.problem)
+        cells = row.cells
         values = {role: cells[at] for role, at in self.roles.items()}
+        own = dict(zip(self.names, cells, strict=True))
+        if "quote" in values:  # A sheet of findings says which column each is from.
+            values["text"] = own.get(cell_text(own.get("column")), values["text"])
         tokens = nested.words(cells[self._tokens]) if self._tokens is not None else None
-        if words := nested.words(
-            values["text"], parse=self.roles["text"] == self._tokens
-        ):
+        is_printed = self.roles["text"] == self._tokens
+        if words := nested.words(values["text"], parse=is_printed):
             values["text"], tokens = " ".join(words), words
-        if isinstance(values["text"], nested.CONTAINERS | bytes):
-            return Record(place, problem=f"the text is a {type(values['text']).__name__}")
         fields = {role: cell_text(value) for role, value in values.items()}
         if "quote" in fields:
             fields = {k: re.sub(f"^'(?={FORMULA})", "", x) for k, x in fields.items()}
-        record = Record(place, fields, dict(zip(self.names, cells, strict=True)))
-        if len(fields) > 1 and all(
-            fields[role].strip() == self.headers[at] for role, at in self.roles.items()
+        record = Record(row.place, fields, own)
+        voids = {
+            role: f"the {role} is {row.voids[at]}"
+            for role, at in self.roles.items()
+            if at in row.voids and role != "audio"
+        }
+        if isinstance(values["text"], nested.CONTAINERS | bytes):
+            voids["text"] = f"the text is a {type(values['text']).__name__}"
+        record.label_problem = voids.pop("label", None)
+        record.problem = next(iter(voids.values()), None)
+        if "fully_marked" in fields:
+            record.fully_marked = fields.pop("fully_marked").strip().lower() in _YES
+        else:  # People delete those rows of a sheet of findings that they did not check.
+            record.fully_marked = False if "quote" in fields else None
+        roles = self.roles.items()
+        if len(roles) > 1 and all(
+            cell_text(cells[at]).strip() == self.headers[at] for _, at in roles
         ):
             record.dropped = "repeated header"
-        elif (
-            items := nested.listed(values, [cells[at] for at in self._lists])
-        ) is not None:
-            record.parts = nested.records(record, items, tokens, _item_fields)
+        elif not record.problem:
+            items = nested.listed(values, [cells[at] for at in self._lists])
+            if items is not None:
+                record.parts = nested.records(record, items, tokens, _item_fields)
         return record
 
 
 def _could_be(role: str, key: str) -> bool:
     is_kin = role == "label" and re.search("label|polarity|sentiment", key)
-    return key in _USUAL[role] or bool(is_kin)
+    return key in USUAL[role] or bool(is_kin)
 
 
 def _item_fields(item: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from keras_cabsa.datasets.labels import label_key, order_labels
-from keras_cabsa.datasets.records import DataError
+from keras_cabsa.files.errors import DataError
 from keras_cabsa.text import spacing
 from keras_cabsa.text.sentences import sentence_key
 
@@ -38,6 +38,9 @@ class Example:
         place: Where it was read, for errors.
         audio: The path of the text's sound, for the models that hear.
         opinions: The words that judge this aspect, or None if its source marks none.
+        cells: The other columns of its row, from which a `layers.Head` learns.
+        fully_marked: Whether its source marks everything in the text, or None if the
+            source does not say.
     """
 
     text: str
@@ -47,6 +50,10 @@ class Example:
     place: str = dataclasses.field(default="", compare=False, repr=False)
     audio: str | None = None
     opinions: tuple[Opinion, ...] | None = dataclasses.field(default=None, repr=False)
+    cells: Mapping[str, Any] = dataclasses.field(
+        default_factory=dict, compare=False, repr=False
+    )
+    fully_marked: bool | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @property
     def aspect(self) -> str:

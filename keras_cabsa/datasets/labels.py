@@ -13,10 +13,15 @@ _WHOLE = re.compile(r"^([-+\u2212]?\d+)[.,]0{1,2}$")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
+def _plain(label: str) -> str:
+    """Removes what cannot be seen, such as a direction mark, and the ".0" of "2.0"."""
+    seen = "".join(x for x in label if unicodedata.category(x) != "Cf")
+    return _WHOLE.sub(r"\1", " ".join(seen.split()))
+
+
 def label_key(label: object) -> str:
-    """Hides case, spacing, Unicode form, a closing full stop, and the ".0" of "2.0"."""
-    text = unicodedata.normalize("NFKC", str(label)).casefold()
-    return _WHOLE.sub(r"\1", " ".join(text.split())).removesuffix(".")
+    """Also hides case, Unicode form and a closing full stop."""
+    return _plain(unicodedata.normalize("NFKC", str(label)).casefold()).removesuffix(".")
 
 
 def canonical_labels(spellings: Iterable[str]) -> dict[str, str]:
@@ -27,10 +32,7 @@ def canonical_labels(spellings: Iterable[str]) -> dict[str, str]:
     zeros and ones could mean several things.
     """
     first: dict[str, str] = dict(_WORDS)
-    labels = {
-        each: first.setdefault(label_key(each), _WHOLE.sub(r"\1", each))
-        for each in spellings
-    }
+    labels = {each: first.setdefault(label_key(each), _plain(each)) for each in spellings}
     signed = {each: label.replace("\u2212", "-") for each, label in labels.items()}
     numbers = {
         each: float(spelling)

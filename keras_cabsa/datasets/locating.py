@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from unicodedata import normalize
 
-from keras_cabsa.datasets.columns import OPINION_SEPARATOR
-from keras_cabsa.datasets.records import Record, shorten
+from keras_cabsa.datasets.records import Record
+from keras_cabsa.files.cells import OPINION_SEPARATOR
+from keras_cabsa.files.errors import shorten
 from keras_cabsa.text import spans
 from keras_cabsa.text.spans import Span
 
@@ -21,15 +22,14 @@ class NotMentioned(ValueError):
 
 
 class Located(NamedTuple):
-    """An aspect's span, and what was doubtful about the search for it."""
+    """An aspect's span, and whether the text has other matches."""
 
     start: int
     end: int
     is_one_of_several: bool = False
-    is_inside_word: bool = False
 
 
-def locate(fields: Mapping[str, str], *, whole_words: bool = False) -> Located:
+def locate(fields: Mapping[str, str]) -> Located:
     text, typed = fields["text"], fields.get("aspect", "")
     aspect = spans.trim(typed)
     start, end, ordinal = (_number(fields, role) for role in ("start", "end", "ordinal"))
@@ -45,20 +45,18 @@ def locate(fields: Mapping[str, str], *, whole_words: bool = False) -> Located:
             f"{shorten(aspect)} and its text encode accents differently; bring both to "
             "one Unicode form, such as NFC"
         )
-    if not starts:
-        raise NotMentioned(f"the aspect {shorten(aspect)} is not in {shorten(text)}")
     if ordinal is not None:
         # SetFit counts every exact match, inside longer words too.
         exact = [at for at in range(len(text)) if text.startswith(aspect, at)]
-        starts = (exact or starts)[ordinal : ordinal + 1] if ordinal >= 0 else []
-        if not starts:
-            raise ValueError(f"{shorten(aspect)} has no occurrence {ordinal}")
-    span = starts[0], starts[0] + len(aspect)
-    if (is_inside := spans.is_inside_word(text, *span)) and whole_words:
-        raise NotMentioned(
-            f"the aspect {shorten(aspect)} is only inside another word of {shorten(text)}"
-        )
-    return Located(*span, len(starts) > 1, is_inside)
+        starts = exact or starts
+    if not starts:
+        is_inside = spans.occurrences(text, aspect)
+        where = "only inside another word of" if is_inside else "not in"
+        raise NotMentioned(f"the aspect {shorten(aspect)} is {where} {shorten(text)}")
+    if ordinal not in (None, *range(len(starts))):
+        raise ValueError(f"{shorten(aspect)} has no occurrence {ordinal}")
+    start = starts[ordinal or 0]
+    return Located(start, start + len(aspect), ordinal is None and len(starts) > 1)
 
 
 def _at_offset(
@@ -90,8 +88,9 @@ def _number(fields: Mapping[str, str], role: str) -> int | None:
 
 
 def _nearest(text: str, words: str, offset: int) -> Span | None:
-    if not (words and (starts := spans.find_all(text, words))):
+    if not (words and (starts := spans.occurrences(text, words))):
         return None
+    starts = spans.find_all(text, words) or starts
     start = min(starts, key=lambda at: abs(at - offset))
     return start, start + len(words)
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
-from keras_cabsa.datasets.choices import Choices
-from keras_cabsa.datasets.records import DataError, Record, shorten
+from keras_cabsa.datasets.records import Record
+from keras_cabsa.files.choices import Choices
+from keras_cabsa.files.errors import DataError, shorten
 
 PLACEHOLDER = "$T$"
 OPEN, CLOSE = "[B-ASP]", "[E-ASP]"

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 from keras_cabsa.datasets.dataset import AspectDataset, Example, Opinion
 from keras_cabsa.text.characters import fold
@@ -18,10 +19,14 @@ class Marks:
         aspects: Each span's label, which is None for a conflict.
         opinions: Each with its aspect, which is None where that is implicit. It is None
             itself if the text's source does not mark opinions.
+        fully_marked: As in `Example`.
+        cells: Those of each finding's row, by its aspect or else by its opinion.
     """
 
     aspects: dict[Span, str | None] = dataclasses.field(default_factory=dict)
     opinions: list[tuple[Opinion, Span | None]] | None = None
+    fully_marked: bool | None = None
+    cells: dict[Span, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def labels(self) -> set[str | None]:
@@ -43,7 +48,8 @@ class Marks:
             for opinion, aspect in self.opinions
             if (new := inside(opinion[:2]))
         ]
-        return Marks(aspects, opinions)
+        cells = {new: x for span, x in self.cells.items() if (new := inside(span))}
+        return Marks(aspects, opinions, self.fully_marked, cells)
 
 
 def marks_by_text(rows: AspectDataset) -> dict[str, Marks]:
@@ -57,14 +63,18 @@ def marks_by_text(rows: AspectDataset) -> dict[str, Marks]:
     for example in (*rows, *rows.unlabelled):
         text = spellings.setdefault(sentence_key(example.text), example.text)
         marks, aspect = texts.setdefault(text, Marks()), None
+        marks.fully_marked = marks.fully_marked or example.fully_marked
         if example.aspect:
             aspect = _span_in(text, example, example.start, example.end)
             marks.aspects.setdefault(aspect, example.label)
+            marks.cells.setdefault(aspect, example.cells)
         if example.opinions is not None:
             marks.opinions = marks.opinions or []
             for start, end, label in example.opinions:
                 pair = Opinion(*_span_in(text, example, start, end), label), aspect
-                marks.opinions += [pair] * (pair not in marks.opinions)
+                if pair not in marks.opinions:
+                    marks.opinions.append(pair)
+                marks.cells.setdefault(aspect or pair[0][:2], example.cells)
     return texts
 
 
@@ -90,13 +100,28 @@ def rows_of(texts: Mapping[str, Marks]) -> AspectDataset:
     """Undoes `marks_by_text`."""
     examples = []
     for text, marks in texts.items():
-        for aspect, label in (*marks.aspects.items(), (None, None)):
+        bare = Example(text, 0, 0, fully_marked=marks.fully_marked)
+        for aspect, label in marks.aspects.items():
             own = tuple(each for each, owner in marks.opinions or () if owner == aspect)
-            if aspect or own or not marks.aspects:
-                opinions = None if marks.opinions is None else own
-                examples.append(
-                    Example(text, *aspect or (0, 0), label, opinions=opinions)
+            examples.append(
+                dataclasses.replace(
+                    bare,
+                    start=aspect[0],
+                    end=aspect[1],
+                    label=label,
+                    opinions=None if marks.opinions is None else own,
+                    cells=marks.cells.get(aspect, {}),
                 )
+            )
+        for opinion, owner in marks.opinions or ():
+            if owner is None:
+                cells = marks.cells.get(opinion[:2], {})
+                examples.append(
+                    dataclasses.replace(bare, opinions=(opinion,), cells=cells)
+                )
+        if not marks.labels:
+            none = None if marks.opinions is None else ()
+            examples.append(dataclasses.replace(bare, opinions=none))
     return AspectDataset(
         [each for each in examples if each.label],
         unlabelled=[each for each in examples if not each.label],
@@ -106,7 +131,7 @@ def rows_of(texts: Mapping[str, Marks]) -> AspectDataset:
 def implicit_rows(rows: AspectDataset) -> AspectDataset:
     """Returns each opinion that names no aspect, as a row whose span is the opinion."""
     examples = [
-        Example(example.text, *opinion, place=example.place)
+        Example(example.text, *opinion, place=example.place, cells=example.cells)
         for example in rows.unlabelled
         for opinion in example.opinions or ()
         if not example.aspect

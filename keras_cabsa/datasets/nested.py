@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from keras_cabsa.datasets.labels import CONFLICT
-from keras_cabsa.datasets.records import Record, shorten
+from keras_cabsa.datasets.records import Record
+from keras_cabsa.files.errors import shorten
 
 CONTAINERS = list | tuple | dict | np.ndarray
 TOKENS = ("token", "tokens", "words")
@@ -34,18 +35,6 @@ def words(cell: Any, *, parse: bool = True) -> list[str] | None:
     cell = parsed(cell) if parse or not isinstance(cell, str) else cell
     is_words = isinstance(cell, list) and all(isinstance(word, str) for word in cell)
     return cell if is_words else None
-
-
-def flattened(row: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Lifts a Label Studio task's `data` and the spans of its annotations."""
-    if not isinstance(row.get("data"), Mapping):
-        return row
-    lifted = {key: value for key, value in row.items() if key != "data"} | {**row["data"]}
-    with contextlib.suppress(KeyError, TypeError, AttributeError):
-        done = [each for each in row["annotations"] if not each.get("was_cancelled")]
-        values = [part.get("value", {}) for each in done for part in each["result"]]
-        lifted["annotations"] = [value for value in values if "start" in value]
-    return lifted
 
 
 def listed(values: Mapping[str, Any], cells: Sequence[Any]) -> list[Any] | None:
@@ -91,7 +80,7 @@ def records(
     by_role: Callable[[Mapping[str, Any]], dict[str, Any]],
 ) -> list[Record]:
     """Returns a record for each item. A span that comes twice counts once."""
-    text, parts, first = row.fields["text"], [], dict[Any, Record]()
+    parts, first = [], dict[Any, Record]()
     shared: dict[str, str] = {
         role: row.fields[role] for role in ("text", "audio") if role in row.fields
     }
@@ -99,8 +88,13 @@ def records(
         part = Record(row.place, dict(shared), row.cells)
         parts.append(part)
         try:
-            part.fields |= _fields(_named(item, by_role), text, tokens)
+            if isinstance(item, Mapping) and "column" in item:  # As `predict` writes it.
+                part.fields["text"] = str((row.cells or {})[item["column"]])
+            part.fields |= _fields(_named(item, by_role), part.fields["text"], tokens)
             part.opinions = _opinions(item, part.fields)
+            # A labelling tool lists every aspect, and `predict` only what it found.
+            is_listed = row.fully_marked is None
+            part.fully_marked = part.opinions is None if is_listed else row.fully_marked
         except (ValueError, TypeError, IndexError, KeyError):
             part.problem = (
                 f"cannot read the listed aspect {shorten(str(item))}; it must be "
@@ -109,7 +103,7 @@ def records(
             continue
         if start := part.fields.get("start"):
             kept = first.setdefault(
-                (start, *map(part.fields.get, ("end", "aspect"))), part
+                (start, *map(part.fields.get, ("end", "aspect", "text"))), part
             )
             if kept is not part:
                 part.dropped = "repeated span"

@@ -7,8 +7,9 @@ from typing import Any
 from keras_cabsa.datasets.dataset import AspectDataset, Example, Opinion
 from keras_cabsa.datasets.labels import CONFLICT, canonical_labels, label_key
 from keras_cabsa.datasets.locating import opinions_of
-from keras_cabsa.datasets.records import DataError, Record
+from keras_cabsa.datasets.records import Record
 from keras_cabsa.datasets.rows import RowReader
+from keras_cabsa.files.errors import DataError
 
 _SPREADSHEET_ERRORS = "#N/A #NAME? #VALUE! #REF! #DIV/0! #NUM! #NULL! #SPILL!".split()  # noqa: SIM905
 
@@ -27,7 +28,7 @@ def read(
     sheet: str | None = None,
     encoding: str | None = None,
     header: bool = True,
-    whole_words: bool = False,
+    fully_marked: bool = False,
 ) -> AspectDataset:
     """Reads rows of text, aspect and, if present, label.
 
@@ -44,9 +45,10 @@ def read(
         label_map: Renames labels, as in `{0: "negative", 1: "positive"}`.
         skip_bad_rows: Counts unusable rows in `.dropped` instead of raising.
         sheet: The xlsx sheet, if several hold a table.
-        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The file's, if it is not recognised.
         header: Whether the table has one. Without it, name columns by number, from "1".
-        whole_words: Whether "tea" in "steak" counts as not mentioned.
+        fully_marked: Whether the rows mark every aspect of their texts, so that a finder
+            may learn that the other words are none. A column of that name says it by row.
 
     Raises:
         DataError: With the file, the line and the cause.
@@ -64,20 +66,18 @@ def read(
         "audio": audio_column,
     }
     reader = RowReader(
-        source, columns, skip_bad_rows, sheet, encoding, header, whole_words
+        source, columns, skip_bad_rows, sheet, encoding, header, fully_marked
     )
     return gather(reader, label_map or {})
 
 
-def as_dataset(
-    rows: Any, *, labelled: bool, whole_words: bool = False, mark_missing: bool = False
-) -> AspectDataset:
+def as_dataset(rows: Any, *, labelled: bool, mark_missing: bool = False) -> AspectDataset:
     """Reads what a model is handed. For prediction, every row must stay."""
     if isinstance(rows, AspectDataset):
         return rows
     if labelled:
         return read(rows)
-    reader = RowReader(rows, whole_words=whole_words)
+    reader = RowReader(rows)
     records = reader.aspect_records()
     examples = [reader.example(record, mark_missing=mark_missing) for record in records]
     reader.warn(unused=("label",))
@@ -121,7 +121,11 @@ def gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
         if marked is not None:
             opinions = tuple(Opinion(a, b, relabelled(label)) for a, b, label in marked)
             example = dataclasses.replace(example, opinions=opinions)
-        example = _without_margins(example)
+        example = dataclasses.replace(
+            _without_margins(example),
+            cells=record.cells or {},
+            fully_marked=reader.fully_marked or record.fully_marked,
+        )
         if label and label_key(label) == CONFLICT and label not in renamed.values():
             dropped = dropped or CONFLICT
         if dropped:
@@ -144,7 +148,7 @@ def gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
 
 
 def _check_label(record: Record, label: str | None) -> None:
-    if record.label_problem or label == "":
+    if record.label_problem or (label is not None and not label_key(label)):
         raise ValueError(record.label_problem or "the label is empty")
     if label in _SPREADSHEET_ERRORS:
         raise ValueError(f"the label is the spreadsheet error {label}")

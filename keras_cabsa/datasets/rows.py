@@ -9,11 +9,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
-from keras_cabsa.datasets import formats, tables
-from keras_cabsa.datasets.choices import Choices
+from keras_cabsa.datasets import formats
+from keras_cabsa.datasets.columns import as_records
 from keras_cabsa.datasets.dataset import Example
 from keras_cabsa.datasets.locating import NotMentioned, locate
-from keras_cabsa.datasets.records import DataError, Record
+from keras_cabsa.datasets.records import Record
+from keras_cabsa.files import decoding, objects
+from keras_cabsa.files.cells import Row
+from keras_cabsa.files.choices import Choices
+from keras_cabsa.files.errors import DataError
+from keras_cabsa.files.headers import header_key
 from keras_cabsa.text import spans
 from keras_cabsa.text.characters import printable
 
@@ -39,7 +44,7 @@ class RowReader:
     sheet: str | None = None
     encoding: str | None = None
     header: bool = True
-    whole_words: bool = False
+    fully_marked: bool = False
 
     def __post_init__(self) -> None:
         self.path = None
@@ -49,19 +54,23 @@ class RowReader:
         named = {role: str(name) for role, name in self.columns.items() if name}
         self.choices = Choices(self.name, named, self.sheet, self.encoding, self.header)
         self.dropped: Counter[str] = Counter()
-        self._one_of_several = self._inside_word = 0
-        self._first_problem = ""
+        self._one_of_several = 0
+        self.first_problem = ""
 
     def check_size(self) -> None:
         """Is for a caller that will hold all rows in memory."""
         if self.path and self.path.is_file():
-            formats.check_size(self.path, self.path.stat().st_size)
+            decoding.check_size(self.path, self.path.stat().st_size)
+
+    def source_rows(self) -> Iterator[Row | Record]:
+        """Yields a table's rows, or the records of a format that is no table."""
+        if self.path:
+            return formats.read_file(self.path, self.choices)
+        return objects.read_memory(self.source, self.choices)
 
     def source_records(self) -> Iterator[Record]:
         """Yields one record for each row of the source."""
-        if self.path:
-            return formats.read_file(self.path, self.choices)
-        return tables.read_memory(self.source, self.choices)
+        return as_records(self.source_rows(), self.choices)
 
     def aspect_records(self) -> Iterator[Record]:
         """Yields one record for each aspect, where a row holds a list of them."""
@@ -81,10 +90,17 @@ class RowReader:
                 self.dropped["empty row"] += 1
 
     def names_aspects(self) -> bool:
-        """Tells rows of text and aspect from bare texts, by the first good row."""
-        first = next((each for each in self.aspect_records() if not each.problem), None)
-        # SemEval's XML lists sentences without aspects among the others.
-        return not first or bool(first.dropped or first.fields.keys() & {"aspect", "end"})
+        """Tells rows of text and aspect from bare reviews, by the first rows."""
+        if self.choices.named.keys() & {"aspect", "start"}:
+            return True
+        try:
+            head = [x for x in islice(self.aspect_records(), 20) if not x.problem]
+        except DataError:  # Reading it as reviews will say what is wrong.
+            return False
+        header = header_key(self.choices.made.get("columns", {}).get("aspect", ""))
+        located = sum(map(_has_span, head))
+        # A survey's "term" or "feature" is no aspect, and a stay's "start" is no offset.
+        return header.startswith("aspect") or 2 * located >= len(head) > 0
 
     def examples(self, *, mark_missing: bool = False) -> Iterator[tuple[Record, Example]]:
         """Yields each usable row, without its label. There must be one."""
@@ -131,14 +147,13 @@ class RowReader:
         """With `mark_missing`, an aspect that is not mentioned gets an empty span."""
         try:
             text = self.text(record)
-            found = locate(record.fields, whole_words=self.whole_words)
+            found = locate(record.fields)
             spans.check_span(text, found.start, found.end)
         except ValueError as error:
             if mark_missing and isinstance(error, NotMentioned):
                 return Example(text, 0, 0, place=record.place)
             raise DataError(f"{record.place}: {error}.") from None
         self._one_of_several += found.is_one_of_several
-        self._inside_word += found.is_inside_word
         audio = record.fields.get("audio", "").strip() or None
         if audio and self.path:
             audio = str(self.path.absolute().parent / audio)
@@ -159,10 +174,10 @@ class RowReader:
         if not self.skip_bad_rows:
             raise DataError(f"{problem} {self._advice(needs_aspects)}".strip()) from None
         self.dropped["bad row"] += 1
-        self._first_problem = self._first_problem or f" The first: {problem}"
+        self.first_problem = self.first_problem or f" The first: {problem}"
 
     def refuse_as_empty(self) -> NoReturn:
-        counts = f" Left out: {self._counts()}.{self._first_problem}" * bool(self.dropped)
+        counts = f" Left out: {self._counts()}.{self.first_problem}" * bool(self.dropped)
         raise DataError(
             f"{self.name}: there are no usable rows.{counts} {self._advice(True)}".strip()
         )
@@ -197,17 +212,18 @@ class RowReader:
         """Warns once of each doubt, but for those about the `unused` roles."""
         doubts = [x for about, x in self.choices.doubts.items() if about not in unused]
         if self.dropped:
-            doubts.append(f"rows left out: {self._counts()}.{self._first_problem}"[:-1])
+            doubts.append(f"rows left out: {self._counts()}.{self.first_problem}"[:-1])
         if self._one_of_several:
             doubts.append(
                 f"in {self._one_of_several:,} row(s) the aspect occurs more than once, "
                 "and the first was taken. A `start` column picks another"
             )
-        if self._inside_word:
-            doubts.append(
-                f"in {self._inside_word:,} row(s) the aspect is only inside a longer "
-                'word, as "tea" is in "steak". With `whole_words` (--whole-words), it '
-                "counts as not mentioned"
-            )
         for doubt in doubts:
             warnings.warn(printable(f"{self.name}: {doubt}."), stacklevel=3)
+
+
+def _has_span(record: Record) -> bool:
+    try:
+        return bool(record.dropped or locate(record.fields))
+    except ValueError:
+        return False

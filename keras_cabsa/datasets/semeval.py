@@ -8,9 +8,10 @@ from xml.sax.handler import ContentHandler
 from defusedxml import DefusedXmlException
 from defusedxml.expatreader import create_parser
 
-from keras_cabsa.datasets.choices import Choices
 from keras_cabsa.datasets.labels import CONFLICT
-from keras_cabsa.datasets.records import DataError, Record
+from keras_cabsa.datasets.records import Record
+from keras_cabsa.files.choices import Choices
+from keras_cabsa.files.errors import DataError
 
 _ROLES = {
     "term": "aspect",

@@ -1,16 +1,21 @@
 """Reads the sound files that rows name."""
 
 import numpy as np
-import soundfile
-import soxr
 
 from keras_cabsa._core.sound import SAMPLE_RATE
 from keras_cabsa.datasets.dataset import Example
-from keras_cabsa.datasets.records import DataError, shorten
+from keras_cabsa.files.errors import DataError, shorten
 
 
 def read_sound(example: Example, max_samples: int) -> tuple[np.ndarray, bool]:
     """Returns a row's sound as 16 kHz mono, and whether it was cut at `max_samples`."""
+    try:
+        import soundfile
+        import soxr
+    except ImportError:
+        raise RuntimeError(
+            'Sound needs our audio extra: pip install ".[audio]".'
+        ) from None
     place = example.place or shorten(example.text)
     if not example.audio:
         raise DataError(

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from keras_cabsa.datasets.dataset import AspectDataset
-from keras_cabsa.datasets.records import DataError, shorten
 from keras_cabsa.datasets.rows import RowReader
+from keras_cabsa.files.errors import DataError, shorten
 
 
 def read_texts(
@@ -26,7 +26,7 @@ def read_texts(
         text_column: The header of the texts, if it is not a usual one.
         skip_bad_rows: Whether a row that cannot be read is left out, with a warning.
         sheet: The xlsx sheet, if several hold a table.
-        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The file's, if it is not recognised.
         header: Whether the table has one.
     """
     reader = RowReader(

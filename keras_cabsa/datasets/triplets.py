@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from keras_cabsa.datasets.choices import Choices
 from keras_cabsa.datasets.labels import CONFLICT
 from keras_cabsa.datasets.marked_lines import filled_lines
 from keras_cabsa.datasets.records import Record
+from keras_cabsa.files.choices import Choices
 from keras_cabsa.text.spans import MAX_TEXT_LENGTH, Span
 
 MARK = "####["

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from keras_cabsa.datasets.downloads import data_folder, fetch
-from keras_cabsa.datasets.records import DataError
+from keras_cabsa.files.errors import DataError
 from keras_cabsa.text.characters import fold
 
 GLOVE_URL = "https://nlp.stanford.edu/data/glove.840B.300d.zip"

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from keras_cabsa import datasets
+from keras_cabsa._core.atomic import AnyPath
 from keras_cabsa._core.checks import check_positive
-from keras_cabsa._core.files import AnyPath
 from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
 from keras_cabsa.evaluation.paired import Predictions
+from keras_cabsa.prediction.calibration import best_temperature, with_temperature
 from keras_cabsa.recipes import Recipe
 from keras_cabsa.recipes.folds import Run, checked_members, fingerprint, runs_of, store
-from keras_cabsa.tasks.calibration import best_temperature, with_temperature
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.sentences import sentence_key
 

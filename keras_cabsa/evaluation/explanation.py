@@ -9,7 +9,7 @@ import numpy as np
 from keras_cabsa import shapley
 from keras_cabsa._core.checks import check_choice
 from keras_cabsa.datasets.reading import as_dataset
-from keras_cabsa.evaluation import rendering
+from keras_cabsa.evaluation import colouring
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 
 EVALUATIONS_A_WORD = 40
@@ -57,7 +57,7 @@ class Explanation:
 
     def to_html(self) -> str:
         """Returns a standalone page."""
-        return rendering.html_page(self)
+        return colouring.html_page(self)
 
     def show(self) -> None:
         """Prints the text in colour, and the strongest words with their values."""
@@ -66,13 +66,13 @@ class Explanation:
         rich.get_console().print(self)
 
     def _repr_html_(self) -> str:
-        return rendering.html_fragment(self)
+        return colouring.html_fragment(self)
 
     def __rich__(self) -> Any:
-        return rendering.terminal_text(self)
+        return colouring.terminal_text(self)
 
     def __str__(self) -> str:
-        return rendering.terminal_text(self).plain
+        return colouring.terminal_text(self).plain
 
 
 def explain(

@@ -12,8 +12,8 @@ from keras_cabsa._core.intervals import wilson_interval
 from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.evaluation import paired
+from keras_cabsa.prediction.calibration import calibration_error
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
-from keras_cabsa.tasks.calibration import calibration_error
 from keras_cabsa.text.characters import printable
 
 

@@ -15,11 +15,13 @@ from keras_cabsa.layers.complex_projection import ComplexProjection
 from keras_cabsa.layers.dot_attention import DotAttention
 from keras_cabsa.layers.dual_lstm import DualLSTM
 from keras_cabsa.layers.gather_steps import GatherSteps
+from keras_cabsa.layers.head import Head
 from keras_cabsa.layers.lcf_heads import LCFHeads
 from keras_cabsa.layers.masked_pooling import MaskedPooling
 from keras_cabsa.layers.opinion_finder import OpinionFinder
 from keras_cabsa.layers.pooled_convolution import PooledConvolution
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
+from keras_cabsa.layers.request_head import RequestHead
 from keras_cabsa.layers.sequence_lstm import SequenceLSTM
 from keras_cabsa.layers.speech_features import SpeechFeatures
 
@@ -38,12 +40,14 @@ __all__ = [
     "DotAttention",
     "DualLSTM",
     "GatherSteps",
+    "Head",
     "LCFHeads",
     "MaskedPooling",
     "MultiHeadAdditiveAttention",
     "OpinionFinder",
     "PooledConvolution",
     "PosCEEmbedding",
+    "RequestHead",
     "SequenceLSTM",
     "SpeechFeatures",
 ]

@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_choice, check_positive
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import (
     built_dense,
     join_heads,
@@ -13,6 +13,7 @@ from keras_cabsa.layers.functions import (
     split_heads,
     unit_length,
 )
+from keras_cabsa.storage import migrations
 
 # Lets a word find itself in a sentence from the first step on.
 _SHARPNESS = 16.0
@@ -34,7 +35,7 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
     """
 
     def __init__(
-        self, units: int, *, num_heads: int = 8, scoring: str = "additive", **kwargs: Any
+        self, units: int, *, num_heads: int = 8, scoring: str = "cosine", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         check_positive("num_heads", num_heads)
@@ -74,3 +75,7 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("units", "num_heads", "scoring")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**migrations.upgraded(cls, config))

@@ -5,7 +5,7 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import (
     built_dense,
     mean_crossentropy,

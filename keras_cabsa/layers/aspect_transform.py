@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_positive
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import aspect_bounds, built_dense, masked_softmax
 
 

@@ -1,62 +1,20 @@
-import contextlib
-import contextvars
-import warnings
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import keras
 from keras import ops
 
-from keras_cabsa._core import backends, devices
+from keras_cabsa._core import devices
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_choice, check_positive
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.graphs import sublayers
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.backbones import families
 from keras_cabsa.backbones.adapters import BlockAdapter
-from keras_cabsa.backbones.block import is_quantized, run_block
+from keras_cabsa.backbones.block import check_quantization, run_block
 from keras_cabsa.backbones.dropout import SharedDraw
 from keras_cabsa.backbones.origin import deserialize_backbone, serialize_backbone
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
-
-
-class Prediction(NamedTuple):
-    """How encoders run outside training.
-
-    Attributes:
-        in_training_dtype: Whether the matrix products are as narrow as in training.
-        merged: Whether adapters act through their merged kernels.
-        known: Outputs by the encoder's `id`, so that only the heads above it run.
-    """
-
-    in_training_dtype: bool
-    merged: bool
-    known: Mapping[int, Tensor]
-
-
-_PREDICTING = contextvars.ContextVar[Prediction | None]("predicting", default=None)
-_SENTENCES = contextvars.ContextVar[Tensor]("sentences", default=None)
-
-
-@contextlib.contextmanager
-def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-def predicting(how: Prediction) -> contextlib.AbstractContextManager[None]:
-    return _setting(_PREDICTING, how)
-
-
-def sentences_within(slots: Tensor | None) -> contextlib.AbstractContextManager[None]:
-    """Promises that a batch has no more runs of equal rows than `slots` has columns.
-
-    An encoder could count them itself, but XLA cannot compile a shape that depends on
-    the data, and a GPU would have to be waited for.
-    """
-    return _setting(_SENTENCES, None if slots is None else ops.shape(slots)[1])
 
 
 @serializable
@@ -80,10 +38,6 @@ class BackboneEncoder(keras.layers.Layer):
             With any, the embeddings are frozen too.
         share_sentences: Whether an `AspectClassifier` trains a sentence's rows in one
             batch and encodes them once. It cannot with PosCE.
-
-    Attributes:
-        shares_rows: Whether a training step encodes equal neighbouring rows once.
-        counts_rows: Whether it may count them itself; see `sentences_within`.
     """
 
     def __init__(
@@ -106,22 +60,13 @@ class BackboneEncoder(keras.layers.Layer):
             raise ValueError(
                 f"`frozen_blocks` must be from 0 to {most - 1}, got {frozen_blocks!r}."
             )
-        self._is_quantized = any(map(is_quantized, blocks))
+        check_quantization(layer.quantization_mode for layer in sublayers(backbone))
         if lora_rank is not None:
             check_positive("lora_rank", lora_rank)
-            if self._is_quantized:
-                raise ValueError("`lora_rank` needs a backbone that is not quantized.")
-        if self._is_quantized:
-            warnings.warn(
-                "This backbone is quantized, so it runs on KerasHub's own layers, "
-                "without the faster block or `training_dtype`.",
-                stacklevel=2,
-            )
         self.backbone, self.posce = backbone, posce
         self.separate_segments, self.training_dtype = separate_segments, training_dtype
         self.lora_rank, self.frozen_blocks = lora_rank, frozen_blocks
-        self.share_sentences, self.shares_rows = share_sentences, False
-        self.counts_rows = False
+        self.share_sentences = share_sentences
         self.dropout = keras.layers.Dropout(
             backbone.dropout, dtype=self.dtype_policy, name="dropout"
         )
@@ -142,10 +87,6 @@ class BackboneEncoder(keras.layers.Layer):
         ]
 
     @property
-    def is_bert(self) -> bool:
-        return families.segment_embedding(self.backbone) is not None
-
-    @property
     def feature_names(self) -> list[str]:
         names = ["token_ids", "padding_mask", "position_ids"]
         if self.separate_segments or families.segment_embedding(self.backbone):
@@ -157,18 +98,28 @@ class BackboneEncoder(keras.layers.Layer):
             if not layer.built:
                 layer.build(self.compute_output_shape(input_shape))
 
-    def call(self, inputs: Mapping[str, Tensor], training: bool | None = None) -> Tensor:
-        if (prediction := _PREDICTING.get()) and id(self) in prediction.known:
-            shape = (*ops.shape(inputs["token_ids"]), self.backbone.hidden_dim)
-            return ops.reshape(prediction.known[id(self)], shape)
-        inputs, count = {x: inputs[x] for x in self.feature_names}, _SENTENCES.get()
-        if training:
-            shares, counts = self.shares_rows, self.counts_rows
-        else:
-            shares = bool(prediction) and self.posce is None
-            counts = not (backends.compiles_each_shape() or backends.has_gpu())
-        if not shares or (count is None and not counts):
-            return self._encode(inputs, training)
+    def call(
+        self,
+        inputs: Mapping[str, Tensor],
+        training: bool | None = None,
+        shares: bool = False,
+        sentence_slots: Tensor | None = None,
+        narrow: bool = False,
+        merged: bool = False,
+    ) -> Tensor:
+        """The last four arguments only make it faster, and `AspectClassifier` sets them.
+
+        Args:
+            shares: Whether equal neighbouring rows are encoded once.
+            sentence_slots: Has a column for each run of equal rows, or more. Otherwise
+                they are counted, which XLA cannot compile and a GPU has to wait for.
+            narrow: Whether the matrix products are in `training_dtype` outside training.
+            merged: Whether adapters act through their merged kernels.
+        """
+        inputs = {name: inputs[name] for name in self.feature_names}
+        if not shares or self.posce is not None:
+            return self._encode(inputs, training, narrow, merged)
+        count = None if sentence_slots is None else ops.shape(sentence_slots)[1]
         rows = ops.concatenate([ops.cast(x, "int32") for x in inputs.values()], axis=1)
         previous = ops.concatenate([rows[:1] - 1, rows[:-1]], axis=0)
         is_new = ops.cast(ops.any(ops.not_equal(rows, previous), axis=1), "int32")
@@ -176,9 +127,15 @@ class BackboneEncoder(keras.layers.Layer):
         runs = ops.arange(ops.sum(is_new) if count is None else count, dtype="int32")
         first = ops.sum(ops.cast(run[:-1] < runs[:, None], "int32"), axis=1)
         distinct = {name: ops.take(x, first, axis=0) for name, x in inputs.items()}
-        return ops.take(self._encode(distinct, training), run, axis=0)
+        return ops.take(self._encode(distinct, training, narrow, merged), run, axis=0)
 
-    def _encode(self, inputs: Mapping[str, Tensor], training: bool | None) -> Tensor:
+    def _encode(
+        self,
+        inputs: Mapping[str, Tensor],
+        training: bool | None,
+        narrow: bool,
+        merged: bool,
+    ) -> Tensor:
         draw = self._draw(inputs["token_ids"]) if training and self.dropout.rate else None
 
         def dropout_in(block: int) -> Any:
@@ -190,11 +147,6 @@ class BackboneEncoder(keras.layers.Layer):
         if self.separate_segments:
             segments = inputs["segment_ids"]
             visible = visible & ops.equal(segments[:, None], segments[..., None])
-        if self._is_quantized:
-            for block in self.backbone.transformer_layers:
-                x = block(x, attention_mask=visible, training=training)
-            return x
-        merged = (prediction := _PREDICTING.get()) and prediction.merged
         products = {
             at: adapter.merged_product if merged else adapter.product
             for at, adapter in enumerate(self.adapters, self.frozen_blocks)
@@ -206,9 +158,7 @@ class BackboneEncoder(keras.layers.Layer):
                 tokens,
                 visible,
                 dropout=dropout_in(at),
-                product_dtype=self.product_dtype(
-                    bool(training or (prediction and prediction.in_training_dtype))
-                ),
+                product_dtype=self.product_dtype(bool(training or narrow)),
                 product=products.get(at),
             )
         return ops.reshape(tokens, ops.shape(x))
@@ -234,7 +184,7 @@ class BackboneEncoder(keras.layers.Layer):
 
     def product_dtype(self, as_in_training: bool) -> str:
         """Returns the type of the matrix products, `as_in_training` or at their best."""
-        if not as_in_training or self.compute_dtype != "float32" or self._is_quantized:
+        if not as_in_training or self.compute_dtype != "float32":
             return self.compute_dtype
         is_auto = self.training_dtype == "auto"
         return devices.fast_dtype() if is_auto else self.training_dtype

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import one_mask, selected_first, take_steps
 from keras_cabsa.layers.sequence_lstm import SequenceLSTM
 

@@ -3,7 +3,7 @@ from typing import Any
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.aspect_attention import AspectAttention
 from keras_cabsa.layers.complex_dense import complex_weight
 from keras_cabsa.layers.functions import Pair, complex_project, part_shape, project

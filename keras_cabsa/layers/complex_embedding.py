@@ -6,7 +6,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_choice
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.complex_projection import ComplexProjection
 from keras_cabsa.layers.functions import project, regularizer_configs, unit_length
 

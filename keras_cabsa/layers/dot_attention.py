@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import masked_softmax, one_mask, weighted_sum
 
 

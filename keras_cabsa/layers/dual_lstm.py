@@ -1,7 +1,7 @@
 from typing import Any
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import Pair, one_mask, part_shape
 from keras_cabsa.layers.sequence_lstm import LSTMSettings, SequenceLSTM
 

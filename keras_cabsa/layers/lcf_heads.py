@@ -6,7 +6,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_choice
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import (
     aspect_bounds,
     built_dense,
@@ -15,6 +15,7 @@ from keras_cabsa.layers.functions import (
     split_heads,
     weighted_sum,
 )
+from keras_cabsa.storage import migrations
 
 
 @serializable
@@ -29,8 +30,7 @@ class LCFHeads(keras.layers.Layer):
         threshold: How many words to either side of the aspect count as near.
         pooling: What is classified: the "first" token after the last attention layer, as
             published, or the "aspect", whose own tokens are added to that layer's.
-        has_tagger: Whether to hold a dense `tagger` too, as format 1 did. A new model
-            uses `AspectTagger`.
+        has_tagger: Whether to hold the dense layer of an `AspectTagger` too.
         num_heads: Of each of its attention layers.
     """
 
@@ -40,8 +40,8 @@ class LCFHeads(keras.layers.Layer):
         *,
         focus: str = "cdw",
         threshold: int = 5,
-        has_tagger: bool = True,
-        pooling: str = "first",
+        has_tagger: bool = False,
+        pooling: str = "aspect",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -101,3 +101,7 @@ class LCFHeads(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("num_heads", "focus", "threshold", "has_tagger", "pooling")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**migrations.upgraded(cls, config))

@@ -5,7 +5,7 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import (
     built_dense,
     mean_crossentropy,
@@ -19,6 +19,7 @@ _DEPTH, _REACH, _NEVER = 32, 24, -1e9
 _NO_SPAN = 5.0
 # A table of single numbers would barely move at a network's learning rate.
 _TABLE_GAIN = 10.0
+_EXPECTED_OPINIONS = 0.5
 
 
 @serializable
@@ -32,14 +33,23 @@ class OpinionFinder(keras.layers.Layer):
     Args:
         units: The width of the layer between the encoder and those choices.
         loss_weight: The factor on the spans' losses, which are means over words.
+        insists: Whether a passage that likely holds an opinion, though no one span is
+            likely enough, gets its likeliest. It is for a head that learned opinions.
 
     Attributes:
         thresholds: A weight: how probable an aspect and an opinion must be to count.
     """
 
-    def __init__(self, units: int = 256, *, loss_weight: float = 10.0, **kwargs: Any):
+    def __init__(
+        self,
+        units: int = 256,
+        *,
+        loss_weight: float = 10.0,
+        insists: bool = False,
+        **kwargs: Any,
+    ):
         super().__init__(**kwargs)
-        self.units, self.loss_weight = units, loss_weight
+        self.units, self.loss_weight, self.insists = units, loss_weight, insists
 
     def build(self, input_shape: Shape) -> None:
         self.hidden = built_dense(
@@ -121,6 +131,15 @@ class OpinionFinder(keras.layers.Layer):
             counts = begins_word & (best > ops.cast(self.thresholds, "float32")[at])
             chances.append(ops.where(counts, best, 0.0))
             ends.append(ops.cast(ops.argmax(by_end, axis=-1), "int32"))
+        if self.insists:  # `by_end` and `best` are those of opinions.
+            best = ops.where(begins_word, best, 0.0)
+            expected = ops.sum(
+                ops.where(begins_word[..., None], by_end, 0.0), axis=(1, 2)
+            )
+            is_silent = ops.equal(ops.max(ops.maximum(*chances), axis=1), 0.0)
+            is_taken = (is_silent & (expected > _EXPECTED_OPINIONS))[:, None]
+            is_taken &= ops.equal(best, ops.max(best, axis=1, keepdims=True))
+            chances[1] = ops.where(is_taken, best, chances[1])
         chance, is_aspect = ops.maximum(*chances), chances[0] >= chances[1]
         end, steps = ops.where(is_aspect, *ends), steps_like(word_ids)
         starts, others = steps[..., None], steps[None]
@@ -140,6 +159,7 @@ class OpinionFinder(keras.layers.Layer):
         return super().get_config() | {
             "units": self.units,
             "loss_weight": self.loss_weight,
+            "insists": self.insists,
         }
 
 

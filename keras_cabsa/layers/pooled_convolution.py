@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import zero_masked
 from keras_cabsa.layers.masked_pooling import MaskedPooling
 

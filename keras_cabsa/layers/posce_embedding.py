@@ -6,7 +6,8 @@ from keras import ops
 
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_positive
-from keras_cabsa._core.graphs import serializable, sublayers
+from keras_cabsa._core.graphs import sublayers
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import is_pair, one_mask, part_shape, steps_like
 from keras_cabsa.layers.pair_layer import PairLayer
 

@@ -7,7 +7,7 @@ from keras import ops
 from keras_cabsa._core import backends
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.checks import check_positive, check_share
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import (
     Pair,
     one_mask,

@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_positive
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa._core.sound import SAMPLE_RATE
 from keras_cabsa.layers.functions import project, steps_like, zero_masked
 

@@ -9,13 +9,15 @@ from keras_cabsa.models.lstm import LSTMClassifier
 from keras_cabsa.models.mcnn_lstm import MCNNLSTMClassifier
 from keras_cabsa.models.mdre import MDREClassifier
 from keras_cabsa.models.mha2 import MHA2Classifier
-from keras_cabsa.models.names import NAMES, create
+from keras_cabsa.models.names import architectures, create
 from keras_cabsa.models.td_lstm import TDLSTMClassifier
 from keras_cabsa.models.tnet import TNetClassifier
 from keras_cabsa.models.transformer import TransformerClassifier
 from keras_cabsa.tasks.adaptation import adapt_backbone
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.tasks.ensemble import Ensemble
+
+NAMES = tuple(sorted(architectures()))
 
 __all__ = [
     "NAMES",

@@ -5,7 +5,7 @@ import keras
 
 from keras_cabsa import layers, training
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.preprocessing import Preprocessor
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.backbone_architecture import BackboneArchitecture, BackboneInputs
@@ -23,9 +23,11 @@ class AENClassifier(BackboneArchitecture):
             `TransformerClassifier`.
         train_embeddings, training_dtype, lora_rank, frozen_blocks: The same.
         hidden_dim: The width of the attention layers.
-        scoring: As in `layers.MultiHeadAdditiveAttention`. `create` gives "cosine", since
-            the published formula cannot tell a sentence's aspects apart.
+        scoring: As in `layers.MultiHeadAdditiveAttention`. The published formula,
+            "additive", cannot tell a sentence's aspects apart.
     """
+
+    names = {"aen-bert": {}}
 
     def __init__(
         self,
@@ -34,7 +36,7 @@ class AENClassifier(BackboneArchitecture):
         labels: Sequence[str],
         *,
         hidden_dim: int = 300,
-        scoring: str = "additive",
+        scoring: str = "cosine",
         dropout: float = 0.1,
         posce: bool = False,
         max_length: int = 128,

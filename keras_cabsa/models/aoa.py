@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_cabsa import layers
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.word_architecture import WordInputs, WordVectorArchitecture
@@ -19,6 +19,8 @@ class AOAClassifier(WordVectorArchitecture):
         vectors, labels, dropout, posce, max_length: As in `LSTMClassifier`.
         hidden_dim: The width of each direction's state.
     """
+
+    names = {"aoa": {}}
 
     def __init__(
         self,

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_cabsa import layers
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.vectors import WordVectors
-from keras_cabsa.tasks.architecture import classifier_head
+from keras_cabsa.tasks.architecture import classifier_head, complex_twins
 from keras_cabsa.tasks.word_architecture import WordInputs, WordVectorArchitecture
 
 
@@ -21,6 +21,8 @@ class ATAELSTMClassifier(WordVectorArchitecture):
         form: None for the real model, else the form of `layers.ComplexEmbedding`.
         normalize: Whether complex words get unit length.
     """
+
+    names = {"atae-lstm": {}} | complex_twins("c-atae-lstm", {}, "polar", "random")
 
     def __init__(
         self,

@@ -1,11 +1,10 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 
 from keras_cabsa import layers
-from keras_cabsa._core.backends import Tensor
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.preprocessing import Preprocessor
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.backbone_architecture import BackboneArchitecture, BackboneInputs
@@ -26,15 +25,13 @@ class LCFClassifier(BackboneArchitecture):
             `TransformerClassifier`.
         train_embeddings, training_dtype, lora_rank, frozen_blocks: The same.
         focus, threshold: As in `layers.LCFHeads`.
-        pooling: The same. `create` gives "aspect", since the published "first" hardly
-            tells a sentence's aspects apart.
+        pooling: The same. The published "first" hardly tells aspects apart.
         tagging_weight: The factor on the tagger's loss, 1 in the paper. More finds
-            aspects better and labels them worse, and `create` gives 2.
-        tagger_in_heads: Whether the tagger's weights lie where format 1 stored them.
+            aspects better and labels them worse.
+        tagger_in_heads: Whether the tagger's weights are stored with those of the heads.
     """
 
-    default_monitor = "val_joint_f1"
-    finds_aspects = True
+    names = {"lcf-atepc": {}}
     wide_learning_rate = 5e-5
 
     def __init__(
@@ -45,8 +42,8 @@ class LCFClassifier(BackboneArchitecture):
         *,
         focus: str = "cdw",
         threshold: int = 5,
-        pooling: str = "first",
-        tagging_weight: float = 10.0,
+        pooling: str = "aspect",
+        tagging_weight: float = 2.0,
         dropout: float = 0.1,
         posce: bool = False,
         max_length: int = 128,
@@ -89,16 +86,3 @@ class LCFClassifier(BackboneArchitecture):
             "tagger_in_heads": tagger_in_heads,
         }
         super().__init__(text, outputs, labels, settings, span_finder=tagger, **kwargs)
-
-    def tag_logits(self, features: Mapping[str, Tensor], training: bool) -> Tensor:
-        """Returns the tagger's `(batch, steps, 3)` for the features of passages.
-
-        Args:
-            features: What the preprocessor makes of passages.
-            training: Whether dropout is on.
-        """
-        return self.span_finder(self.get_layer("encoder")(features, training=training))
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Any:
-        return super().from_config({"tagger_in_heads": True} | config)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from keras_cabsa._core.files import AnyPath
-from keras_cabsa._core.ready import ready_names
-from keras_cabsa.tasks import presets, storage
+from keras_cabsa._core.atomic import AnyPath
+from keras_cabsa._core.folders import ready_names
+from keras_cabsa.storage import keras_files, presets
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 
 
@@ -29,4 +29,4 @@ def load(path: AnyPath, *, compile: bool = True, backbone: AnyPath | None = None
         raise ValueError(
             f"`backbone` (--backbone) is for a preset, and {path} is not one."
         )
-    return storage.load_file(path, compile=compile)
+    return keras_files.load_file(path, compile=compile)

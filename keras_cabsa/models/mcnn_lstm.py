@@ -6,7 +6,7 @@ from keras import ops
 
 from keras_cabsa import layers
 from keras_cabsa._core.backends import Tensor, replica_share
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.layers.functions import unit_length
 from keras_cabsa.tasks.architecture import classifier_head
@@ -31,6 +31,8 @@ class MCNNLSTMClassifier(WordVectorArchitecture):
             encodings of rows with one label.
         frame_stride: Keeps one of this many 10 ms frames.
     """
+
+    names = {"mcnn-lstm": {}}
 
     def __init__(
         self,
@@ -76,7 +78,8 @@ class MCNNLSTMClassifier(WordVectorArchitecture):
             "hidden_dim": hidden_dim,
         }
         super().__init__(text, outputs, labels, settings, **kwargs)
-        self._state.parts["text"] = keras.Model(self.input, encoding)
+        # Only its method is kept, so that Keras does not store these layers twice.
+        self._encode_text = keras.Model(self.input, encoding).__call__
 
     def compute_loss(
         self,
@@ -87,8 +90,8 @@ class MCNNLSTMClassifier(WordVectorArchitecture):
         training: bool = True,
     ) -> Tensor:
         loss = super().compute_loss(x, y, y_pred, sample_weight, training)
-        if training and (weight := self._state.arguments["verification"]):
-            encodings = self._state.parts["text"](x, training=True)
+        if training and (weight := self.settings["verification"]):
+            encodings = self._encode_text(x, training=True)
             extra = verification_loss(encodings, label_rows(y, y_pred))
             loss = loss + weight * replica_share(extra)
         return loss

@@ -4,7 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.word_architecture import WordInputs, WordVectorArchitecture
@@ -23,6 +23,8 @@ class MDREClassifier(WordVectorArchitecture):
         hidden_dim: The width of each GRU.
         frame_stride: Keeps one of this many 10 ms frames. The paper keeps all.
     """
+
+    names = {"mdre": {}}
 
     def __init__(
         self,

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_cabsa import layers
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.word_architecture import WordInputs, WordVectorArchitecture
@@ -21,6 +21,8 @@ class MHA2Classifier(WordVectorArchitecture):
         hidden_dim: The width of each direction's state.
         frame_stride: Keeps one of this many 10 ms frames. The paper keeps all.
     """
+
+    names = {"mha-2": {}}
 
     def __init__(
         self,

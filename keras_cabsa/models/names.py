@@ -1,7 +1,7 @@
-"""The table of model names, and `create`."""
+"""Makes a model by the name that its class gives itself."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 from keras_cabsa import backbones
 from keras_cabsa._core.checks import check_choice, check_settings, keyword_settings
@@ -9,59 +9,26 @@ from keras_cabsa._core.graphs import dtype_policy
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.datasets.vectors import WordVectors, load_vectors
 from keras_cabsa.models import starting
-from keras_cabsa.models.aen import AENClassifier
-from keras_cabsa.models.aoa import AOAClassifier
 from keras_cabsa.models.atae_lstm import ATAELSTMClassifier
-from keras_cabsa.models.lcf_atepc import LCFClassifier
 from keras_cabsa.models.lstm import LSTMClassifier
-from keras_cabsa.models.mcnn_lstm import MCNNLSTMClassifier
-from keras_cabsa.models.mdre import MDREClassifier
-from keras_cabsa.models.mha2 import MHA2Classifier
-from keras_cabsa.models.td_lstm import TDLSTMClassifier
-from keras_cabsa.models.tnet import TNetClassifier
 from keras_cabsa.models.transformer import TransformerClassifier
 from keras_cabsa.preprocessing import WordTokenizer
 from keras_cabsa.tasks.architecture import Architecture
-from keras_cabsa.tasks.backbone_architecture import BERT, ROBERTA
 
 
-class Entry(NamedTuple):
-    architecture: Any
-    settings: dict[str, Any] = {}
-    backbone: str | None = None
+def architectures() -> dict[str, Any]:
+    """Returns the class of each name, a user's own subclasses included."""
+    kinds = [Architecture]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return {name: kind for kind in kinds for name in vars(kind).get("names", ())}
 
 
-def _complex(name: str, twin: Entry, *ablations: str) -> dict[str, Entry]:
-    forms = {name: "linear"} | {f"{name}-{form}": form for form in ablations}
-    return {
-        name: twin._replace(settings=twin.settings | {"form": form})
-        for name, form in forms.items()
-    }
-
-
-RECIPES = {
-    "lstm": Entry(LSTMClassifier),
-    "atae-lstm": Entry(ATAELSTMClassifier),
-    "bert-spc": Entry(TransformerClassifier, {"input_form": "pair"}, BERT),
-    "roberta-mlp": Entry(TransformerClassifier, {"mlp": True}, ROBERTA),
-}
-RECIPES |= _complex("c-lstm", RECIPES["lstm"], "polar", "random")
-RECIPES |= _complex("c-atae-lstm", RECIPES["atae-lstm"], "polar", "random")
-RECIPES |= _complex("c-bert", RECIPES["bert-spc"], "polar")
-RECIPES |= _complex("c-roberta", RECIPES["roberta-mlp"], "polar")
-RECIPES |= {
-    "td-lstm": Entry(TDLSTMClassifier),
-    "aoa": Entry(AOAClassifier),
-    "tnet-lf": Entry(TNetClassifier),
-    "tnet-as": Entry(TNetClassifier, {"gated": True, "filters": 100, "reach": 30}),
-    "aen-bert": Entry(AENClassifier, {"scoring": "cosine"}, BERT),
-    "lcf-atepc": Entry(LCFClassifier, {"pooling": "aspect", "tagging_weight": 2.0}, BERT),
-    "bert-ada": RECIPES["bert-spc"],
-    "mdre": Entry(MDREClassifier),
-    "mcnn-lstm": Entry(MCNNLSTMClassifier),
-    "mha-2": Entry(MHA2Classifier),
-}
-NAMES = tuple(RECIPES)
+def default_backbone(name: str) -> str | None:
+    """Returns a named model's backbone, or None for a model on word vectors."""
+    check_choice("name", name, sorted(architectures()))
+    kind = architectures()[name]
+    return kind.names[name].get("backbone", getattr(kind, "default_backbone", None))
 
 
 def create(
@@ -100,11 +67,10 @@ def create(
             layer is not used. `backbone` then says where a preset's base is.
         **settings: Arguments of the model's class, such as `lora_rank`.
     """
-    check_name(name)
-    recipe = RECIPES[name]
+    usual_backbone, architecture = default_backbone(name), architectures()[name]
     check_settings(name, settings, settings_of(name))
-    if vectors is not None if recipe.backbone else (backbone, tokenizer) != (None, None):
-        takes = "`backbone`, not `vectors`" if recipe.backbone else "`vectors` only"
+    if vectors is not None if usual_backbone else (backbone, tokenizer) != (None, None):
+        takes = "`backbone`, not `vectors`" if usual_backbone else "`vectors` only"
         raise ValueError(f"{name} takes {takes}.")
     changes = {
         "learning_rate": learning_rate,
@@ -127,45 +93,41 @@ def create(
             stacklevel=2,
         )
     if start is not None:
-        if not recipe.backbone:
+        if not usual_backbone:
             raise ValueError(f"`start` is for the models on a backbone, not {name}.")
         source = starting.load_start(start, backbone)
         backbone, tokenizer = source.base.values()
         settings = starting.inherited(source) | settings
     with dtype_policy(dtype):
         parts: tuple[Any, ...]
-        if recipe.backbone:
-            named = recipe.backbone if backbone is None else backbone
+        if usual_backbone:
+            named = usual_backbone if backbone is None else backbone
             parts = backbones.load(named, tokenizer)
         elif isinstance(vectors, WordVectors):
             parts = (vectors,)
         else:
             words = WordTokenizer([]).distinct_words(train.sentences)
             parts = (load_vectors(vectors or "glove", words=words),)
-        settings = recipe.settings | settings | {"posce": posce, "name": name}
-        model = recipe.architecture(*parts, train.labels, **settings)
+        own = {k: x for k, x in architecture.names[name].items() if k != "backbone"}
+        settings = own | settings | {"posce": posce, "name": name}
+        model = architecture(*parts, train.labels, **settings)
     if start is not None:
         starting.take_weights(model, source)
     if paper:  # The epochs are the PosCE paper's.
         model.default_batch_size, model.default_epochs = 16, 20
     if changes:
-        model.change_recipe(**changes)
+        model.change_optimizer(**changes)
     return model
-
-
-def check_name(name: str) -> None:
-    check_choice("name", name, NAMES)
 
 
 def settings_of(name: str) -> dict[str, Any]:
     """Returns the type of each setting that `create` takes for a named model."""
-    check_name(name)
-    return keyword_settings(create) | RECIPES[name].architecture.known_settings()
+    return keyword_settings(create) | architectures()[name].known_settings()
 
 
 def _paper_settings(name: str) -> tuple[dict[str, Any], float]:
     """Returns the settings and the constant rate of Zhao, Hou and Xu (2022), Sec. 5.3."""
-    architecture = RECIPES[name].architecture
+    architecture = architectures()[name]
     if architecture in (LSTMClassifier, ATAELSTMClassifier):
         return {"dropout": 0.0}, 1e-4
     if architecture is not TransformerClassifier:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from keras_cabsa.models.loading import load
-from keras_cabsa.tasks.architecture import weights_by_path
+from keras_cabsa.storage.weights import weights_by_path
 from keras_cabsa.tasks.backbone_architecture import BackboneArchitecture
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from keras import ops
 
 from keras_cabsa import layers
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.tasks.architecture import classifier_head
 from keras_cabsa.tasks.word_architecture import WordInputs, WordVectorArchitecture
@@ -20,6 +20,8 @@ class TDLSTMClassifier(WordVectorArchitecture):
         vectors, labels, dropout, posce, max_length: As in `LSTMClassifier`.
         hidden_dim: The width of each LSTM.
     """
+
+    names = {"td-lstm": {}}
 
     def __init__(
         self,

@@ -5,11 +5,18 @@ import keras
 
 from keras_cabsa import layers
 from keras_cabsa._core.checks import check_choice
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.backbones import families
 from keras_cabsa.preprocessing import Preprocessor
-from keras_cabsa.tasks.architecture import classifier_head
-from keras_cabsa.tasks.backbone_architecture import BackboneArchitecture, BackboneInputs
+from keras_cabsa.tasks.architecture import classifier_head, complex_twins
+from keras_cabsa.tasks.backbone_architecture import (
+    ROBERTA,
+    BackboneArchitecture,
+    BackboneInputs,
+)
+
+_BERT_SPC = {"input_form": "pair"}
+_ROBERTA_MLP = {"mlp": True, "backbone": ROBERTA}
 
 
 @serializable
@@ -40,8 +47,17 @@ class TransformerClassifier(BackboneArchitecture):
         dropout: The rate in our own layers.
         token_dropout: The rate on the backbone's output, before the pooling.
         posce: Whether to add the layer that `callbacks.PosCE` updates.
+        requests: Whether to add a `layers.RequestHead`.
         max_length: The most tokens read. A longer text is cut round the aspect.
     """
+
+    names = {
+        "bert-spc": _BERT_SPC,
+        "bert-ada": _BERT_SPC,
+        "roberta-mlp": _ROBERTA_MLP,
+        **complex_twins("c-bert", _BERT_SPC, "polar"),
+        **complex_twins("c-roberta", _ROBERTA_MLP, "polar"),
+    }
 
     def __init__(
         self,
@@ -57,6 +73,7 @@ class TransformerClassifier(BackboneArchitecture):
         dropout: float = 0.1,
         token_dropout: float = 0.0,
         posce: bool = False,
+        requests: bool = False,
         max_length: int = 128,
         train_embeddings: bool = False,
         training_dtype: str = "auto",
@@ -96,6 +113,14 @@ class TransformerClassifier(BackboneArchitecture):
         if pooling == "first" and (pooler := families.pooler(backbone)):
             pooled = [pooler(each) for each in pooled]
         x = keras.ops.concatenate(pooled, axis=-1) if len(pooled) > 1 else pooled[0]
+        heads = []
+        if (
+            requests
+        ):  # What makes a request, such as "please", may be far from its aspect.
+            whole = layers.MaskedPooling(name="whole")(
+                tokens, mask=text.inputs["padding_mask"]
+            )
+            heads.append(layers.RequestHead()(keras.ops.concatenate([x, whole], axis=-1)))
         if mlp:
             x = keras.layers.Dropout(dropout, name="mlp_dropout")(x)
             x = keras.layers.Dense(backbone.hidden_dim, "relu", name="mlp")(x)
@@ -112,5 +137,6 @@ class TransformerClassifier(BackboneArchitecture):
             "hidden_dim": hidden_dim,
             "dropout": dropout,
             "token_dropout": token_dropout,
+            "requests": requests,
         }
-        super().__init__(text, outputs, labels, settings, **kwargs)
+        super().__init__(text, [outputs, *heads], labels, settings, **kwargs)

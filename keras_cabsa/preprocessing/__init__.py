@@ -1,7 +1,6 @@
-"""From text and an aspect's span to words, pieces and length-bucketed batches."""
+"""From text and an aspect's span to words, pieces and a network's features."""
 
 from keras_cabsa.preprocessing.audio_preprocessor import AudioPreprocessor
-from keras_cabsa.preprocessing.batches import Batches
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.features import FeatureInputs
 from keras_cabsa.preprocessing.preprocessor import Preprocessor
@@ -15,7 +14,6 @@ from keras_cabsa.preprocessing.tokenizers import (
 
 __all__ = [
     "AudioPreprocessor",
-    "Batches",
     "BytePairTokenizer",
     "Encoded",
     "FeatureInputs",

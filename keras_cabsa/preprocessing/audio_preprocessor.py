@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa._core.sound import SAMPLE_RATE
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.datasets.sounds import read_sound

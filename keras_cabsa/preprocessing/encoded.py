@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from keras_cabsa.preprocessing.features import TOKEN_PADDING
+from keras_cabsa.preprocessing.features import NO_LABEL, TOKEN_FEATURES
 
 
 @dataclasses.dataclass
@@ -13,7 +13,7 @@ class Encoded:
     """What `Preprocessor.encode` returns.
 
     Attributes:
-        tokens: Each token feature, with all rows end to end.
+        tokens: Each feature or target by token, with all rows end to end.
         lengths: Each row's number of tokens.
         truncated: Whether each row's text was cut to a window.
         row_features: Returns the features that are not by token, for some rows.
@@ -46,7 +46,9 @@ class Encoded:
         """Returns these rows and then `other`. A feature that one lacks is padding."""
 
         def column(rows: Encoded, name: str) -> np.ndarray:
-            padding = np.full(rows.lengths.sum(), TOKEN_PADDING[name], "int32")
+            padding = np.full(
+                rows.lengths.sum(), TOKEN_FEATURES.get(name, NO_LABEL), "int32"
+            )
             return rows.tokens.get(name, padding)
 
         return Encoded(
@@ -79,7 +81,9 @@ class Encoded:
         batch = {}
         for name, flat in self.tokens.items():
             if names is None or name in names:
-                batch[name] = np.where(real, flat[index], TOKEN_PADDING[name])
+                batch[name] = np.where(
+                    real, flat[index], TOKEN_FEATURES.get(name, NO_LABEL)
+                )
         if self.row_features:
             more = self.row_features(rows)
             batch |= {k: x for k, x in more.items() if names is None or k in names}

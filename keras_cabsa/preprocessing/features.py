@@ -1,10 +1,7 @@
 """The tensors that a preprocessor hands to a network."""
 
 from collections.abc import Iterable
-
-import keras
-
-from keras_cabsa._core.backends import Tensor
+from typing import Any
 
 # Each is `(batch, tokens)`, with this value on padding. All are int32, as in KerasHub:
 # under `tf.distribute`, Keras cannot take boolean inputs.
@@ -16,20 +13,14 @@ TOKEN_FEATURES = {
     "position_ids": 0,
     "segment_ids": 0,
 }
-# What a finder learns from, at each word's first token; -1 teaches nothing.
-# `tag_ids` is one of the tags below. The others are 0 for none, or 1 plus the position of
-# the span's last token, or of the first token of the opinion's aspect.
-TOKEN_TARGETS = dict.fromkeys(
-    ("tag_ids", "aspect_ends", "opinion_ends", "opinion_owners"), -1
-)
-OUTSIDE, BEGIN, INSIDE = range(3)
-TOKEN_PADDING = TOKEN_FEATURES | TOKEN_TARGETS
+# As a label, or as a target by token, it teaches nothing.
+NO_LABEL = -1
 # Says by its width alone how many sentences a batch has, at most.
 SENTENCE_SLOTS = "sentence_slots"
 AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int32")}
 
 
-class FeatureInputs(dict[str, Tensor]):
+class FeatureInputs(dict[str, Any]):
     """The `keras.Input`s of a network, each made when it is first looked up.
 
     | Name | For each token |
@@ -44,11 +35,13 @@ class FeatureInputs(dict[str, Tensor]):
     An `AudioPreprocessor` also gives each row a `waveform` and its `waveform_length`.
     """
 
-    def select(self, names: Iterable[str]) -> dict[str, Tensor]:
+    def select(self, names: Iterable[str]) -> dict[str, Any]:
         """Returns the inputs in `names`, such as an encoder's `feature_names`."""
         return {name: self[name] for name in names}
 
-    def __missing__(self, name: str) -> Tensor:
+    def __missing__(self, name: str) -> Any:
+        import keras
+
         if name not in (known := [*TOKEN_FEATURES, *AUDIO_FEATURES]):
             raise KeyError(f"An input must be one of {known}, got {name!r}.")
         shape, dtype = AUDIO_FEATURES.get(name, ((None,), "int32"))

@@ -2,15 +2,15 @@
 
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 
 from keras_cabsa._core.checks import check_choice
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.dataset import Example
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.preprocessing.keras_hub_tokenizers import from_keras_hub
 from keras_cabsa.preprocessing.tokenizers import Tokenizer, Word
 from keras_cabsa.text.sentences import sentence_around
 
@@ -65,7 +65,7 @@ class Preprocessor:
         if max_length < 8:
             raise ValueError(f"`max_length` must be 8 or more, got {max_length!r}.")
         if not isinstance(tokenizer, Tokenizer):
-            tokenizer = Tokenizer.from_keras_hub(tokenizer)
+            tokenizer = from_keras_hub(tokenizer)
         self.tokenizer: Tokenizer = tokenizer
         self.input_form, self.max_length = input_form, max_length
         self.context = context
@@ -77,11 +77,6 @@ class Preprocessor:
         specials += self.second_start_ids + self.second_end_ids
         self.max_pieces = max_length - len(specials)
         self.max_passage_pieces = self.max_pieces - self.max_appended
-
-    def appended_length(self, aspect_pieces: Any) -> Any:
-        """Returns the second segment's length, for an aspect of `aspect_pieces`."""
-        specials = self.second_start_ids + self.second_end_ids
-        return len(specials) + keras.ops.minimum(aspect_pieces, self.max_appended)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -157,7 +152,7 @@ class Preprocessor:
 
     def get_config(self) -> dict[str, Any]:
         return {
-            "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
+            "tokenizer": self.tokenizer,
             "input_form": self.input_form,
             "max_length": self.max_length,
             "context": self.context,
@@ -165,5 +160,7 @@ class Preprocessor:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Preprocessor":
+        import keras
+
         tokenizer = keras.saving.deserialize_keras_object(config["tokenizer"])
         return cls(**config | {"tokenizer": tokenizer})

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.preprocessing.tokenizers import MAX_WORD_LENGTH, Tokenizer, Word
 from keras_cabsa.text import characters
 

@@ -14,13 +14,14 @@ from typing import Any, ClassVar, NamedTuple
 
 from tokenizers import models, pre_tokenizers
 
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.text import characters
 
 MAX_WORD_LENGTH = 100
 
 _LETTERS = "a-zA-Z" + characters.UNSPACED_LETTER
 _APOSTROPHES = "'" + characters.CURLY_APOSTROPHE
+_EMOJI = f"{characters.EMOJI}{characters.MARK}{{0,4}}"
 _PUNCTUATION = characters.PUNCTUATION + _APOSTROPHES
 
 
@@ -121,34 +122,6 @@ class Tokenizer:
     def from_config(cls, config: dict[str, Any]) -> Any:
         return cls(**config)
 
-    @staticmethod
-    def from_keras_hub(tokenizer: Any) -> "Tokenizer":
-        """Takes the vocabulary of a supported backbone's KerasHub `tokenizer`."""
-        import keras_hub
-
-        from keras_cabsa.preprocessing.sentence_piece import SentencePieceTokenizer
-
-        if isinstance(tokenizer, keras_hub.tokenizers.WordPieceTokenizer):
-            # Uncased checkpoints were trained without accents, whatever the flag says.
-            return WordPieceTokenizer(
-                tokenizer.get_vocabulary(),
-                lowercase=tokenizer.lowercase,
-                strip_accents=tokenizer.strip_accents or tokenizer.lowercase,
-            )
-        if isinstance(tokenizer, keras_hub.tokenizers.BytePairTokenizer):
-            ids = tokenizer.vocabulary
-            return BytePairTokenizer(
-                sorted(ids, key=ids.get),
-                tokenizer.merges,
-                prefix_space=tokenizer.add_prefix_space,
-            )
-        if isinstance(tokenizer, keras_hub.tokenizers.XLMRobertaTokenizer):
-            return SentencePieceTokenizer.from_proto(tokenizer.proto)
-        raise ValueError(
-            "`tokenizer` must be a WordPiece, byte-pair or XLM-RoBERTa tokenizer, got "
-            f"{type(tokenizer).__name__}."
-        )
-
 
 @serializable
 class WordTokenizer(Tokenizer):
@@ -168,7 +141,7 @@ class WordTokenizer(Tokenizer):
         f"={{1,3}}|[{_APOSTROPHES}](?:[sSmMdD]|re|ve|ll)\\b"
         f"|{characters.UNSPACED_LETTER}{characters.MARK}*"
         f"|[a-zA-Z{characters.NUMBER}{characters.MARK}{characters.INVISIBLE}]+"
-        f"|[{_PUNCTUATION}{characters.IDEOGRAPH}{characters.SYMBOL}]"
+        f"|[{_PUNCTUATION}{characters.IDEOGRAPH}{characters.SYMBOL}]|{_EMOJI}"
     )
 
     def __init__(self, words: Iterable[str]) -> None:
@@ -203,7 +176,7 @@ class WordPieceTokenizer(Tokenizer):
 
     pattern = (
         f"[{_LETTERS}{characters.NUMBER}{characters.MARK}{characters.SYMBOL}{characters.INVISIBLE}]+"
-        f"|[{_PUNCTUATION}{characters.IDEOGRAPH}]"
+        f"|[{_PUNCTUATION}{characters.IDEOGRAPH}]|{_EMOJI}"
     )
 
     def __init__(
@@ -248,7 +221,7 @@ class BytePairTokenizer(Tokenizer):
     """
 
     marks_spaces = True
-    pattern = "'(?:[stmd]|re|ve|ll)|" + "|".join(
+    pattern = f"'(?:[stmd]|re|ve|ll)| ?{_EMOJI}|" + "|".join(
         f" ?[{kind}]{{1,{MAX_WORD_LENGTH}}}"
         for kind in (
             _LETTERS + characters.IDEOGRAPH,

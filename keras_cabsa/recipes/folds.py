@@ -11,13 +11,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_cabsa._core.files import AnyPath, replacing
+from keras_cabsa._core.atomic import AnyPath, replacing
 from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.models import NAMES, AspectClassifier, Ensemble
+from keras_cabsa.prediction.calibration import best_temperature, with_temperature
 from keras_cabsa.recipes.recipe import Recipe
-from keras_cabsa.tasks import presets
-from keras_cabsa.tasks.calibration import best_temperature, with_temperature
+from keras_cabsa.storage import presets
 
 # The weights that earlier members trained, by `id`, for as long as anything holds them.
 _TRAINED = weakref.WeakValueDictionary[int, keras.Variable]()
@@ -148,8 +148,8 @@ class Run:
 def checked_members(recipe: Recipe, rows: AspectDataset) -> list[Recipe]:
     """Returns a fold's recipes, and refuses a misspelt name before hours of training."""
     members = recipe.members_for(rows)
-    for model in (each.model for each in members):
-        if not (callable(model) or model in NAMES or presets.exists(model)):
+    for model in (each.model for each in members if not each.is_named):
+        if not (callable(model) or presets.exists(model)):
             raise ValueError(
                 f"{model} is neither a stored model nor one of {', '.join(NAMES)}."
             )

@@ -85,6 +85,11 @@ class Recipe:
         if not all(isinstance(each, Recipe) for each in self.partners):
             raise TypeError(f"`partners` must be recipes, got {self.partners!r}.")
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the model is a new one that `models.create` makes."""
+        return self.model in models.names.architectures()
+
     def changed(self, settings: Mapping[str, Any] = {}, **fields: Any) -> "Recipe":
         """Returns a copy with more `settings`, and with other `fields`.
 
@@ -125,7 +130,7 @@ class Recipe:
                     f"The function must return an AspectClassifier, got {model!r}."
                 )
             return model
-        if self.model in models.NAMES:
+        if self.is_named:
             return models.create(str(self.model), rows, **self.settings)
         settings = dict(self.settings)
         model = models.load(

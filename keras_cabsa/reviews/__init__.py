@@ -1,4 +1,4 @@
-"""From a file of reviews to topics, trends and quotes."""
+"""From a file of reviews to what to fix first, with the reviews behind each number."""
 
 from keras_cabsa.reviews.summarizing import summarize
 from keras_cabsa.reviews.summary import Summary

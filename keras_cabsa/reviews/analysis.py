@@ -1,133 +1,191 @@
-"""Runs a model over many reviews, and remembers its answers.
-
-The answers go to a database in the user's cache, under a hash of the model and the text.
-So a killed run resumes, and a run with other topics or a grown file repeats nothing. It
-holds offsets and labels, and none of the reviews' words.
-"""
+"""Runs the right model over each review, through the cache."""
 
 import contextlib
-import hashlib
 import json
-import sqlite3
+import os
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import keras
-import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-import keras_cabsa
-from keras_cabsa.datasets.downloads import cache_folder
+from keras_cabsa._core.folders import ENGLISH_MODELS, MULTILINGUAL_MODEL, READY, ready_names
+from keras_cabsa.findings import FieldType
+from keras_cabsa.findings.cache import FindingCache
+from keras_cabsa.findings.fields import kind_of
+from keras_cabsa.reviews.reading.review_table import Reviews
+from keras_cabsa.reviews.reading.source import Answer
+from keras_cabsa.text.language import is_foreign, languages_of
+from keras_cabsa.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.text.sentences import sentence_around
 
 CHARACTERS_AT_ONCE = 50_000
-_COLUMNS = "row aspect start end label confidence opinions sentence sentence_start"
+_LONGEST_QUOTE_MARGIN = 200
 
 
-def find_all(
-    model: Any, texts: Sequence[str], *, cache: bool, progress: bool | None
+class Analysis(NamedTuple):
+    """One row a finding, the models that found them, and the rows that none could read."""
+
+    findings: pd.DataFrame
+    models: list[dict[str, Any]]
+    labels: tuple[str, ...]
+    unread: list[int]
+
+
+def analyze(
+    reviews: Reviews, model: Any, *, backbone: Any, cache: bool, progress: bool | None
+) -> Analysis:
+    """With no `model`, each review goes to the ready model for its language."""
+    rows = [row for row, answers in reviews.answers.items() if answers]
+    foreign = [row for row in rows if is_foreign(reviews.table.language[row])]
+    if model is None:
+        # Emoji alone are in no language, and need no second model.
+        has_english = reviews.table.language.eq("en").any() or not foreign
+        english = sorted({*rows} - {*foreign}) if has_english else []
+        work = [(ENGLISH_MODELS[0], english), (MULTILINGUAL_MODEL, foreign if english else rows)]
+    else:
+        work = [(model, rows)]
+    tables, described, unread = [], [], []
+    for name, own in (pair for pair in work if pair[1]):
+        network = _loaded(name, backbone)
+        if foreign and model is not None and network.reads_english_only:
+            unread, own = foreign, sorted({*own} - {*foreign})
+            _warn_of_unread(network, len(foreign))
+        if progress:
+            print(f"{network.name}: {network.predictor.describe_device()}", file=sys.stderr)
+        answers = [(row, answer) for row in own for answer in reviews.answers[row]]
+        tables.append(_find_all(network, answers, cache, progress))
+        described.append(_described(network) | {"reviews": len(own)})
+    findings = pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
+    described.sort(key=lambda each: -each["reviews"])
+    return Analysis(findings, described, network.labels, unread)
+
+
+def findings_by_review(
+    model: Any, reviews: Sequence[Sequence[Answer]]
+) -> list[tuple[list[Any], str | None]]:
+    """Returns each review's findings, and its language if the model could not read it."""
+    unread: list[str | None] = [None] * len(reviews)
+    if model.reads_english_only:
+        languages = languages_of([" ".join(x.text for x in answers) for answers in reviews])
+        unread = [language if is_foreign(language) else None for language in languages]
+    if any(unread):
+        _warn_of_unread(model, sum(map(bool, unread)))
+    asked = [(at, x) for at, answers in enumerate(reviews) for x in answers if not unread[at]]
+    found: list[list[Any]] = [[] for _ in reviews]
+    keys = [(answer.text[:MAX_TEXT_LENGTH], answer.question) for _, answer in asked]
+    for (at, answer), findings in zip(asked, _analyzed(model, keys), strict=True):
+        found[at] += [{"column": answer.column} | each for each in findings]
+    return [*zip(found, unread, strict=True)]
+
+
+def _warn_of_unread(model: Any, count: int) -> None:
+    warnings.warn(
+        f"{model.name} reads English only, so {count:,} review(s) in other languages were "
+        f"not read. {MULTILINGUAL_MODEL} reads them.",
+        stacklevel=4,
+    )
+
+
+def _analyzed(model: Any, keys: Sequence[tuple[str, str | None]]) -> list[list[Any]]:
+    with warnings.catch_warnings():  # The languages were told with more in view.
+        warnings.filterwarnings("ignore", ".* reads English only, and")
+        return model.analyze([text for text, _ in keys], questions=[x for _, x in keys])
+
+
+def _loaded(model: Any, backbone: Any) -> Any:
+    if isinstance(model, str | os.PathLike):
+        from keras_cabsa import models  # A file that is refused need not wait for Keras.
+
+        model = models.load(model, compile=False, backbone=backbone)
+    if not model.finds_aspects:
+        raise ValueError(
+            f"{model.name} classifies the aspects that you name, and a report needs a "
+            "model that finds them, such as reviews-base."
+        )
+    if not {"praise", "complaint"} <= {*map(kind_of, model.labels)}:
+        raise ValueError(
+            f"A report needs the labels negative and positive, and {model.name} has "
+            f"{', '.join(model.labels)}. Train it with a label map (--label-map)."
+        )
+    return model
+
+
+def _described(model: Any) -> dict[str, Any]:
+    description = {"name": model.name, "training_data": list(model.training_data)}
+    # A ready model that was trained further keeps its name, and not its scores.
+    if model.name in ready_names() and len(model.training_data) == 1:
+        description["scores"] = json.loads((READY / model.name / "scores.json").read_bytes())
+    return description
+
+
+def _find_all(
+    model: Any, answers: Sequence[tuple[int, Answer]], cache: bool, progress: bool | None
 ) -> pd.DataFrame:
-    """Returns one row a finding, in the texts' order. `opinions` are as in `analyze`."""
-    salt, distinct = _fingerprint(model) if cache else b"", dict.fromkeys(texts)
-    keys = {text: hashlib.sha256(salt + text.encode()).digest() for text in distinct}
-    found: dict[str, Any] = {}
-    with contextlib.closing(_database(cache)) as store:
-        for text, key in keys.items():
-            for (stored,) in store.execute(
-                "SELECT found FROM answers WHERE key = ?", [key]
-            ):
-                found[text] = json.loads(stored)
+    # A report has no use for the others, and has many findings to hold.
+    fields = [x for x in model.fields.finding if x.is_served or x.type is FieldType.QUOTE]
+    names = [field.name for field in fields]
+
+    def as_rows(text: str, findings: Sequence[Any]) -> list[tuple[Any, ...]]:
+        quoted = (each | _quote(text, each) for each in findings)
+        return [tuple(each[name] for name in (*names, "sentence_start")) for each in quoted]
+
+    distinct = dict.fromkeys((answer.text, answer.question) for _, answer in answers)
+    store = FindingCache(fields, model.fingerprint() if cache else None)
+    with contextlib.closing(store):
+        stored = ((key, store.get(*key)) for key in distinct)
+        found = {key: as_rows(key[0], own) for key, own in stored if own is not None}
         with tqdm(
             desc="Resuming" if found else "Reading",
-            total=len(keys),
+            total=len(distinct),
             initial=len(found),
-            unit=" reviews",
+            unit=" texts",
             disable=progress if progress is None else not progress,
         ) as bar:
-            for chunk in _chunks([text for text in keys if text not in found]):
-                for text, findings in zip(chunk, model.analyze(chunk), strict=True):
-                    found[text] = [*map(_without_words, findings)]
-                with store:
-                    rows = [(keys[text], json.dumps(found[text])) for text in chunk]
-                    store.executemany(
-                        "INSERT OR REPLACE INTO answers VALUES (?, ?)", rows
-                    )
+            for chunk in _chunks([key for key in distinct if key not in found]):
+                new = dict(zip(chunk, _analyzed(model, chunk), strict=True))
+                store.put(new)
+                found |= {key: as_rows(key[0], own) for key, own in new.items()}
                 bar.update(len(chunk))
-    rows = [
-        _with_words(at, text, *x) for at, text in enumerate(texts) for x in found[text]
-    ]
+    rows = [(row, x.column, *each) for row, x in answers for each in found[x.text, x.question]]
+    table = pd.DataFrame(rows, columns=["row", "column", *names, "sentence_start"], dtype=object)
     kinds = {"row": int, "start": "Int64", "end": "Int64", "confidence": float}
-    return pd.DataFrame(rows, columns=_COLUMNS.split(), dtype=object).astype(kinds)
+    return table.astype(kinds).round({"confidence": 6})
 
 
-def _database(cache: bool) -> sqlite3.Connection:
-    try:
-        if cache:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-        path = cache_folder() / "findings.sqlite" if cache else ":memory:"
-        store = sqlite3.connect(path, timeout=60)
-        store.execute("CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, found)")
-    except (OSError, sqlite3.Error) as error:
-        warnings.warn(
-            f"Cannot keep findings in {cache_folder()} ({error}), so a killed run will "
-            "not resume.",
-            stacklevel=4,
-        )
-        return _database(cache=False)
-    return store
-
-
-def _fingerprint(model: Any) -> bytes:
-    reader = model.preprocessor
-    settings = (
-        model.labels,
-        model.predictor.temperature,
-        reader.max_length,
-        reader.context,
-    )
-    digest = hashlib.sha256(repr((keras_cabsa.__version__, settings)).encode())
-    for weight in model.weights:
-        digest.update(np.ascontiguousarray(keras.ops.convert_to_numpy(weight), "f").data)
-    return digest.digest()
-
-
-def _chunks(texts: Sequence[str]) -> Iterator[list[str]]:
-    chunk, size = list[str](), 0
-    for text in texts:
-        chunk.append(text)
-        if (size := size + len(text)) >= CHARACTERS_AT_ONCE:
+def _chunks(keys: Sequence[Any]) -> Iterator[list[Any]]:
+    chunk, size = [], 0
+    for key in keys:
+        chunk.append(key)
+        if (size := size + len(key[0])) >= CHARACTERS_AT_ONCE:
             yield chunk
             chunk, size = [], 0
     if chunk:
         yield chunk
 
 
-def _without_words(finding: dict[str, Any]) -> list[Any]:
-    opinions = [[each["start"], each["end"]] for each in finding["opinions"]]
-    confidence = round(finding["confidence"], 6)
-    return [finding["start"], finding["end"], finding["label"], confidence, opinions]
+def spans_of(finding: Any) -> list[tuple[int, int]]:
+    """Returns the aspect's span, if there is one, and then each opinion's."""
+    parts = [finding] if finding["aspect"] else []
+    return [(part["start"], part["end"]) for part in (*parts, *finding["opinions"])]
 
 
-def _with_words(
-    row: int, text: str, start: Any, end: Any, label: str, confidence: float, spans: Any
-) -> tuple[Any, ...]:
-    first, last = sentence_around(text, *(spans[0] if start is None else (start, end)))
-    edges = [at for span in [*spans, (start, end)] for at in span if at is not None]
-    # A "sentence" of a text without punctuation is no quote.
-    first, last = max(first, min(edges) - 200), min(last, max(edges) + 200)
-    opinions = [{"text": text[a:b], "start": a, "end": b} for a, b in spans]
-    aspect = None if start is None else text[start:end]
+def _quote(text: str, finding: Any) -> dict[str, Any]:
+    """Returns the finding's sentence, or as much of it as makes a quote."""
+    spans = spans_of(finding)
+    start, end = min(span[0] for span in spans), max(span[1] for span in spans)
+    first, last = sentence_around(text, start, end)
+    # People and their tools also break a line within a sentence.
+    while first > max(start - _LONGEST_QUOTE_MARGIN, 0) and _runs_on(text, first):
+        first = sentence_around(text, first - 1, first)[0]
+    while last < min(end + _LONGEST_QUOTE_MARGIN, len(text)) and _runs_on(text, last):
+        last = sentence_around(text, last, last + 1)[1]
+    first, last = max(first, start - _LONGEST_QUOTE_MARGIN), min(last, end + _LONGEST_QUOTE_MARGIN)
     sentence = text[first:last].strip()
-    return (
-        row,
-        aspect,
-        start,
-        end,
-        label,
-        confidence,
-        opinions,
-        sentence,
-        text.index(sentence, first),
-    )
+    return {"sentence": sentence, "sentence_start": text.index(sentence, first)}
+
+
+def _runs_on(text: str, edge: int) -> bool:
+    return text[edge].islower() and text[max(edge - 9, 0) : edge].rstrip()[-1:].isalnum()

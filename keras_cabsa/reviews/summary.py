@@ -1,82 +1,104 @@
 """What `summarize` returns."""
 
-import datetime
-import functools
-import json
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from keras_cabsa._core.files import AnyPath, replacing
-from keras_cabsa.datasets.columns import names_beside
-from keras_cabsa.reviews.table import Reviews
-from keras_cabsa.reviews.topics import OTHER
+from keras_cabsa._core.atomic import AnyPath, replacing
+from keras_cabsa.files.cells import names_beside
+from keras_cabsa.files.outputs import check_apart, keeping_edits
+from keras_cabsa.reviews import table_files
+from keras_cabsa.reviews.analysis import Analysis
+from keras_cabsa.reviews.page.quotes import choose_quotes
+from keras_cabsa.reviews.page.rendering import render
+from keras_cabsa.reviews.reading.review_table import Reviews
+from keras_cabsa.reviews.statistics.claims import make_claims
+from keras_cabsa.reviews.statistics.counting import Tally, periods_of, within
+from keras_cabsa.reviews.themes.topics import OTHER, OVERALL, Topic
 from keras_cabsa.text.characters import printable
 
-SUFFIXES = (".html", ".htm", ".xlsx", ".json")
-
-
-def check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(
-            f"A report's name must end in .html, .xlsx or .json, got {path}."
-        )
+_TABLES = ("problems", "topics", "changes", "periods", "groups", "findings", "reviews")
+_WORKING_COLUMNS = ["sentence_start", "fit", "cue", "saying"]
+_PRINTED_PROBLEMS = 10
 
 
 class Summary:
-    """Topics, trends and quotes. Print it, show it in a notebook, or `save` it.
+    """Problems, topics and changes. Print it, show it in a notebook, or `save` it.
 
     Args:
-        reviews, found, quoted, labels: What `summarize` read, found and chose to quote,
-            and the model's labels. Call that function, and not this class.
+        read, analyzed, named, corrections: What `summarize` made. Call that function,
+            and not this class.
 
     Attributes:
-        topics: A row a topic: the `reviews` that mention it; for each label, how many of
-            those have it, with the share and its 95% interval; the `change`, which is
-            "worse", "better" or None; `examples` of its words; the commonest opinion
-            phrases, in `praised_as` and `faulted_as`; and `quotes`.
-        findings: A row a finding, with its review's `row`, from 0, and own columns.
-        periods: The same counts by topic and period, or None without dates.
-        groups: The same by topic and group, or None without `by`. There, `change`
-            compares a group with the others.
-        counts: The number of `reviews`, and of those that are `empty`, `duplicate`,
-            `very_long`, `undated` or have `no_opinion`.
-        model: Its name, its training data and, for a ready model, its scores.
+        problems, topics, changes, findings, reviews: DataFrames, as docs/reports.md
+            describes them.
+        periods, groups: The same, or None without dates or `by`.
+        counts: The number of `reviews`, and of those that are `empty` and so on.
+        reading: The choices that were made in reading the file.
+        model: Of the one that read most reviews: its name, training data and any scores.
     """
 
     def __init__(
-        self,
-        reviews: Reviews,
-        found: pd.DataFrame,
-        quoted: Sequence[int],
-        *,
-        topics: pd.DataFrame,
-        periods: pd.DataFrame | None,
-        groups: pd.DataFrame | None,
-        counts: dict[str, int],
-        labels: Sequence[str],
-        model: dict[str, Any],
+        self, read: Reviews, analyzed: Analysis, named: Sequence[Topic] | None, corrections: list[Any]
     ) -> None:
-        self.reviews, self.found, self.quoted = reviews, found, found.loc[quoted]
-        self.periods, self.groups = periods, groups
-        self.counts, self.labels, self.model = counts, tuple(labels), model
-        quotes = self.quoted.groupby("topic").sentence.agg(list)
-        self.topics = topics.assign(
-            quotes=[quotes.get(name, []) for name in topics.topic]
-        )
+        self.read, self.found, self.labels = read, analyzed.findings, analyzed.labels
+        self.models, self.model = analyzed.models, analyzed.models[0]
+        self.named, self.corrections, self.reading = named, corrections, read.choices
+        self.reviews = read.table.reset_index(drop=True)
+        answered = {row for row, answers in read.answers.items() if answers}
+        table = read.table.loc[sorted(answered - {*analyzed.unread})]
+        self.counts = read.counts | {
+            "other_language": len(analyzed.unread),
+            "no_opinion": len(table) - self.found.row.nunique(),
+            "findings": len(self.found),
+        }
+        self.tally = Tally(table, self.found, self._topic_names(), self.labels)
+        self.problems = self.tally.by_problem()
+        claims = make_claims(self.tally, self.problems, read.group_column)
+        self.changes, self.groups, self.tested = claims
+        self.topics = self._topic_table()
+        self.periods = None
+        if table.date.notna().any():
+            periods = periods_of(table.date).items()
+            self.periods = self.tally.by("period", {k: within(table.date, x) for k, x in periods})
 
-    @functools.cached_property
+    def _topic_names(self) -> list[str]:
+        sizes = self.found.groupby("topic").row.nunique()
+        renamed = {step["from"] for step in self.corrections if step["what"] == "topic"}
+        asked = [topic.name for topic in self.named or () if topic.name not in renamed]
+        names = [x for x in dict.fromkeys([*asked, *sizes.index]) if x not in (OTHER, OVERALL)]
+        names.sort(key=lambda name: -sizes.get(name, 0))
+        return [*names, OTHER] if OTHER in sizes else names
+
+    def _topic_table(self) -> pd.DataFrame:
+        table, changes = self.tally.by_topic(), self.changes
+        own = changes[(changes.along == "date") & changes.problem.isna() & changes.group.isna()]
+        latest = own.sort_values("from").drop_duplicates("topic", keep="last").set_index("topic")
+        table["change"] = pd.Series([latest.direction.get(x) for x in table.topic], dtype=object)
+        table["p_value"] = table.topic.map(latest.p_value).astype(float)
+        # So that the sheet of topics, given back, keeps the user's own words.
+        words = {topic.name: topic.examples for topic in self.named or ()}
+        pairs = zip(table.topic, table.examples, strict=True)
+        table["examples"] = [[*dict.fromkeys([*words.get(x, ()), *found])] for x, found in pairs]
+        quotes: dict[str, list[str]] = {name: [] for name in table.topic}
+        for (topic, _), found in self.found.groupby(["topic", "kind"]):
+            quotes.get(topic, []).extend(found.sentence[choose_quotes(found, 4)])
+        return table.assign(quotes=[*quotes.values()])
+
+    @property
     def findings(self) -> pd.DataFrame:
-        ours = self.found.drop(columns="sentence_start")
-        ours = ours[["topic", *ours.columns.drop(["row", "topic"])]]
-        own = self.reviews.columns
-        own = own.rename(columns=names_beside(own, ["row", *ours])).infer_objects()
-        own = own.iloc[self.found.row].set_axis(ours.index)
-        return pd.concat([self.found.row, own, ours], axis=1)
+        first = ["row", "column", "kind", "topic", "problem"]
+        ours = self.found[[*first, *self.found.columns.drop(first + _WORKING_COLUMNS)]]
+        own = self.read.table.drop(columns=["row", "texts", "language"]).loc[ours.row]
+        own = own.rename(columns=names_beside(own, ours)).set_axis(ours.index)
+        return pd.concat([ours, own], axis=1)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Returns each of the DataFrames that it has, by name."""
+        tables = {name: getattr(self, name) for name in _TABLES}
+        return {name: table for name, table in tables.items() if table is not None}
 
     def save(self, path: AnyPath) -> None:
         """Writes a page, a workbook or JSON.
@@ -84,85 +106,35 @@ class Summary:
         Args:
             path: Its ending, .html, .xlsx or .json, chooses. It appears only when whole.
         """
-        check_suffix(path := Path(path).expanduser())
-        source = self.reviews.path
-        if source and source.exists() and path.exists() and path.samefile(source):
-            raise ValueError(f"Cannot write {path}: the reviews in it would be lost.")
-        with replacing(path) as draft:
-            if path.suffix.lower() == ".xlsx":
-                from keras_cabsa.reviews.workbook import write_workbook
-
-                write_workbook(self, draft)
-            elif path.suffix.lower() == ".json":
-                with draft.open("w", encoding="utf-8") as file:
-                    file.writelines(self._json())
-            else:
+        path = Path(path).expanduser()
+        write = table_files.writer_for(path)
+        check_apart(path, self.read.path)
+        if write is None:
+            with replacing(path) as draft:
                 draft.write_text(self.to_html(), "utf-8", errors="replace")
+            return
+        about = {"model": self.model, "counts": self.counts, "reading": self.reading}
+        with keeping_edits(path) as draft:  # People correct their topics in these.
+            write(self.tables(), about, draft)
 
     def to_html(self) -> str:
-        """Returns the whole page, which runs no script and makes no request."""
-        from keras_cabsa.reviews.rendering import render
-
-        return render(self, "page.html")
+        """Returns the whole page, which makes no request."""
+        return render(self, whole_page=True)
 
     def _repr_html_(self) -> str:
-        from keras_cabsa.reviews.rendering import render
-
-        return render(self, "report.html")
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Returns `topics` and `findings`, and any `periods` and `groups`."""
-        tables = {
-            x: getattr(self, x) for x in ("topics", "findings", "periods", "groups")
-        }
-        return {name: table for name, table in tables.items() if table is not None}
-
-    def _json(self) -> Iterator[str]:
-        """Yields it a row at a time, since each finding repeats its review."""
-        yield json.dumps({"model": self.model, "counts": self.counts})[:-1]
-        for name, table in self.tables().items():
-            yield f',\n"{name}": ['
-            for at, row in enumerate(plain_rows(table)):
-                record = dict(zip(table, row, strict=True))
-                yield ",\n"[not at :] + json.dumps(record, default=_as_text)
-            yield "]"
-        yield "}\n"
+        return render(self, whole_page=False)
 
     def __repr__(self) -> str:
-        shown = self.topics[["topic", "reviews", *self.labels, "change"]].copy()
-        shown["topic"] = shown.topic.map(printable)
-        shown["change"] = shown.change.map(lambda change: change or "")
-        if self.periods is None:
-            del shown["change"]
         kinds = [
             f"{count:,} {kind.replace('_', ' ').replace('no ', 'with no ')}"
             for kind, count in self.counts.items()
             if count and kind not in ("reviews", "findings")
         ]
-        return (
-            f"{self.counts['findings']:,} findings in {self.counts['reviews']:,} reviews"
-            + f" ({', '.join(kinds)})" * bool(kinds)
-            + f", under {(self.topics.topic != OTHER).sum()} topics."
-            + " Counts are of reviews."
-            + f"\n{shown.to_string(index=False)}" * (not shown.empty)
-        )
-
-
-def plain_rows(table: pd.DataFrame) -> Iterator[list[Any]]:
-    """Yields rows of Python's own values, with None for any that is missing."""
-
-    def plain(value: Any) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
-        is_missing = value is pd.NA or value is pd.NaT
-        return (
-            None
-            if is_missing or (isinstance(value, float) and not math.isfinite(value))
-            else value
-        )
-
-    for row in table.itertuples(index=False, name=None):
-        yield [*map(plain, row)]
-
-
-def _as_text(value: Any) -> str:
-    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+        lines = [f"{self.counts['findings']:,} findings in {self.counts['reviews']:,} reviews."]
+        lines += [f"Counted apart: {', '.join(kinds)}."] if kinds else []
+        problems = self.problems[:_PRINTED_PROBLEMS].iloc[:, :5].dropna(axis=1, how="all")
+        topics = self.topics[["topic", "reviews", "complaints", "praise", "change"]]
+        for table in (problems, topics.dropna(axis=1, how="all")):
+            shown = table.astype(object).fillna("").map(lambda cell: printable(str(cell)))
+            lines += ["", shown.to_string(index=False)] if len(table) else []
+        return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Exports a model from any backend, device or precision."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -10,22 +11,19 @@ from typing import Any
 import keras
 
 from keras_cabsa._core import backends
-from keras_cabsa._core.files import replacing
+from keras_cabsa._core.atomic import replacing
 from keras_cabsa._core.graphs import sublayers
-from keras_cabsa.tasks.aspect_classifier import AspectClassifier
+from keras_cabsa.preprocessing import SentencePieceTokenizer
 
 _HALF_POLICIES = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
 
 
-def export(
-    model: AspectClassifier, folder: str | os.PathLike[str], *, whole_words: bool = False
-) -> None:
+def export(model: keras.Model, folder: str | os.PathLike[str]) -> None:
     """Writes a SavedModel that takes raw text, replacing an earlier one whole.
 
     Args:
         model: A model on any backend and device, in any precision.
         folder: A new or empty folder, or an earlier export.
-        whole_words: Whether an aspect that is only inside a word counts as not found.
     """
     folder = Path(folder).resolve()
     is_earlier = (folder / "saved_model.pb").exists()
@@ -33,20 +31,26 @@ def export(
         raise FileExistsError(f"{folder} holds files that are not a SavedModel.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as draft:
-        write_draft(model, draft, whole_words)
+        write_draft(model, draft)
 
 
-def write_draft(model: AspectClassifier, draft: Path, whole_words: bool) -> None:
+def write_draft(model: keras.Model, draft: Path) -> None:
     """Writes the SavedModel as `draft`, whose parent is a scratch folder."""
+    needs_text = isinstance(model.preprocessor.tokenizer, SentencePieceTokenizer)
+    if needs_text and not importlib.util.find_spec("tensorflow_text"):
+        raise RuntimeError(
+            "Exporting a model on XLM-RoBERTa needs the package tensorflow-text, which "
+            "has no build for Windows. Install it, or export on Linux or macOS."
+        )
     if _traces_portably(model):
         from keras_cabsa.serving import saved_model
 
-        saved_model.write(model, draft, whole_words)
+        saved_model.write(model, draft)
     else:
-        _write_in_subprocess(model, draft, whole_words)
+        _write_in_subprocess(model, draft)
 
 
-def _traces_portably(model: AspectClassifier) -> bool:
+def _traces_portably(model: keras.Model) -> bool:
     """A stock server has no XLA, cuDNN or replicas, and few half-precision kernels."""
     if keras.backend.backend() != "tensorflow" or backends.has_gpu():
         return False
@@ -59,7 +63,7 @@ def _traces_portably(model: AspectClassifier) -> bool:
     return all(layer.compute_dtype == "float32" for layer in [model, *sublayers(model)])
 
 
-def _write_in_subprocess(model: AspectClassifier, draft: Path, whole_words: bool) -> None:
+def _write_in_subprocess(model: keras.Model, draft: Path) -> None:
     config = keras.saving.serialize_keras_object(model)
     config.pop("compile_config", None)
     paths = Path(f"{draft}.json"), Path(f"{draft}.weights.h5"), draft
@@ -75,7 +79,7 @@ def _write_in_subprocess(model: AspectClassifier, draft: Path, whole_words: bool
         "CUDA_VISIBLE_DEVICES": "-1",
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
-    command = [sys.executable, "-c", code, *map(str, paths), str(whole_words)]
+    command = [sys.executable, "-c", code, *map(str, paths)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(

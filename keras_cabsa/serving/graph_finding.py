@@ -1,23 +1,24 @@
-"""`tasks.finding.analyze` for the `analyze` signature: the same heads, in graph loops."""
+"""`prediction.finding` for the `analyze` signature: the same heads, in graph loops."""
 
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from keras_cabsa._core.devices import CPU_TOKENS
-from keras_cabsa.serving import graph_text
+from keras_cabsa.findings import Field, FieldType
+from keras_cabsa.prediction.finding import appended_length, find_spans, label_spans
+from keras_cabsa.serving import graph_fields, graph_text
 from keras_cabsa.serving.graph_batches import BYTES_AT_ONCE, in_batches
 from keras_cabsa.serving.graph_passages import GraphPassages
-from keras_cabsa.tasks.aspect_classifier import AspectClassifier
-from keras_cabsa.tasks.finding import find_spans, label_spans
 
 # Every answer is this wide, since TF Serving must join the parts of a split request.
 MAX_FINDINGS = 100
 
 
 def analyze(
-    model: AspectClassifier, read: Callable[[tf.Tensor], GraphPassages], text: tf.Tensor
+    model: keras.Model, read: Callable[[tf.Tensor], GraphPassages], text: tf.Tensor
 ) -> dict[str, tf.Tensor]:
     """Returns the texts' findings. `read` decodes and tokenises some of them."""
     ends = tf.cumsum(tf.cast(tf.strings.length(text), tf.int64) + 1)
@@ -26,16 +27,22 @@ def analyze(
         stop = tf.searchsorted(ends, [ends[done] + BYTES_AT_ONCE])[0]
         return stop - done, _tables(model, read(text[done:stop]), stop - done)
 
-    kinds = {"label": tf.string, "confidence": tf.float32}
-    wide = "start end label confidence opinion_start opinion_end opinion_finding"
-    empty = {x: tf.zeros([0, MAX_FINDINGS], kinds.get(x, tf.int32)) for x in wide.split()}
+    empty = {x.name: graph_fields.no_rows(x, MAX_FINDINGS) for x in _by_finding(model)}
+    for name in ("opinion_start", "opinion_end", "opinion_finding"):
+        empty[name] = tf.zeros([0, MAX_FINDINGS], tf.int32)
     empty |= {name: tf.zeros([0], tf.int32) for name in ("count", "opinion_count")}
     empty |= {name: tf.zeros([0], tf.bool) for name in ("capped", "usable")}
     return in_batches(tf.size(text), run, empty)
 
 
-def _tables(model: AspectClassifier, passages: GraphPassages, count: tf.Tensor) -> dict:
-    spans, probabilities = _find_and_label(model, passages)
+def _by_finding(model: keras.Model) -> list[Field]:
+    """Returns the fields with one value a finding. Opinions have tables of their own."""
+    fields = graph_fields.served(model.fields.finding)
+    return [field for field in fields if field.type is not FieldType.SPANS]
+
+
+def _tables(model: keras.Model, passages: GraphPassages, count: tf.Tensor) -> dict:
+    spans, answers = _find_and_label(model, passages)
     first, last, is_opinion, owner = tf.unstack(spans, 4, axis=1)
     text, start = tf.gather(passages.texts, first), tf.gather(passages.starts, first)
     end = tf.gather(passages.ends, last)
@@ -49,14 +56,14 @@ def _tables(model: AspectClassifier, passages: GraphPassages, count: tf.Tensor) 
     )
     shown = graph_text.indices((is_opinion > 0) & (rank < MAX_FINDINGS))
     opinions = _Table(tf.gather(text, shown), count)
-    probabilities = tf.gather(probabilities, leads)
-    labels = tf.gather(list(model.labels), tf.argmax(probabilities, axis=1))
+    values = graph_fields.decoded(model.fields, tf.gather(answers, leads))
+    values["start"] = tf.where(implicit, -1, tf.gather(start, leads))
+    values["end"] = tf.where(implicit, -1, tf.gather(end, leads))
     return {
+        field.name: findings.pad(values[field.name], graph_fields.BLANKS[field.type])
+        for field in _by_finding(model)
+    } | {
         "count": findings.counts,
-        "start": findings.pad(tf.where(implicit, -1, tf.gather(start, leads)), -1),
-        "end": findings.pad(tf.where(implicit, -1, tf.gather(end, leads)), -1),
-        "label": findings.pad(labels, ""),
-        "confidence": findings.pad(tf.reduce_max(probabilities, axis=1), 0.0),
         "opinion_count": opinions.counts,
         "opinion_start": opinions.pad(tf.gather(start, shown), -1),
         "opinion_end": opinions.pad(tf.gather(end, shown), -1),
@@ -81,12 +88,13 @@ class _Table:
         return tf.gather(tf.concat([values, [padding]], 0), self._source)
 
 
-def _find_and_label(model: AspectClassifier, passages: GraphPassages) -> list[tf.Tensor]:
+def _find_and_label(model: keras.Model, passages: GraphPassages) -> list[tf.Tensor]:
     """Returns all spans in order, as first piece, last, `is_opinion` and owner's first.
 
-    With them come their probabilities, which are zero for an opinion of an aspect.
+    With them come their answers, which are zero for an opinion of an aspect.
     """
-    order, classes = graph_text.argsort(-passages.sizes), len(model.labels)
+    order = graph_text.argsort(-passages.sizes)
+    columns = len(model.labels) + len(model.fields.predicted)
 
     def find(done: tf.Tensor) -> tuple[tf.Tensor, Any]:
         size = tf.maximum(CPU_TOKENS // (passages.sizes[order[done]] + 2), 1)
@@ -102,16 +110,16 @@ def _find_and_label(model: AspectClassifier, passages: GraphPassages) -> list[tf
 
         def label(done: tf.Tensor) -> tuple[tf.Tensor, Any]:
             part = wanted[done : done + size]
-            appended = model.preprocessor.appended_length(tf.reduce_max(part[:, 2]))
+            appended = appended_length(model.preprocessor, tf.reduce_max(part[:, 2]))
             slots = tf.range(tf.shape(source)[1] + appended)
             return size, label_spans(model, features, tokens, part, slots)
 
-        labelled = in_batches(tf.size(leads), label, tf.zeros([0, classes]))
+        labelled = in_batches(tf.size(leads), label, tf.zeros([0, columns]))
         first = tf.gather_nd(source, places)
         spans = [first, first + length - 1, is_opinion, first + owner - places[:, 1]]
-        probabilities = tf.math.unsorted_segment_sum(labelled, leads, tf.size(first))
-        return size, [tf.stack(spans, axis=1), probabilities]
+        answers = tf.math.unsorted_segment_sum(labelled, leads, tf.size(first))
+        return size, [tf.stack(spans, axis=1), answers]
 
-    empty = [tf.zeros([0, 4], tf.int32), tf.zeros([0, classes])]
-    spans, probabilities = in_batches(tf.size(order), find, empty)
-    return [tf.gather(x, graph_text.argsort(spans[:, 0])) for x in (spans, probabilities)]
+    empty = [tf.zeros([0, 4], tf.int32), tf.zeros([0, columns])]
+    spans, answers = in_batches(tf.size(order), find, empty)
+    return [tf.gather(x, graph_text.argsort(spans[:, 0])) for x in (spans, answers)]

@@ -15,7 +15,12 @@ import tensorflow as tf
 
 from keras_cabsa.text import characters
 from keras_cabsa.text.sentences import OUTLINE_EDITS, SENTENCE_END, outline
-from keras_cabsa.text.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
+from keras_cabsa.text.spans import (
+    BEFORE_ES,
+    FIRST_NON_LATIN,
+    MAX_ASPECT_LENGTH,
+    MAX_TEXT_LENGTH,
+)
 
 _CODES = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1]  # All but the surrogates.
 
@@ -42,7 +47,7 @@ def _telling_characters() -> np.ndarray:
     """
     categories = np.array([*map(unicodedata.category, every_character())])
     tells = ~np.isin(categories, ("Cn", "Co")) | (categories != np.roll(categories, 1))
-    edges = np.add(characters.IDEOGRAPH_BLOCKS, (0, 1))
+    edges = np.add(characters.IDEOGRAPH_BLOCKS + characters.EMOJI_BLOCKS, (0, 1))
     return np.flatnonzero(tells | np.isin(_CODES, edges))
 
 
@@ -115,6 +120,29 @@ def is_inside_word(texts: Texts, start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
     cuts = ~tf.pad(begins_word(texts), [[0, 1]])
     before, after = (tf.gather(cuts, texts.starts + at) for at in (start, end))
     return (before & (start > 0)) | (after & (end < texts.lengths))
+
+
+def _is_inflected(
+    texts: Texts, folded: tf.Tensor, at: tf.Tensor, length: tf.Tensor, row: tf.Tensor
+) -> tf.Tensor:
+    """Is the rule of `spans.find_all` for a match that is not a whole word."""
+    first = tf.gather(texts.starts, row)
+    stop, end = first + tf.gather(texts.lengths, row), at + length
+    begins, folded = tf.pad(begins_word(texts), [[0, 3]]), tf.pad(folded, [[0, 2]])
+
+    def is_edge(place: tf.Tensor) -> tf.Tensor:
+        return (
+            (place == first)
+            | (place == stop)
+            | ((place < stop) & tf.gather(begins, place))
+        )
+
+    last, one, two = (tf.gather(folded, end + step) for step in (-1, 0, 1))
+    takes_any = last >= FIRST_NON_LATIN
+    takes_es = tf.reduce_any(last[:, None] == [*map(ord, BEFORE_ES)], axis=1)
+    ends = is_edge(end) | ((takes_any | (one == ord("s"))) & is_edge(end + 1))
+    has_es = takes_es & (one == ord("e")) & (two == ord("s"))
+    return is_edge(at) & (ends | ((takes_any | has_es) & is_edge(end + 2)))
 
 
 def ends_before_bars(marked: tf.Tensor) -> tf.Tensor:
@@ -213,6 +241,8 @@ class GraphText:
         goes_on = start + length < tf.gather(texts.lengths, row)
         joined |= goes_on & tf.gather(in_word, at + length + 1)
         rank = start + tf.where(joined, MAX_TEXT_LENGTH, 0)
+        is_match = ~joined | _is_inflected(texts, haystack, at, length, row)
+        rank = tf.where(is_match, rank, 2 * MAX_TEXT_LENGTH)
         best = tf.math.unsorted_segment_min(rank, row, rows)
         start = best % MAX_TEXT_LENGTH
         return start, tf.where(best < 2 * MAX_TEXT_LENGTH, start + size, start)

@@ -12,40 +12,35 @@ import tensorflow as tf
 
 import keras_cabsa
 from keras_cabsa._core.sound import SAMPLE_RATE
+from keras_cabsa.findings import FieldType
 from keras_cabsa.preprocessing import AudioPreprocessor, SentencePieceTokenizer
 from keras_cabsa.preprocessing.features import AUDIO_FEATURES
-from keras_cabsa.serving import graph_finding
+from keras_cabsa.serving import graph_fields, graph_finding
 from keras_cabsa.serving.graph_batches import by_length
 from keras_cabsa.serving.graph_passages import GraphPassages
 from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
 from keras_cabsa.serving.graph_text import GraphText, Texts, is_inside_word
 from keras_cabsa.serving.warmup import write_warmup
-from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.text.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
 
 
 class Endpoints:
     """The signatures. A bad row is answered as not found, and fails no other."""
 
-    def __init__(self, model: AspectClassifier, whole_words: bool = False) -> None:
-        self.model, self.whole_words, self.text = model, whole_words, GraphText.shared()
+    def __init__(self, model: keras.Model) -> None:
+        self.model, self.text = model, GraphText.shared()
+        self.fields = graph_fields.served(model.fields.answer)
         self.preprocessor = GraphPreprocessor(model.preprocessor)
-        model.predictor.merge_adapters()
+        model.predictor.refresh()
 
     def serving_default(self, text: tf.Tensor, aspect: tf.Tensor, *sound: Any) -> dict:
         # Clients choose shapes freely; a mismatch must not index out of range.
         aspect = tf.reshape(aspect, tf.shape(text))
-
-        def locate(texts: Texts, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            start, end = self.text.locate(texts, tf.gather(aspect, rows))
-            if self.whole_words:
-                is_inside = is_inside_word(
-                    texts, *(tf.where(start < end, x, 0) for x in (start, end))
-                )
-                end = tf.where(is_inside, start, end)
-            return start, end
-
-        return self._by_length(text, locate, sound)
+        return self._by_length(
+            text,
+            lambda texts, rows: self.text.locate(texts, tf.gather(aspect, rows)),
+            sound,
+        )
 
     def spans(
         self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor, *sound: Any
@@ -72,12 +67,7 @@ class Endpoints:
             start, end = span_of(texts, rows)
             return self._answer(texts, start, end, heard)
 
-        empty = {
-            name: tf.zeros([0], tf.bool) for name in ("found", "truncated", "inside_word")
-        }
-        empty |= {name: tf.zeros([0], tf.int32) for name in ("start", "end")}
-        empty["label"] = tf.zeros([0], tf.string)
-        empty["probabilities"] = tf.zeros([0, len(self.model.labels)])
+        empty = {field.name: graph_fields.no_rows(field) for field in self.fields}
         return by_length(tf.strings.length(text), run, empty)
 
     def _answer(self, texts: Texts, start: tf.Tensor, end: tf.Tensor, sound: Any) -> dict:
@@ -89,17 +79,21 @@ class Endpoints:
             samples, is_audible = _checked_sound(sound, self.model.preprocessor)
             features, found = features | samples, found & is_audible
             truncated |= sound[1] > samples["waveform_length"]
-        probabilities = self.model.predictor.forward(features)
-        probabilities = tf.where(found[:, None], probabilities, 0.0)
-        label = tf.gather(list(self.model.labels), tf.argmax(probabilities, axis=1))
-        return {
-            "label": tf.where(found, label, ""),
-            "probabilities": probabilities,
-            "start": tf.where(found, start, -1),
-            "end": tf.where(found, end, -1),
+        answers = self.model.predictor.forward(features)
+        values = graph_fields.decoded(self.model.fields, answers) | {
+            "start": start,
+            "end": end,
             "found": found,
-            "truncated": found & truncated,
-            "inside_word": found & is_inside_word(texts, start, end),
+            "truncated": truncated,
+            "inside_word": is_inside_word(texts, start, end),
+        }
+        return {
+            field.name: tf.where(
+                found[:, None] if field.type is FieldType.BY_CHOICE else found,
+                values[field.name],
+                graph_fields.BLANKS[field.type],
+            )
+            for field in self.fields
         }
 
 
@@ -116,8 +110,8 @@ def _checked_sound(sound: Any, preprocessor: Any) -> tuple[dict, tf.Tensor]:
     return features, fits & tf.reduce_all(finite | unused, axis=1)
 
 
-def write(model: AspectClassifier, folder: Path, whole_words: bool = False) -> None:
-    endpoints = Endpoints(model, whole_words)
+def write(model: keras.Model, folder: Path) -> None:
+    endpoints = Endpoints(model)
     hears = isinstance(model.preprocessor, AudioPreprocessor)
     sound = [
         tf.TensorSpec([None, *shape], kind, name)
@@ -144,13 +138,11 @@ def write(model: AspectClassifier, folder: Path, whole_words: bool = False) -> N
     extra = folder / "assets.extra"
     extra.mkdir()
     write_warmup(extra / "tf_serving_warmup_requests", signatures, hears=hears)
-    description = json.dumps(
-        _description(model) | {"whole_words": whole_words}, indent=2, ensure_ascii=False
-    )
+    description = json.dumps(_description(model), indent=2, ensure_ascii=False)
     (extra / "model.json").write_text(description + "\n", "utf-8")
 
 
-def _description(model: AspectClassifier) -> dict[str, Any]:
+def _description(model: keras.Model) -> dict[str, Any]:
     description = {
         "model": model.name,
         "labels": list(model.labels),
@@ -159,8 +151,14 @@ def _description(model: AspectClassifier) -> dict[str, Any]:
         "max_aspect_length": MAX_ASPECT_LENGTH,
         "keras_cabsa_version": keras_cabsa.__version__,
     }
+    tables = {"serving_default": model.fields.answer}
     if model.finds_aspects:
         description["max_findings"] = graph_finding.MAX_FINDINGS
+        tables["analyze"] = model.fields.finding
+    description["fields"] = {
+        signature: {field.name: field.type for field in graph_fields.served(fields)}
+        for signature, fields in tables.items()
+    }
     if isinstance(model.preprocessor.tokenizer, SentencePieceTokenizer):
         description["needs_tensorflow_text"] = True
     if isinstance(model.preprocessor, AudioPreprocessor):
@@ -169,10 +167,10 @@ def _description(model: AspectClassifier) -> dict[str, Any]:
     return description
 
 
-def main(config: str, weights: str, folder: str, whole_words: str) -> None:
+def main(config: str, weights: str, folder: str) -> None:
     model = keras.saving.deserialize_keras_object(json.loads(Path(config).read_bytes()))
     model.load_weights(weights)
-    write(model, Path(folder), whole_words == "True")
+    write(model, Path(folder))
 
 
 if __name__ == "__main__":

@@ -9,13 +9,13 @@ from keras import ops
 
 from keras_cabsa._core import backends
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa.preprocessing.batches import round_width
+from keras_cabsa._core.devices import round_width
+from keras_cabsa.prediction.budget import TokenBudget
+from keras_cabsa.prediction.predictor import Predictor
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
 from keras_cabsa.shapley.designs import Design
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
-from keras_cabsa.tasks.batching import TokenBudget
-from keras_cabsa.tasks.prediction import Predictor
 
 ALWAYS_PRESENT = -1
 
@@ -126,12 +126,12 @@ class WordGame:
             progress: Is told the size of each finished batch.
         """
         width = round_width(self.encoded.lengths[rows].max())
-        names = {*self.model.feature_names, "padding_mask"}
+        names = {*self._predictor.network.feature_names, "padding_mask"}
         ranks, plan, lengths = self._plan(rows, designs, width)
         features = self.encoded.pad(_few_sizes(np.asarray(rows)), width, names)
         features, ranks = backends.to_device((features, _few_sizes(ranks)))
-        gather = self.model.compile_once("shapley_gather", self._gather)
         run, started = self._predictor.compiled(self.rough), time.perf_counter()
+        gather = self._predictor.compile_once("shapley_gather", self._gather)
 
         def forward(items: np.ndarray, width: int) -> Tensor:
             slots = np.arange(width, dtype="int32")
@@ -146,7 +146,7 @@ class WordGame:
             filled += len(batch)
             if progress:
                 progress(len(items))
-        outputs = backends.to_host(batches)
+        outputs = backends.to_host(batches)[:, : self._predictor.classes]
         self.cost.forward_seconds += time.perf_counter() - started
         self.cost.coalitions += len(plan)
         self.cost.tokens += int(lengths.sum())

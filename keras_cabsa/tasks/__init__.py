@@ -1,1 +1,1 @@
-"""What every model does: training on rows, predicting, finding, and being stored."""
+"""The model classes that every architecture is built on, and how they are fed."""

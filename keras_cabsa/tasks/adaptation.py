@@ -8,16 +8,16 @@ import keras
 import numpy as np
 
 from keras_cabsa import training
-from keras_cabsa._core import allocator
+from keras_cabsa._core.atomic import replacing
 from keras_cabsa._core.checks import check_positive
-from keras_cabsa._core.files import replacing
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.datasets.texts import as_texts
-from keras_cabsa.preprocessing import Batches, Preprocessor
-from keras_cabsa.preprocessing.masking import MaskedBatches
+from keras_cabsa.preprocessing import Preprocessor
 from keras_cabsa.preprocessing.passages import encode_passages
 from keras_cabsa.tasks.backbone_architecture import BERT
 from keras_cabsa.tasks.masked_words import head_weights, masked_word_model
+from keras_cabsa.training.batches import Batches
+from keras_cabsa.training.masking import MaskedBatches
 
 MAX_HELD_OUT = 1000
 
@@ -66,7 +66,6 @@ def adapt_backbone(
     loss = keras.losses.SparseCategoricalCrossentropy(
         from_logits=True, reduction="mean_with_sample_weight"
     )
-    allocator.keep_freed_memory()
     model.compile(training.ScheduledAdam(learning_rate, epsilon=1e-6), loss)
     preprocessor = Preprocessor(
         tokenizer, max_length=min(network.max_sequence_length, 128)

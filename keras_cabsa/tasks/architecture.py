@@ -1,20 +1,20 @@
 """The base of the built-in models, which are stored as their arguments."""
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any, Protocol
+import types
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Protocol
 
 import keras
 import numpy as np
 
-from keras_cabsa._core.backends import Tensor
+from keras_cabsa._core.backends import Tensor, blank_matrices
 from keras_cabsa._core.checks import check_choice, keyword_settings
-from keras_cabsa._core.graphs import blank_backbones, dtype_policy
+from keras_cabsa._core.graphs import dtype_policy
 from keras_cabsa.backbones.origin import deserialize_backbone, serialize_backbone
 from keras_cabsa.datasets.vectors import WordVectors
 from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
 from keras_cabsa.preprocessing.preprocessor import CONTEXTS
-from keras_cabsa.tasks import storage
+from keras_cabsa.storage.weights import weights_by_path
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 
 
@@ -32,12 +32,19 @@ class Architecture(AspectClassifier):
     Args:
         settings: The subclass's arguments, beside those that `start` holds.
         context: As in `Preprocessor`.
+
+    Attributes:
+        names: The names by which `create` makes this class, each with its settings.
+            A subclass sets them, and `models.NAMES` lists ours.
+        settings: All the arguments that the model was made with.
     """
+
+    names: ClassVar[Mapping[str, dict[str, Any]]] = {}
 
     def __init__(
         self,
         start: Start,
-        outputs: Tensor,
+        outputs: Any,
         labels: Sequence[str],
         settings: dict[str, Any],
         *,
@@ -54,7 +61,9 @@ class Architecture(AspectClassifier):
             from_logits=False,
             **kwargs,
         )
-        self._state.arguments = start.settings | settings | {"context": context}
+        self.settings = types.MappingProxyType(
+            {"context": context} | start.settings | settings
+        )
 
     @classmethod
     def known_settings(cls) -> dict[str, Any]:
@@ -65,8 +74,11 @@ class Architecture(AspectClassifier):
         return known
 
     def _rebuilt(self, settings: dict[str, Any]) -> "Architecture":
-        with dtype_policy(self.dtype_policy.name), blank_backbones():
-            model = type(self).from_config(self.get_config() | settings)
+        config = self.get_config() | settings
+        if isinstance(config.get("backbone"), dict):
+            with blank_matrices():
+                config["backbone"] = deserialize_backbone(config["backbone"])
+        model = type(self).from_config(config)
         targets = weights_by_path(model)
         for key, weight in weights_by_path(self).items():
             if key not in targets or targets[key].shape != weight.shape:
@@ -78,34 +90,31 @@ class Architecture(AspectClassifier):
         return model
 
     def _graph_config(self) -> dict[str, Any]:
-        config = self._state.arguments | {"dtype": self.dtype_policy.name}
+        config = self.settings | {"dtype": self.dtype_policy.name}
         if "backbone" in config:
             config["backbone"] = serialize_backbone(config["backbone"])
             config["tokenizer"] = keras.saving.serialize_keras_object(config["tokenizer"])
         return config
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Architecture":
-        config = storage.without_version(config)
+    def _from_graph_config(cls, config: dict[str, Any]) -> Any:
         with dtype_policy(config.pop("dtype")):
             if isinstance(config.get("backbone"), dict):
                 config["backbone"] = deserialize_backbone(config["backbone"])
+            if isinstance(config.get("tokenizer"), dict):
                 config["tokenizer"] = keras.saving.deserialize_keras_object(
                     config["tokenizer"]
                 )
             if "vectors" in config:  # The matrix is among the weights.
                 words, width = config["vectors"]["words"], config["vectors"]["width"]
                 config["vectors"] = WordVectors(words, np.zeros((len(words), width), "f"))
-            return cls._restored(config)
+            return cls(**config)
 
 
-def weights_by_path(model: keras.Model) -> dict[tuple[str, int], keras.Variable]:
-    """Paths can repeat, so each is paired with how often it came before."""
-    seen, weights = Counter[str](), {}
-    for weight in model.weights:
-        weights[weight.path, seen[weight.path]] = weight
-        seen[weight.path] += 1
-    return weights
+def complex_twins(name: str, real: dict[str, Any], *ablations: str) -> dict[str, Any]:
+    """Returns the `names` of a real model's complex twin, and of its ablations."""
+    forms = {name: "linear"} | {f"{name}-{form}": form for form in ablations}
+    return {each: real | {"form": form} for each, form in forms.items()}
 
 
 def classifier_head(features: Any, num_classes: int, dropout: float) -> Tensor:

@@ -1,39 +1,44 @@
 """The model class that every architecture, ours or a user's, is an instance of."""
 
+from keras_cabsa._core.folders import ENGLISH_MODELS
+from keras_cabsa.text.language import warn_of_other_languages
 import dataclasses
-import os
+import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_cabsa import training
-from keras_cabsa._core import allocator, backends
+from keras_cabsa import serving, training
+from keras_cabsa._core import backends
+from keras_cabsa._core.atomic import AnyPath
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_choice, check_settings
-from keras_cabsa._core.files import AnyPath, replacing
-from keras_cabsa._core.graphs import serializable, sublayers
+from keras_cabsa._core.graphs import sublayers
+from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.datasets.labels import label_key
-from keras_cabsa.datasets.marks import implicit_rows, marks_by_text
+from keras_cabsa.datasets.marks import marks_by_text
 from keras_cabsa.datasets.reading import as_dataset
-from keras_cabsa.datasets.records import shorten
 from keras_cabsa.datasets.texts import as_texts
-from keras_cabsa.layers.backbone_encoder import sentences_within
+from keras_cabsa.findings.fields import Fields
+from keras_cabsa.findings.frames import frame
 from keras_cabsa.layers.pair_layer import refuse_noise_on_a_pair
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
-from keras_cabsa.preprocessing.batches import NO_LABEL, Batches
-from keras_cabsa.preprocessing.features import SENTENCE_SLOTS, TOKEN_TARGETS
+from keras_cabsa.prediction import calibration, classifying, finding, finding_scores
+from keras_cabsa.prediction.fingerprint import fingerprint
+from keras_cabsa.prediction.network import Network
+from keras_cabsa.prediction.predictor import Predictor
+from keras_cabsa.prediction.questions import analyze_answers
 from keras_cabsa.preprocessing.preprocessor import Preprocessor
-from keras_cabsa.tasks import answers, finding, finding_scores, presets, storage
-from keras_cabsa.tasks.prediction import Predictor
-from keras_cabsa.training import feeding
+from keras_cabsa.storage import keras_files, migrations, presets, quantization
+from keras_cabsa.tasks import feeding, teaching
+from keras_cabsa.training import arguments
 from keras_cabsa.training.metrics import for_label_ids
-from keras_cabsa.training.recipes import OPTIMIZER_SETTINGS, OptimizerRecipe
+from keras_cabsa.training.optimizer_settings import OPTIMIZER_SETTINGS, OptimizerSettings
 
 
 @serializable
@@ -45,13 +50,18 @@ class AspectClassifier(keras.Model):
 
     Args:
         inputs: `keras.Input`s named as in `preprocessing.FeatureInputs`.
-        outputs: Probabilities or logits, of shape `(batch, len(labels))`.
+        outputs: Probabilities or logits, of shape `(batch, len(labels))`, or a list of
+            those and then the outputs of `layers.Head`s. Keras's methods see the first.
         preprocessor: Turns rows into those inputs.
         labels: The names of the output's columns.
         from_logits: Whether `outputs` are logits. By default, a trial run tells. Raw
             rows are always answered with probabilities.
         span_finder: A head such as `layers.OpinionFinder`, which reads the tokens of the
             graph's one `layers.BackboneEncoder` and gives the model `analyze`.
+
+    Attributes:
+        fields: The keys of its answers and findings.
+        predictor: Runs the network, for prediction, Shapley values and export.
 
     Example:
         >>> from keras_cabsa import layers, preprocessing
@@ -74,7 +84,7 @@ class AspectClassifier(keras.Model):
     def __init__(
         self,
         inputs: Any,
-        outputs: Tensor,
+        outputs: Any,
         *,
         preprocessor: Preprocessor,
         labels: Sequence[str],
@@ -84,54 +94,53 @@ class AspectClassifier(keras.Model):
     ) -> None:
         if not isinstance(inputs, Mapping):
             inputs = {tensor.name: tensor for tensor in keras.tree.flatten(inputs)}
-        _check_graph(inputs, outputs, preprocessor, labels)
-        super().__init__(inputs=dict(inputs), outputs=outputs, **kwargs)
-        for layer in self.layers:
+        outputs = keras.tree.flatten(outputs)
+        _check_graph(inputs, outputs[0], preprocessor, labels)
+        network = Network(keras.tree.flatten(dict(inputs)), outputs)
+        if span_finder is not None and not network.encoder:
+            raise ValueError("A `span_finder` needs a graph with one BackboneEncoder.")
+        super().__init__(inputs=dict(inputs), outputs=outputs[0], **kwargs)
+        for layer in network.graph.layers:
             refuse_noise_on_a_pair(layer)
+        # Keras stores weights by attribute, in alphabetical order. These two must follow
+        # `layers`.
+        self.side_layers = [x for x in network.graph.layers if x not in self.layers]
+        self.span_finder: Any = span_finder
         for layer in self.posce_layers():
             layer.is_attended = True  # `fit` checks the table itself.
-        # Keras stores weights by attribute, in alphabetical order. This one must follow
-        # `layers`, where format 1 kept the tagger.
-        self.span_finder: Any = span_finder
-        self.preprocessor = preprocessor
-        predictor = Predictor(
-            self, from_logits=from_logits, max_rows=preprocessor.max_rows
+        self.preprocessor, self._notes = preprocessor, _Notes()
+        self.fields = Fields(labels, [x for head in network.heads for x in head.fields])
+        self.predictor = Predictor(
+            self, network, from_logits=from_logits, max_rows=preprocessor.max_rows
         )
-        self._state = _State(tuple(labels), tuple(inputs), predictor)
         if span_finder is not None:
-            if len(predictor.encoders) != 1:
-                raise ValueError(
-                    "A `span_finder` needs a graph with one BackboneEncoder."
-                )
-            tokens = predictor.encoders[0].output
             if not span_finder.built:
-                span_finder.build(tokens.shape)
-            self._state.parts["with tokens"] = keras.Model(self.input, (outputs, tokens))
+                span_finder.build(network.encoder.output.shape)
             self.finds_aspects, self.default_monitor = True, "val_joint_f1"
         self.compile()
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._state.labels
+        return self.fields.labels
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The preprocessor's features that this network reads."""
-        return self._state.feature_names
-
-    @property
-    def predictor(self) -> Predictor:
-        """Runs this network on features, for prediction, Shapley values and export."""
-        return self._state.predictor
+        return self.predictor.network.feature_names
 
     @property
     def training_data(self) -> tuple[str, ...]:
         """A note of the raw rows that `fit` was given, which a preset carries."""
-        return self._state.training_data
+        return self._notes.training_data
 
     @training_data.setter
     def training_data(self, notes: Sequence[str]) -> None:
-        self._state.training_data = tuple(dict.fromkeys(notes))
+        self._notes.training_data = tuple(dict.fromkeys(notes))
+
+    @property
+    def reads_english_only(self) -> bool:
+        """Whether it is an English ready model that has not been trained further."""
+        return self.name in ENGLISH_MODELS and len(self.training_data) == 1
 
     @property
     def mixed_precision(self) -> bool:
@@ -149,20 +158,21 @@ class AspectClassifier(keras.Model):
     def posce_layers(self) -> list[PosCEEmbedding]:
         return sublayers(self, PosCEEmbedding)
 
-    def default_recipe(self) -> OptimizerRecipe:
+    def default_optimizer_settings(self) -> OptimizerSettings:
         """Returns the optimizer's settings that suit this model's family."""
-        return OptimizerRecipe()
+        return OptimizerSettings()
 
-    def change_recipe(self, **changes: Any) -> None:
-        """Sets fields of `default_recipe` for this model from now on, and compiles."""
-        dataclasses.replace(self.default_recipe(), **changes)  # Checks them.
-        self._state.recipe_changes |= changes
+    def change_optimizer(self, **changes: Any) -> None:
+        """Sets fields of `default_optimizer_settings` from now on, and compiles."""
+        dataclasses.replace(self.default_optimizer_settings(), **changes)  # Checks them.
+        self._notes.optimizer_changes |= changes
         self.compile()
 
     def default_optimizer(self, learning_rate: float | None = None) -> Any:
         """Returns the optimizer for this model, perhaps at another `learning_rate`."""
-        recipe = dataclasses.replace(self.default_recipe(), **self._state.recipe_changes)
-        return recipe.optimizer(learning_rate)
+        changes = self._notes.optimizer_changes
+        settings = dataclasses.replace(self.default_optimizer_settings(), **changes)
+        return settings.optimizer(learning_rate)
 
     def default_loss(self) -> Any:
         return training.SmoothedCrossentropy(from_logits=self.predictor.from_logits)
@@ -180,7 +190,7 @@ class AspectClassifier(keras.Model):
         check_settings(self.name, settings, self.known_settings())
         changes = {k: settings.pop(k) for k in OPTIMIZER_SETTINGS if k in settings}
         model = self._rebuilt(settings)
-        model.change_recipe(**changes)
+        model.change_optimizer(**changes)
         return model
 
     def _rebuilt(self, settings: dict[str, Any]) -> Any:
@@ -210,26 +220,11 @@ class AspectClassifier(keras.Model):
             optimizer = self.default_optimizer() if optimizer == "auto" else optimizer
             loss = self.default_loss() if loss == "auto" else loss
             super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
-        for encoder in self.predictor.encoders:
-            encoder.shares_rows = encoder.share_sentences and encoder.posce is None
-            encoder.counts_rows = not self._needs_few_shapes
-
-    @property
-    def _needs_few_shapes(self) -> bool:
-        return bool(self.jit_compile) or backends.has_gpu()
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
-        given = inputs.keys() if isinstance(inputs, Mapping) else set()
-        if not given & {SENTENCE_SLOTS, *TOKEN_TARGETS}:
-            return super().call(inputs, training=training, mask=mask)
-        features = {name: inputs[name] for name in self.feature_names}
-        with sentences_within(inputs.get(SENTENCE_SLOTS)):
-            if not given & TOKEN_TARGETS.keys():
-                return super().call(features, training=training)
-            network = self._state.parts["with tokens"]
-            outputs, tokens = network(features, training=training)
-        self.span_finder.add_loss(self.span_finder.loss(tokens, inputs))
-        return outputs
+        if isinstance(inputs, Mapping) and inputs.keys() >= {*self.feature_names}:
+            return teaching.outputs_with_losses(self, inputs, bool(training))
+        return super().call(inputs, training=training, mask=mask)
 
     def compute_loss(
         self,
@@ -249,54 +244,15 @@ class AspectClassifier(keras.Model):
 
     def batches(
         self, rows: AspectDataset, weights: np.ndarray | None = None, **options: Any
-    ) -> Batches:
+    ) -> training.Batches:
         """Returns the labelled batches that `fit` and `evaluate` run on.
 
         Args:
             rows: A labelled data set.
             weights: Each row's weight in the loss.
-            **options: As in `preprocessing.Batches`.
+            **options: As in `training.Batches`.
         """
-        names = self.feature_names
-        if self.finds_aspects and options.get("order") != "sorted":
-            encoded, label_ids, weights = feeding.with_finders_rows(
-                self.preprocessor, rows, self.labels, weights
-            )
-            names += ("word_ids", *TOKEN_TARGETS)
-            # `batch_size` counts the rows that have a label.
-            growth = len(encoded) / (label_ids != NO_LABEL).sum()
-            options["batch_size"] = round(options.get("batch_size", 16) * growth)
-        else:
-            label_ids, encoded = (
-                rows.label_ids(self.labels),
-                self.preprocessor.encode(rows),
-            )
-        devices = backends.batch_divisor(self)
-        together = any(encoder.shares_rows for encoder in self.predictor.encoders)
-        if self._needs_few_shapes and (devices > 1 or options.get("order") == "sorted"):
-            together = False  # Each row is encoded there, and a batch's size is fixed.
-        return Batches(
-            encoded,
-            label_ids,
-            sample_weight=weights,
-            names=names,
-            few_shapes=self._needs_few_shapes,
-            together=together,
-            devices=devices,
-            **options,
-        )
-
-    def _scoring_batches(
-        self, x: Any, y: Any = None, weights: Any = None, *, batch_size: int | None
-    ) -> Batches:
-        rows = feeding.labelled_rows(x, y, self.labels)
-        weights = feeding.row_weights(rows, self.labels, weights, None)
-        soft = feeding.soft_labels(y, rows, self.labels)
-        batches = self.batches(
-            rows, weights, batch_size=batch_size or 32, order="sorted", targets=soft
-        )
-        batches.scored_rows = rows
-        return batches
+        return feeding.batches(self, rows, weights, **options)
 
     def fit(
         self,
@@ -324,50 +280,12 @@ class AspectClassifier(keras.Model):
         probabilities in the order of `labels`. With glibc, the process keeps its freed
         memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
         """
-        allocator.keep_freed_memory()
-        held = validation_data
-        held = held if isinstance(held, tuple) else (held,)
-        if is_raw := feeding.is_raw(x):
-            rows = feeding.labelled_rows(x, y, self.labels)
-            weights = feeding.row_weights(rows, self.labels, sample_weight, class_weight)
-            soft = feeding.soft_labels(y, rows, self.labels)
-            if validation_split and validation_data is None:
-                valid, rows, weights, soft = feeding.held_out(
-                    rows, validation_split, weights, soft
-                )
-                held = (valid,)
-            self.training_data = (*self.training_data, feeding.describe(rows))
-            size = batch_size or self.default_batch_size
-            order = "shuffled" if shuffle else "given"
-            x = self.batches(rows, weights, batch_size=size, order=order, targets=soft)
-            y = sample_weight = class_weight = batch_size = None
-            validation_split, shuffle = 0.0, False
-        if feeding.is_raw(held[0]):
-            validation_data = self._scoring_batches(
-                *held, batch_size=validation_batch_size
-            )
+        given = {k: x for k, x in locals().items() if k not in ("self", "__class__")}
         if not isinstance(callbacks, keras.callbacks.CallbackList):
             plan = training.PlanSchedule(initial_epoch)
-            callbacks = [plan, *keras.tree.flatten(callbacks or [])]
-        with feeding.already_sharded(is_raw):
-            history = super().fit(
-                x,
-                y,
-                batch_size,
-                epochs,
-                verbose,
-                callbacks,
-                validation_split,
-                validation_data,
-                shuffle,
-                class_weight,
-                sample_weight,
-                initial_epoch,
-                steps_per_epoch,
-                validation_steps,
-                validation_batch_size,
-                validation_freq,
-            )
+            given["callbacks"] = [plan, *keras.tree.flatten(callbacks or [])]
+        with arguments.already_sharded(arguments.is_raw(x)):
+            history = super().fit(**feeding.for_fit(self, given))
         tables = (ops.convert_to_numpy(layer.table) for layer in self.posce_layers())
         if not all(table.any() for table in tables):
             warnings.warn(
@@ -392,14 +310,14 @@ class AspectClassifier(keras.Model):
 
         On raw rows, a model that finds aspects adds its `extraction_scores`.
         """
-        if is_raw := feeding.is_raw(x):
-            x = self._scoring_batches(x, y, sample_weight, batch_size=batch_size)
+        if is_raw := arguments.is_raw(x):
+            x = feeding.for_scoring(self, x, y, sample_weight, batch_size=batch_size)
             y = sample_weight = batch_size = None
-        with feeding.already_sharded(is_raw):
+        with arguments.already_sharded(is_raw):
             results = super().evaluate(
                 x, y, batch_size, verbose, sample_weight, *args, **kwargs
             )
-        if not (self.finds_aspects and isinstance(x, Batches) and x.scored_rows):
+        if not (self.finds_aspects and isinstance(x, training.Batches) and x.scored_rows):
             return results
         scores = self.extraction_scores(x.scored_rows)
         if isinstance(results, dict):
@@ -415,12 +333,13 @@ class AspectClassifier(keras.Model):
         callbacks: Any = None,
     ) -> np.ndarray:
         """Is Keras's `predict`. Raw rows get probabilities, in the order of `labels`."""
-        if not feeding.is_raw(x):
+        if not arguments.is_raw(x):
             return super().predict(x, batch_size, verbose, steps, callbacks)
         if steps is not None:
             raise ValueError("`steps` does not apply to raw rows; slice them instead.")
         encoded = self.preprocessor.encode(x)
-        return self.predictor.probabilities(encoded, batch_size, verbose, callbacks)
+        answers = self.predictor.answers(encoded, batch_size, verbose, callbacks)
+        return answers[:, : len(self.labels)]
 
     def classify(
         self,
@@ -430,66 +349,51 @@ class AspectClassifier(keras.Model):
         batch_size: int | None = None,
         verbose: Any = 0,
         as_frame: bool = False,
-        whole_words: bool = False,
         mark_missing: bool = False,
     ) -> Any:
-        """Returns one record a row, or the record itself for one text and one aspect.
-
-        Each has the `aspect` as the text spells it, its `start` and `end`, the `label`,
-        `probabilities` by label, and whether the text was `truncated`, the aspect lies
-        `inside_word` (as "tea" in "steak"), and it was `found`.
+        """Returns a `findings.Answer` a row, or that alone for one text and one aspect.
 
         Args:
             rows: A table of texts and aspects, or with `aspects`, one text or several.
             aspects: One aspect or several, to pair with those texts.
             as_frame: Whether to return a DataFrame, with the columns and the index of
                 a DataFrame that was given.
-            whole_words: Whether an aspect that is only inside a word is not mentioned.
             mark_missing: Whether a row whose aspect is not mentioned gets a record with
                 `found` false and no label, instead of raising.
             batch_size: The most rows in one forward pass.
             verbose: As in Keras's `predict`.
         """
-        is_single = isinstance(rows, str) and isinstance(aspects, str)
-        table = rows if aspects is None else answers.named_pairs(rows, aspects)
-        if aspects is None and isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110
-            raise ValueError(
-                f"{shorten(rows)} is not a file. If it is a text, name its aspect too, "
-                "as in `classify(text, 'service')`, or find its aspects with `analyze`."
-            )
-        rows = as_dataset(
-            table, labelled=False, whole_words=whole_words, mark_missing=mark_missing
-        )
-        records = answers.classified(self, rows, batch_size, verbose)
+        table = classifying.as_table(rows, aspects)
+        read = as_dataset(table, labelled=False, mark_missing=mark_missing)
+        answers = classifying.classified(self, read.examples, batch_size, verbose)
         if as_frame:
-            return answers.frame(table, rows.texts, [[x] for x in records], self.labels)
-        return records[0] if is_single else records
+            return frame(table, read.texts, [[x] for x in answers], self.fields.answer)
+        is_single = isinstance(rows, str) and isinstance(aspects, str)
+        return answers[0] if is_single else answers
 
-    def analyze(self, texts: Any, *, as_frame: bool = False) -> Any:
-        """Returns for each text a list of its findings, in the text's order.
-
-        A finding is a record as in `classify`, with the `opinions` that judge the aspect,
-        the `sentence` that holds them, and the label's probability as `confidence`. Where
-        an opinion names no aspect, `aspect`, `start` and `end` are None.
+    def analyze(
+        self, texts: Any, *, questions: Any = None, as_frame: bool = False
+    ) -> Any:
+        """Returns for each text a list of `findings.Finding`, in the text's order.
 
         Args:
             texts: Strings, or anything that `datasets.read_texts` takes.
+            questions: What the texts answer, such as "Cons": one string, or one a text.
+                The ready models take it as evidence.
             as_frame: Whether to return a DataFrame with one row a finding, as `classify`
                 does. A text without findings keeps one row.
         """
-        if not self.finds_aspects:
-            raise ValueError(
-                f"{self.name} classifies the aspects that you name. To find them in bare "
-                "texts, load reviews-base, or train lcf-atepc or a transformer with "
-                "`finder=True`."
-            )
         strings = as_texts(texts)
-        found = finding.analyze(self, strings)
-        return (
-            answers.frame(texts, strings, found, self.labels, finds=True)
-            if as_frame
-            else found
-        )
+        if self.reads_english_only:
+            warn_of_other_languages(self.name, strings)
+        if questions is None:
+            found = finding.analyze(self, strings)
+        else:
+            each = (
+                [questions] * len(strings) if isinstance(questions, str) else [*questions]
+            )
+            found = analyze_answers(self, strings, each)
+        return frame(texts, strings, found, self.fields.finding) if as_frame else found
 
     def extraction_scores(self, rows: AspectDataset) -> dict[str, float]:
         """Returns the F1 of exact spans among what `analyze` finds.
@@ -499,7 +403,7 @@ class AspectClassifier(keras.Model):
         and `triplet_f1` of an opinion with its aspect and label.
 
         Args:
-            rows: A data set that marks all aspects of its texts.
+            rows: A data set. In a sheet of findings, what it leaves out does not count.
         """
         truth = marks_by_text(rows)
         return finding_scores.f1_scores(truth.values(), self.analyze([*truth]))
@@ -510,47 +414,31 @@ class AspectClassifier(keras.Model):
         Args:
             rows: Validation rows, a few hundred or more.
         """
-        from keras_cabsa.tasks.calibration import best_temperature
-
-        rows = feeding.labelled_rows(rows, None, self.labels)
-        rows = rows + implicit_rows(rows) if self.finds_aspects else rows
-        label_ids, self.predictor.temperature = rows.label_ids(self.labels), 1.0
-        self.predictor.temperature = best_temperature(
-            self.predict(rows, verbose=0), label_ids
+        return calibration.calibrate(
+            self, arguments.labelled_rows(rows, None, self.labels)
         )
-        return self.predictor.temperature
+
+    def fingerprint(self) -> bytes:
+        """Returns a hash of everything that can change this model's answers."""
+        return fingerprint(self)
 
     def attention_weights(self, rows: Any) -> np.ndarray:
         """Returns the attention layer's weight on each word of each of `rows`."""
         return self.predictor.attention_weights(self.preprocessor(rows))
 
-    def compile_once(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Returns `function` of this model's weights, compiled once under `name`."""
-        return self.predictor.compile_once(name, function)
+    def quantize(self, mode: Any = None, config: Any = None, filters: Any = None) -> None:
+        """Is Keras's `quantize`, for "int8". Every way of answering then uses its weights.
 
-    def run_features(
-        self, features: Mapping[str, Tensor], *, rough: bool = False
-    ) -> Tensor:
-        """Returns one padded batch's probabilities, as a tensor on the device.
-
-        Args:
-            features: What the preprocessor makes of some rows.
-            rough: Whether a backbone computes in its faster training precision.
+        It makes a model a quarter of the size, and no faster. Adapters can train on.
         """
-        return self.predictor.run_features(features, rough=rough)
+        quantization.quantize(self, super().quantize, config, filters)
 
     def save(
         self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any
     ) -> None:
         """Is Keras's `save`, but a failure leaves an earlier file whole."""
-        path = os.fspath(filepath)
-        if zipped is False or "://" in path or not path.endswith(".keras"):
-            super().save(filepath, overwrite, zipped, **kwargs)
-        elif not overwrite and Path(path).exists():
-            raise FileExistsError(f"{path} exists, and `overwrite` is false.")
-        else:
-            with replacing(path) as draft:
-                super().save(draft, **kwargs)
+        save = functools.partial(super().save, **kwargs)
+        keras_files.save_whole(save, filepath, overwrite, zipped)
 
     def save_to_preset(
         self,
@@ -598,29 +486,28 @@ class AspectClassifier(keras.Model):
         Args:
             filepath: The folder to write.
             format: As in Keras.
-            **kwargs: For a SavedModel, those of `serving.export`.
+            **kwargs: For another format, Keras's.
         """
-        if format != "tf_saved_model":
+        if format == "tf_saved_model":
+            kwargs.pop("verbose", None)
+            serving.export(self, filepath, **kwargs)
+        else:
             super().export(filepath, format, **kwargs)
-            return
-        from keras_cabsa.serving.exporting import export
-
-        kwargs.pop("verbose", None)
-        export(self, filepath, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         return self._graph_config() | {
-            "format_version": storage.FORMAT_VERSION,
+            "format_version": migrations.FORMAT_VERSION,
             "name": self.name,
             "labels": list(self.labels),
-            "recipe_changes": dict(self._state.recipe_changes),
+            "optimizer_changes": dict(self._notes.optimizer_changes),
             "training_data": list(self.training_data),
             "temperature": self.predictor.temperature,
+            "quantized": quantization.quantized_paths(self),
         }
 
     def _graph_config(self) -> dict[str, Any]:
         parts = {
-            "graph": keras.Model(self.input, self.output),
+            "graph": keras.Model(self.input, self.predictor.network.outputs),
             "preprocessor": self.preprocessor,
             "span_finder": self.span_finder,
             "from_logits": self.predictor.from_logits,
@@ -628,21 +515,23 @@ class AspectClassifier(keras.Model):
         return keras.saving.serialize_keras_object(parts)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "AspectClassifier":
-        config = keras.saving.deserialize_keras_object(storage.without_version(config))
-        graph = config.pop("graph")
-        return cls._restored(config, graph.input, graph.output)
-
-    @classmethod
-    def _restored(cls, config: dict[str, Any], *graph: Any) -> Any:
-        changes, notes = config.pop("recipe_changes", {}), config.pop("training_data", ())
-        temperature = config.pop("temperature", 1.0)
-        model = cls(*graph, **config)
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        config = migrations.upgraded(cls, config)
+        changes, notes = config.pop("optimizer_changes"), config.pop("training_data")
+        temperature, quantized = config.pop("temperature"), config.pop("quantized")
+        model = cls._from_graph_config(config)
         model.predictor.temperature = temperature
-        model._state.recipe_changes, model.training_data = changes, notes
+        model._notes.optimizer_changes, model.training_data = changes, notes
         # Compiling is left to `load_model`, so that `compile=False` means what it says.
         model.optimizer, model.compiled = None, False
+        quantization.restore(model, quantized)
         return model
+
+    @classmethod
+    def _from_graph_config(cls, config: dict[str, Any]) -> Any:
+        config = keras.saving.deserialize_keras_object(config)
+        graph = config.pop("graph")
+        return cls(graph.input, graph.output, **config)
 
     def get_compile_config(self) -> dict[str, Any]:
         built = bool(self.optimizer and self.optimizer.built)
@@ -651,23 +540,18 @@ class AspectClassifier(keras.Model):
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras would always build the optimizer, which triples the model's memory.
         config = keras.saving.deserialize_keras_object(config)
-        built = config.pop("optimizer_built")
+        built = config.pop("optimizer_built", False)
         self.compile(**config)
         if built:
             self.optimizer.build(self.trainable_variables)
 
 
 @dataclasses.dataclass(eq=False)
-class _State:
+class _Notes:
     """Plain values, kept out of Keras's tracking of lists and dicts."""
 
-    labels: tuple[str, ...]
-    feature_names: tuple[str, ...]
-    predictor: Predictor
     training_data: tuple[str, ...] = ()
-    recipe_changes: dict[str, Any] = dataclasses.field(default_factory=dict)
-    arguments: dict[str, Any] = dataclasses.field(default_factory=dict)
-    parts: dict[str, keras.Model] = dataclasses.field(default_factory=dict)
+    optimizer_changes: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def _check_graph(

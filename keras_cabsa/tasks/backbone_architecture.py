@@ -10,7 +10,7 @@ from keras_cabsa._core.backends import Tensor
 from keras_cabsa.backbones import families
 from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
 from keras_cabsa.tasks.architecture import Architecture, Start
-from keras_cabsa.training.recipes import OptimizerRecipe
+from keras_cabsa.training.optimizer_settings import OptimizerSettings
 
 BERT = "hf://google-bert/bert-base-uncased"
 ROBERTA = "hf://FacebookAI/roberta-base"
@@ -21,10 +21,12 @@ class BackboneArchitecture(Architecture):
 
     Args:
         finder: Whether to add a `layers.OpinionFinder`, which gives the model `analyze`.
+        insists: As in that layer.
         context: As in `Preprocessor`. A finder reads a sentence at a time, so with one
             the default is "sentence".
     """
 
+    default_backbone = BERT
     default_epochs = 4
     wide_learning_rate = 3e-5
 
@@ -36,14 +38,15 @@ class BackboneArchitecture(Architecture):
         settings: dict[str, Any],
         *,
         finder: bool = False,
+        insists: bool = False,
         context: str | None = None,
         **kwargs: Any,
     ) -> None:
         if finder:
-            kwargs["span_finder"] = layers.OpinionFinder(name="finder")
+            kwargs["span_finder"] = layers.OpinionFinder(insists=insists, name="finder")
         kwargs["context"] = context or ("sentence" if finder else "text")
+        settings = settings | {"finder": finder, "insists": insists, "context": context}
         super().__init__(start, outputs, labels, settings, **kwargs)
-        self._state.arguments |= {"finder": finder, "context": context}
 
     @property
     def backbone(self) -> keras.Model:
@@ -58,7 +61,7 @@ class BackboneArchitecture(Architecture):
         """Returns a copy on the backbone of `other`, which gets this one's weights."""
         return self._rebuilt(other.base)
 
-    def default_recipe(self) -> OptimizerRecipe:
+    def default_optimizer_settings(self) -> OptimizerSettings:
         # Narrow backbones, such as MiniLM, need a higher rate than base-sized ones.
         is_wide = self.backbone.hidden_dim > 512
         if self.get_layer("encoder").lora_rank:
@@ -70,7 +73,7 @@ class BackboneArchitecture(Architecture):
                 (self.wide_learning_rate if is_wide else 1e-4),
                 {"tagger": 20.0, "finder": 10.0},
             )
-        return OptimizerRecipe(learning_rate=rate, epsilon=1e-6, rate_scales=scales)
+        return OptimizerSettings(learning_rate=rate, epsilon=1e-6, rate_scales=scales)
 
 
 class BackboneInputs:

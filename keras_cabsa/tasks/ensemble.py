@@ -6,9 +6,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
+from keras_cabsa.prediction.network import MeanNetwork
+from keras_cabsa.prediction.predictor import Predictor
 from keras_cabsa.preprocessing import FeatureInputs
-from keras_cabsa.tasks import storage
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.tasks.backbone_architecture import BackboneArchitecture
 
@@ -47,14 +48,17 @@ class Ensemble(AspectClassifier):
             from_logits=False,
             **{"name": f"{first.name}-ensemble"} | kwargs,
         )
-        self._state.arguments = {"members": tuple(kept)}
-        self.predictor.encoders = [x for each in kept for x in each.predictor.encoders]
+        network = MeanNetwork(self.predictor.network, kept)
+        self.predictor = Predictor(
+            self, network, from_logits=False, max_rows=first.preprocessor.max_rows
+        )
+        self.fields, self.side_layers = first.fields, list(first.side_layers)
         self.span_finder, self.finds_aspects = first.span_finder, first.finds_aspects
         self.training_data = [note for each in kept for note in each.training_data]
 
     @property
     def members(self) -> tuple[AspectClassifier, ...]:
-        return self._state.arguments["members"]
+        return tuple(each.model for each in self.predictor.network.members)
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         """Is refused: members that train together would stop making different errors."""
@@ -76,11 +80,9 @@ class Ensemble(AspectClassifier):
         return {"members": configs, "base_owners": owners}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Ensemble":
-        config, members = storage.without_version(config), list[Any]()
-        stored = config.pop("members").values()
-        # In format 3, only the first member lent its base.
-        owners = config.pop("base_owners", [0] * len(stored))
+    def _from_graph_config(cls, config: dict[str, Any]) -> Any:
+        members: list[Any] = []
+        stored, owners = config.pop("members").values(), config.pop("base_owners")
         for each, owner in zip(stored, owners, strict=True):
             own = each["config"]
             if "lora_rank" in own and "backbone" not in own:
@@ -88,7 +90,7 @@ class Ensemble(AspectClassifier):
             members.append(keras.saving.deserialize_keras_object(each))
         del config["labels"]
         # The weights are not loaded yet, so equal ones would prove nothing.
-        return cls._restored(config | {"share_bases": False}, members)
+        return cls(members, share_bases=False, **config)
 
 
 def _answer(member: AspectClassifier, inputs: FeatureInputs, name: str) -> Any:

@@ -15,7 +15,7 @@ from keras_cabsa.preprocessing import (
     WordTokenizer,
 )
 from keras_cabsa.tasks.architecture import Architecture
-from keras_cabsa.training.recipes import OptimizerRecipe
+from keras_cabsa.training.optimizer_settings import OptimizerSettings
 
 MAX_ASPECT_STEPS = 12
 
@@ -25,10 +25,10 @@ class WordVectorArchitecture(Architecture):
     default_epochs = 12
     default_learning_rate = 2e-3
 
-    def default_recipe(self) -> OptimizerRecipe:
+    def default_optimizer_settings(self) -> OptimizerSettings:
         # At the full rate, the maps of the complex embedding scramble the vectors.
         rate, scales = self.default_learning_rate, {"_map": 0.05}
-        return OptimizerRecipe(learning_rate=rate, warmup=0.05, rate_scales=scales)
+        return OptimizerSettings(learning_rate=rate, warmup=0.05, rate_scales=scales)
 
 
 class WordInputs:

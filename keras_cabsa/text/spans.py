@@ -1,5 +1,7 @@
 """Finds an aspect in its text. Offsets count code points, and ends are exclusive."""
 
+import re
+
 from keras_cabsa.text.characters import (
     BLANK_SHAPES,
     WORD_SHAPES,
@@ -12,6 +14,9 @@ Span = tuple[int, int]
 
 MAX_TEXT_LENGTH = 100_000
 MAX_ASPECT_LENGTH = 256
+# A word in Latin letters may take "s", or "es" after these. In other scripts, where case
+# endings and particles join the word, it may take any two letters.
+BEFORE_ES, FIRST_NON_LATIN = "hosxz", 0x370
 
 
 def check_text(text: str) -> None:
@@ -41,25 +46,48 @@ def check_span(text: str, start: int, end: int) -> None:
         raise ValueError("the aspect has no visible character")
 
 
+def occurrences(text: str, words: str) -> list[int]:
+    """Returns the start of each match, ignoring case."""
+    pattern = f"(?={re.escape(fold(words))})"
+    return [match.start() for match in re.finditer(pattern, fold(text))]
+
+
 def find_all(text: str, aspect: str) -> list[int]:
-    """Returns the starts of the whole-word matches or, with none, of all matches."""
-    text, aspect = fold(text), fold(aspect)
-    starts = []
-    start = text.find(aspect)
-    while start >= 0:
-        starts.append(start)
-        start = text.find(aspect, start + 1)
+    """Returns the starts of the whole-word matches or, with none, of the inflected ones.
 
-    def in_word(index: int) -> bool:
-        return 0 <= index < len(text) and shape(text[index]) in WORD_SHAPES
+    Example:
+        >>> find_all("Prices of steak", "price"), find_all("Prices of steak", "tea")
+        ([0], [])
+    """
+    size, starts = len(aspect), occurrences(text, aspect)
 
-    whole = [at for at in starts if not (in_word(at - 1) or in_word(at + len(aspect)))]
-    return whole or starts
+    def in_word(at: int) -> bool:
+        return 0 <= at < len(text) and shape(text[at]) in WORD_SHAPES
+
+    whole = [at for at in starts if not (in_word(at - 1) or in_word(at + size))]
+    return whole or [
+        at for at in starts if _is_edge(text, at) and _ends_or_inflects(text, at + size)
+    ]
+
+
+def _is_edge(text: str, at: int) -> bool:
+    return at in (0, len(text)) or (at < len(text) and begins_word(text, at))
+
+
+def _ends_or_inflects(text: str, end: int) -> bool:
+    last, rest = fold(text[end - 1]), fold(text[end : end + 2])
+    takes_any = ord(last) >= FIRST_NON_LATIN
+    allowed = (
+        True,
+        takes_any or rest.startswith("s"),
+        takes_any or (rest == "es" and last in BEFORE_ES),
+    )
+    return any(may and _is_edge(text, end + size) for size, may in enumerate(allowed))
 
 
 def is_inside_word(text: str, start: int, end: int) -> bool:
-    """Tells whether a span cuts a word, as "tea" does "steak"."""
-    return not all(begins_word(text, at) for at in (start, end) if 0 < at < len(text))
+    """Tells whether a span cuts a word, as "price" does "prices"."""
+    return not (_is_edge(text, start) and _is_edge(text, end))
 
 
 def matches_at(text: str, aspect: str, start: int) -> bool:

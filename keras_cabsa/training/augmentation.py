@@ -109,6 +109,8 @@ def joined(
     text = first + joint + second
     before = before.moved(0, len(first))
     after = after.moved(len(first + joint), len(text))
-    if before.opinions is None or after.opinions is None:
-        return text, Marks(before.aspects | after.aspects)
-    return text, Marks(before.aspects | after.aspects, before.opinions + after.opinions)
+    both = Marks(before.aspects | after.aspects, cells=before.cells | after.cells)
+    both.fully_marked = before.fully_marked and after.fully_marked
+    if before.opinions is not None and after.opinions is not None:
+        both.opinions = before.opinions + after.opinions
+    return text, both

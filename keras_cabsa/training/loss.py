@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_share
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 
 
 def label_rows(labels: Tensor, probabilities: Tensor) -> Tensor:

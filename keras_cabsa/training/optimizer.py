@@ -4,10 +4,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_cabsa._core import backends
+from keras_cabsa._core import allocator, backends
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_share
-from keras_cabsa._core.graphs import serializable
+from keras_cabsa._core.registration import serializable
 
 
 @serializable
@@ -113,6 +113,8 @@ class ScheduledAdam(keras.optimizers.Optimizer):
 class PlanSchedule(keras.callbacks.Callback):
     """Tells a `ScheduledAdam` how long `fit` will run. `AspectClassifier` adds it.
 
+    With glibc, it also has the process keep its freed memory.
+
     Args:
         initial_epoch: The one that `fit` was given.
     """
@@ -129,3 +131,7 @@ class PlanSchedule(keras.callbacks.Callback):
                 if not model.optimizer.built:
                     model.optimizer.build(model.trainable_variables)
                 optimizer.plan(steps * self.params["epochs"], steps * self.initial_epoch)
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if batch < 2:  # TensorFlow undoes the setting during its first step.
+            allocator.keep_freed_memory()

@@ -21,23 +21,6 @@ from tests import tiny
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "c-atae-lstm.keras"
 
 
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """Runs a command in `tmp_path`, and returns its output or its error."""
-    monkeypatch.chdir(tmp_path)
-    tiny.ROWS.to_frame().to_csv("rows.csv", index=False)
-    Path("vectors.txt").write_text("food 1 0\nservice 0 1\n")
-
-    def run(line, *more, fails=False):
-        monkeypatch.setattr(sys, "argv", ["keras-cabsa", *line.split(), *map(str, more)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        assert bool(stopped.value.code) == fails, stopped.value.code
-        return stopped.value.code if fails else capsys.readouterr().out
-
-    return run
-
-
 def test_help_does_not_load_the_framework():
     command = [sys.executable, "-X", "importtime", "-m", "keras_cabsa", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -103,7 +86,7 @@ def test_training_that_runs_out_of_memory_says_what_to_change(run, monkeypatch):
 
 
 def test_predict_keeps_columns_and_order_across_chunks(run, monkeypatch):
-    monkeypatch.setattr(cli.scoring, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(cli.commands.predict, "ROWS_AT_ONCE", 7)
     frame = tiny.ROWS.to_frame().assign(id=[f"00{at}" for at in range(48)])
     frame.to_csv("rows.csv", index=False)
     records = [*map(json.loads, run("predict", MODEL, "rows.csv").splitlines())]
@@ -129,7 +112,7 @@ def test_csv_output_holds_no_formula(run):
 
 
 def test_a_failed_prediction_leaves_the_earlier_output(run, monkeypatch):
-    monkeypatch.setattr(cli.scoring, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(cli.commands.predict, "ROWS_AT_ONCE", 1)
     Path("rows.csv").write_text("text,aspect\na,a\nb,b\nc,d\n")
     Path("out.csv").write_text("earlier")
     assert "line 4" in run("predict --out out.csv", MODEL, "rows.csv", fails=True)
@@ -234,11 +217,8 @@ def test_a_sheet_of_findings_reads_back_as_training_rows(run, out):
     assert len(found) > 3
     assert Counter(key for key in read if key != (None, 0)).total() == len(found)
     assert sorted(count for _, count in read if count) == sorted(n for _, n in found if n)
-    assert [x.aspect for x in rows] == [
-        aspect.replace("\x1b", "\ufffd" if "xlsx" in out else "\x1b")
-        for aspect, _ in found
-        if aspect
-    ]
+    assert [x.aspect for x in rows] == [aspect for aspect, _ in found if aspect]
+    assert {x.fully_marked for x in rows} == {False}
     if out.endswith("xlsx"):
         cells = [row[1] for row in openpyxl.load_workbook(out).active.iter_rows(2)]
         assert (cells[0].value, cells[0].data_type) == (texts[0], "s")
@@ -256,12 +236,15 @@ def test_inspect_shows_what_it_chose_for_rows_texts_and_models(run):
 
 
 def test_predict_marks_missing_aspects_and_refuses_categories(run):
-    Path("a.csv").write_text("text,aspect\nA steak,tea\nNo,jam\nTea \x1b[2J,tea\n")
+    Path("a.csv").write_text(
+        "text,aspect\nA steak,tea\nNo teas,tea\nNo,jam\nTea \x1b[2J,tea\n"
+    )
     output = run("predict --format csv --mark-missing", MODEL, "a.csv")
     rows = [*csv.DictReader(io.StringIO(output))]
     assert [
         (x["aspect"], x["found"], x["inside_word"], bool(x["label"])) for x in rows
     ] == [
+        ("tea", "False", "False", False),
         ("tea", "True", "True", True),
         ("jam", "False", "False", False),
         ("Tea", "True", "False", True),

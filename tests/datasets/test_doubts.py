@@ -1,6 +1,5 @@
 """Ordinary files that are easy to misread, and the warnings for doubtful choices."""
 
-import csv
 import datetime
 import gzip
 import zipfile
@@ -8,8 +7,9 @@ import zipfile
 import openpyxl
 import pytest
 
-from keras_cabsa.datasets import DataError, formats, read, read_texts
+from keras_cabsa.datasets import DataError, read, read_texts
 from keras_cabsa.datasets.rows import RowReader
+from keras_cabsa.files import decoding
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 HEADER = ["text", "aspect", "label"]
@@ -57,8 +57,9 @@ def test_offsets_index_a_cell_as_it_was_written(file):
 
 def test_encodings(file):
     path = file("text,aspect\nчай,чай\n", encoding="cp1251")
-    warned("read as cp1252.*--encoding", read, path)
-    assert read(path, encoding="cp1251").texts == ["чай"]
+    assert read(path).texts == read(path, encoding="cp1251").texts == ["чай"]
+    with pytest.raises(DataError, match=r"cannot read it as utf-8.*--encoding"):
+        read(file("text,aspect\ncrème brûlée,crème\n".encode() + b"caf\xe9,caf\xe9\n"))
     xml = '<?xml version="1.0" encoding="koi8-r"?><sentences><sentence><text>чай</text>'
     assert read_texts(file(f"{xml}</sentence></sentences>", encoding="koi8-r")) == ["чай"]
     for padding in ("", "a"):  # One of them puts an emoji across the sample's end.
@@ -67,22 +68,28 @@ def test_encodings(file):
 
 
 @pytest.mark.parametrize("separator", ",\t")
-def test_two_stray_quotes_do_not_join_rows(file, separator):
-    lines = 'text,aspect\n"Top tea,tea\nOld jam,jam\nA pie of 9",pie\n'
-    rows = read(file(lines.replace(",", separator)))
-    assert [row.aspect for row in rows] == ["tea", "jam", "pie"]
-    bare = lines.replace("aspect", "id").replace(",", separator)
-    warned("the quote on line 2", read_texts, file(bare))
+@pytest.mark.parametrize("last", ['A pie of 9",pie', "A pie,pie"])
+def test_a_stray_quote_is_named_and_joins_no_rows(file, separator, last):
+    lines = f'text,aspect\n"Top tea,tea\nOld jam,jam\n{last}\n'
+    with pytest.raises(DataError, match="line 2: a quote opens"):
+        read(file(lines.replace(",", separator)), skip_bad_rows=True)
 
 
-def test_unclosed_quotes_are_read_again_only_once(file, monkeypatch):
-    fed, reader = [], csv.reader
-    monkeypatch.setattr(
-        csv, "reader", lambda x, **k: reader((fed.append(1) or y for y in x), **k)
-    )
-    path = file("text,aspect\n" + 'a","b\n' * 1000 + "tea,tea\n")
-    assert warned("1,000 .bad row", read, path, skip_bad_rows=True).texts == ["tea"]
-    assert len(fed) < 3000
+def test_prose_with_line_breaks_and_commas_is_one_cell(file):
+    assert read_texts(file('id,text\n1,"Hi\nthere, you"\n')) == ["Hi\nthere, you"]
+
+
+def test_stars_are_not_taken_for_the_aspects_labels(file):
+    path = file("text,aspect,stars\ntea,tea,5\n")
+    with pytest.raises(DataError, match=r"no label.*--label-column"):
+        read(path).label_ids()
+    assert read(path, label_column="stars").labels == ("5",)
+
+
+def test_marks_that_cannot_be_seen_make_no_new_label():
+    labels = ["\u200fGood", "good\u200b", "\ufeffpositive\u200e", "\u202a2.0"]
+    rows = read({"text": ["a"] * 4, "aspect": ["a"] * 4, "label": labels})
+    assert [row.label for row in rows] == ["Good", "Good", "positive", "2"]
 
 
 def test_whole_numbers_and_unused_keys_of_a_label_map(file):
@@ -93,9 +100,9 @@ def test_whole_numbers_and_unused_keys_of_a_label_map(file):
 
 
 def test_columns_that_were_passed_over(file):
-    path = file("text,aspect,rating,aspect_sentiment\na,a,5,neg\n")
-    assert warned("'aspect_sentiment'.* not 'rating'", read, path).labels == ("negative",)
-    assert read(path, label_column="rating").labels == ("5",)
+    path = file("text,aspect,class,aspect_sentiment\na,a,5,neg\n")
+    assert warned("'aspect_sentiment'.* not 'class'", read, path).labels == ("negative",)
+    assert read(path, label_column="class").labels == ("5",)
     assert read_texts(path) == ["a"]
     assert warned("not 'comment'", read_texts, file("review,comment\n7,Hi\n")) == ["7"]
 
@@ -140,7 +147,7 @@ def test_gzip_is_limited_once_unpacked(file, monkeypatch):
     assert len(read(file(packed, "a.csv.gz"))) == 1000
     with pytest.raises(DataError, match="gzip file is damaged"):
         read(file(packed[:-9], "a.csv.gz"))
-    monkeypatch.setattr(formats, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 2000)
     with pytest.raises(DataError, match="the limit is"):
         read(file(packed, "a.csv.gz"))
 
@@ -176,14 +183,27 @@ def test_tables_without_a_header(file):
     assert read(file("tea;Hot tea;pos\n"), header=False, **named)[0].start == 4
 
 
-def test_an_aspect_inside_a_word_is_counted_or_not_mentioned():
-    table = {
-        "text": ["A steak", "Tea, steak", "おいしいラーメン"],
-        "aspect": ["tea", "tea", "ラーメン"],
-    }
-    assert len(warned("in 1 row.* inside a longer word", read, table)) == 3
-    with pytest.raises(DataError, match=r"row 1: .* only inside another word"):
-        read(table, whole_words=True)
+@pytest.mark.parametrize(
+    ("text", "aspect", "start"),
+    [
+        ("A steak", "tea", None),
+        ("Our team", "tea", None),
+        ("The price", "rice", None),
+        ("Good wines", "win", None),
+        ("Steak and teas", "tea", 10),
+        ("Prices, one price", "price", 12),
+        ("Two dishes", "dish", 4),
+        ("おいしいラーメン", "ラーメン", 4),
+        ("배송이 빨라요", "배송", 0),
+    ],
+)
+def test_an_aspect_is_a_whole_or_an_inflected_word(text, aspect, start):
+    table = {"text": [text], "aspect": [aspect]}
+    if start is None:
+        with pytest.raises(DataError, match=r"row 1: .* only inside another word"):
+            read(table)
+    else:
+        assert read(table)[0].start == start
 
 
 def test_errors_show_control_characters_and_give_no_empty_advice(file):

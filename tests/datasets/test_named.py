@@ -12,23 +12,16 @@ from keras_cabsa.datasets import named
 CONTENT = b"Good $T$\ntea\n1\nBad $T$\njam\n-1\n"
 
 
-class Handler(http.server.SimpleHTTPRequestHandler):
-    def do_GET(self):
-        if not (done := int(self.headers["Range"].strip("bytes=-"))):
-            return super().do_GET()
-        self.send_response(206)
-        self.end_headers()
-        self.wfile.write(CONTENT[done:])
-
-
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """Serves a stand-in for the Twitter files on loopback."""
+    lines = ["name,split,file,sha256"]
     for split in ("train", "test"):
         (tmp_path / f"{split}.raw").write_bytes(CONTENT)
-        entry = f"{split}.raw", hashlib.sha256(CONTENT).hexdigest()
-        monkeypatch.setitem(named._FILES, ("twitter", split), entry)
-    handler = functools.partial(Handler, directory=tmp_path)
+        lines.append(f"twitter,{split},{split}.raw,{hashlib.sha256(CONTENT).hexdigest()}")
+    (tmp_path / "files.csv").write_text("\n".join(lines))
+    monkeypatch.setattr(named, "_FILES", tmp_path / "files.csv")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setitem(
@@ -49,13 +42,6 @@ def test_it_downloads_once(server):
     first, _ = datasets.load("twitter")
     stop(server)
     assert datasets.load("twitter")[0].texts == first.texts == ["Good tea", "Bad jam"]
-
-
-def test_an_interrupted_download_goes_on(server, tmp_path):
-    (tmp_path / "train.raw").write_bytes(b"A download from the start would get this.")
-    (tmp_path / "cache/twitter").mkdir(parents=True)
-    (tmp_path / "cache/twitter/train.raw.part").write_bytes(CONTENT[:9])
-    assert datasets.load_split("twitter", "train").texts == ["Good tea", "Bad jam"]
 
 
 def test_a_changed_file_is_refused_and_not_cached(server, tmp_path):

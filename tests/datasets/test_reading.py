@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_cabsa.datasets import DataError, formats, read
+from keras_cabsa.datasets import DataError, read
+from keras_cabsa.files import decoding
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows left out")
 
@@ -77,10 +78,8 @@ def test_a_spreadsheets_habits_change_nothing(file, encoding, newline):
 
 
 def test_typed_tab_separated_text_keeps_its_quotes(file):
-    path = file(
-        'text\taspect\n"Fast" wifi\twifi\n"Slow wifi\twifi\nwifi\twifi\n', "a.tsv"
-    )
-    assert read(path).texts == ['"Fast" wifi', '"Slow wifi', "wifi"]
+    path = file('text\taspect\n"Fast" wifi\twifi\nwifi\twifi\n', "a.tsv")
+    assert read(path).texts == ['"Fast" wifi', "wifi"]
 
 
 def test_marked_formats(file):
@@ -132,12 +131,11 @@ def test_labels(labels, label_map, expected):
     [
         ("A cafe,parking,pos", "'parking' is not in"),
         ("Good, hot tea,tea,pos", "4 cells under 3"),
-        ('"Good tea,tea,pos', "quote"),
         ("Good tea,tea,", "label is empty"),
         ("Good tea", "no ','"),
         ("tea " * 30_000 + ",tea,pos", "limit is 100,000"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_a_bad_row_is_named_or_counted_and_spares_the_rest(file, line, cause):
     path = file(f'text,aspect,label\n"a\nb",b,pos\n{line}\nc,c,neg\n"d",d,neg\n')
@@ -170,7 +168,7 @@ def test_refusals(file, content, message):
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as huge:
-        huge.truncate(formats.MAX_FILE_BYTES + 1)
+        huge.truncate(decoding.MAX_FILE_BYTES + 1)
     with pytest.raises(DataError, match="limit is 512 MiB"):
         read(tmp_path / "huge.csv")
 

@@ -42,3 +42,14 @@ def test_only_training_changes_the_process(monkeypatch):
     assert not calls
     model.fit(tiny.ROWS[:4], verbose=0)
     assert calls
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc is tuned")
+def test_the_setting_outlasts_tensorflows_first_fit():
+    code = COUNT_FAULTS.replace(
+        "allocator.keep_freed_memory()",
+        "from tests import tiny; tiny.model('lstm').fit(tiny.ROWS, verbose=0)",
+    )
+    clean = {k: x for k, x in os.environ.items() if "ALLOC" not in k and "GLIBC" not in k}
+    assert int(subprocess.check_output([sys.executable, "-c", code], env=clean)) < 1000

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
 from keras_cabsa._core import backends, devices
-from keras_cabsa.preprocessing import Batches, Preprocessor
-from keras_cabsa.tasks.batching import TokenBudget
+from keras_cabsa.prediction.budget import TokenBudget
+from keras_cabsa.preprocessing import Preprocessor
+from keras_cabsa.training.batches import Batches
 from tests import tiny
 
 IS_TORCH = keras.backend.backend() == "torch"
@@ -20,18 +21,6 @@ IS_TORCH = keras.backend.backend() == "torch"
 def gpu(monkeypatch):
     monkeypatch.setattr(backends, "has_gpu", lambda: True)
     monkeypatch.setattr(backends, "gpu_details", lambda: ("Pretend", 8))
-
-
-def encoded_shapes(monkeypatch):
-    """Returns a list that gets the shape of each batch that is traced or run eagerly."""
-    encode, shapes = cabsa.layers.BackboneEncoder._encode, []
-
-    def spy(self, inputs, training):
-        shapes.append(tuple(inputs["token_ids"].shape))
-        return encode(self, inputs, training)
-
-    monkeypatch.setattr(cabsa.layers.BackboneEncoder, "_encode", spy)
-    return shapes
 
 
 @given(st.lists(st.integers(0, 47), min_size=1, max_size=90), st.integers(1, 20))
@@ -66,7 +55,7 @@ def test_a_compiled_step_shares_sentences_and_is_the_same_step(gpu, monkeypatch)
         loss = model.fit(tiny.ROWS, batch_size=48, verbose=0).history["loss"]
         return loss, shapes[-1][0], model.predict(tiny.ROWS, verbose=0)
 
-    shapes = encoded_shapes(monkeypatch)
+    shapes = tiny.embedded_shapes(monkeypatch)
     (loss, rows, answers), expected = step(True), step(False)
     assert rows == len(tiny.ROWS.sentences) != expected[1]
     assert loss == pytest.approx(expected[0], abs=1e-5)
@@ -88,18 +77,15 @@ def test_rows_of_any_length_take_three_shapes(gpu):
 
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="It counts JAX's traces")
 def test_posce_updates_compile_two_sizes_a_width_whatever_the_rows(gpu, monkeypatch):
-    model, gather = tiny.model("c-roberta", posce=True), cabsa.shapley.WordGame._gather
-    shapes = encoded_shapes(monkeypatch)
-    spy = staticmethod(lambda *inputs: shapes.append("gather") or gather(*inputs))
-    monkeypatch.setattr(cabsa.shapley.WordGame, "_gather", spy)
+    model = tiny.model("c-roberta", posce=True)
+    shapes = tiny.embedded_shapes(monkeypatch)
     for count in range(40, 64, 4):
         rows = tiny.TRAIN[:count]
         callback = cabsa.callbacks.PosCE(rows)
         callback.set_model(model)
         callback.update()
-    batches = [shape for shape in shapes if shape != "gather"]
-    assert set(batches) <= {(8, 32), (1024, 32), (8, 64), (512, 64)}
-    assert 0 < shapes.count("gather") == len(batches) == len(set(batches))
+    assert set(shapes) <= {(8, 32), (1024, 32), (8, 64), (512, 64)}
+    assert 0 < len(shapes) == len(set(shapes))
 
 
 @pytest.mark.skipif(not IS_TORCH, reason="The other backends compile the step")
@@ -149,11 +135,14 @@ def test_bfloat16_gives_nearly_the_same_gradients():
     assert 0 < np.linalg.norm(narrow - exact) / np.linalg.norm(exact) < 0.1
 
 
+@pytest.mark.parametrize(
+    "message", ["CUDA out of memory.", "Failed copying: Dst tensor is not initialized."]
+)
 @given(st.lists(st.integers(1, 60), max_size=200), st.integers(64, 3000))
-def test_batches_shrink_until_they_fit_and_lose_no_row(lengths, memory):
+def test_batches_shrink_until_they_fit_and_lose_no_row(message, lengths, memory):
     def forward(items, width):
         if len(items) * width > memory:
-            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+            raise RuntimeError(message)
         return items
 
     done = [*TokenBudget(32_768).run(np.array(lengths, int), forward)]

@@ -1,9 +1,10 @@
-"""Runs the manual's examples, page by page, and follows its links.
+"""Runs the manual's examples, and the last release's, and follows its links.
 
 To keep it quick, `reviews-small` stands in for the other ready models, a tiny checkpoint
 for each new model's backbone, and the bundled sample for the public data sets.
 """
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -13,15 +14,19 @@ import pytest
 
 import keras_cabsa as cabsa
 from keras_cabsa import cli
-from keras_cabsa._core.ready import ready_names
+from keras_cabsa._core.folders import ready_names
+from keras_cabsa.backbones import checkpoints
 from keras_cabsa.datasets import named
 from keras_cabsa.models import names
-from keras_cabsa.reviews import embedding
+from keras_cabsa.reviews.themes import embedding
 from keras_cabsa.tasks import backbone_architecture
+from keras_cabsa.tasks.backbone_architecture import BERT, ROBERTA
 from tests import tiny
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+# What CHANGELOG.md tells users to change.
+UPGRADE_STEPS = {" whole_words=True,": ""}
 BLOCK = re.compile(r"(<!-- not run: .* -->\n)?```(python|sh)\n((?s:.*?))```")
 
 
@@ -34,6 +39,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in titles]
+
+
+def released_examples():
+    """Returns the last release's pages, but for those that today's still begin with."""
+    pages = json.loads((ROOT / "tests/fixtures/released-examples.json").read_bytes())
+    today = {page.stem: runnable(page) for page in PAGES}
+    for name, blocks in pages.items():
+        for old, new in UPGRADE_STEPS.items():
+            blocks = [(language, code.replace(old, new)) for language, code in blocks]
+        if blocks != today.get(name, [])[: len(blocks)]:
+            yield pytest.param(blocks, id=f"released {name}")
 
 
 def runnable(page):
@@ -49,13 +65,16 @@ def runnable(page):
 def users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KERAS_CABSA_CACHE", str(tmp_path))
-    pd.read_csv(cli.summarizing.SAMPLE)[::3].to_excel("reviews.xlsx", index=False)
+    pd.read_csv(cli.commands.report.SAMPLE)[::3].to_excel("reviews.xlsx", index=False)
     tiny.ROWS[:24].to_frame().to_csv("rows.csv", index=False)
     tiny.TEST[:8].to_frame().to_csv("test.csv", index=False)
     base = str(ROOT / "tests/fixtures/format-2/base")
-    recipes = {
-        k: x._replace(backbone=x.backbone and base) for k, x in names.RECIPES.items()
-    }
+    opened = checkpoints.opened
+    monkeypatch.setattr(
+        checkpoints,
+        "opened",
+        lambda name, *more: opened(base if name in (BERT, ROBERTA) else name, *more),
+    )
     load = cabsa.models.load
     monkeypatch.setattr(
         cabsa.models,
@@ -64,7 +83,6 @@ def users_folder(tmp_path, monkeypatch):
             "reviews-small" if name in ready_names() else name, **more
         ),
     )
-    monkeypatch.setattr(names, "RECIPES", recipes)
     monkeypatch.setattr(backbone_architecture, "BERT", embedding.ENGLISH)  # For `adapt`.
     monkeypatch.setattr(names, "load_vectors", lambda *_, **__: tiny.vectors())
     for module in (named, cabsa.datasets):
@@ -74,11 +92,15 @@ def users_folder(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.download
 @pytest.mark.parametrize(
-    "page", [x for x in PAGES if runnable(x)], ids=lambda page: page.stem
+    "blocks",
+    [
+        *(pytest.param(runnable(x), id=x.stem) for x in PAGES if runnable(x)),
+        *released_examples(),
+    ],
 )
-def test_examples_run(page, users_folder):
+def test_examples_run(blocks, users_folder):
     variables = {}
-    for language, code in runnable(page):
+    for language, code in blocks:
         if language == "python":
             exec(code, variables)
         for line in re.findall(r"(?m)^keras-cabsa (.*)", code):

@@ -1,8 +1,10 @@
 """Every public argument is described where the API reference will show it."""
 
+import enum
 import inspect
 import re
 
+import keras
 import pytest
 
 import keras_cabsa as cabsa
@@ -26,14 +28,15 @@ def public_callables():
 
 def undocumented(thing):
     text = inspect.getdoc(thing) or ""
-    if "Is Keras's" in text or (
-        inspect.isclass(thing) and issubclass(thing, Exception | dict)
-    ):
+    if inspect.isclass(thing) and issubclass(thing, Exception | dict | enum.Enum):
         return []
+    # A method of Keras's need only describe the arguments that it adds.
+    keras_own = getattr(keras.Model, thing.__name__, None)
+    inherited = inspect.signature(keras_own).parameters if keras_own else {}
     return [
         name
         for name, each in inspect.signature(thing).parameters.items()
-        if name != "self"
+        if name not in ("self", *inherited)
         and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         and not re.search(rf"`{name}\b|(?m:^ +(\w+, )*{name}(, \w+)*:)", text)
     ]

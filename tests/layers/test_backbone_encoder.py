@@ -60,13 +60,19 @@ def test_a_backbone_with_keras_hubs_lora_takes_the_fast_block_too():
     assert abs(outputs - plain).max() > 0.01
 
 
-def test_a_quantized_backbone_says_that_it_runs_on_its_own_layers():
+@pytest.mark.filterwarnings("ignore:.*does not have a `quantize`")
+def test_a_quantized_backbone_is_near_its_own_layers_or_is_refused():
     parts = tiny.backbone("roberta")
     _, exact = encode(parts, "sentence")
     parts["backbone"].quantize("int8")
-    with pytest.warns(UserWarning, match="quantized"):
-        _, outputs = encode(parts, "sentence")
+    features, outputs = encode(parts, "sentence")
+    real = features["padding_mask"] == 1
     assert 0 < abs(outputs - exact).mean() < 0.05
+    assert abs(outputs - reference(parts["backbone"], features))[real].mean() < 0.05
+    other = tiny.backbone("roberta")["backbone"]
+    other.quantize("int4")
+    with pytest.raises(ValueError, match='Only "int8"'):
+        layers.BackboneEncoder(other)
 
 
 def test_separate_segments_equal_two_runs():

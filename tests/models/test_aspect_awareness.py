@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import keras_cabsa as cabsa
-from keras_cabsa.models.names import RECIPES
+from keras_cabsa.models.names import architectures, default_backbone
 from tests import tiny
 
 BLIND = ("lstm", "c-lstm", "c-lstm-polar", "c-lstm-random")
@@ -28,11 +28,11 @@ def opposite_rows():
 
 
 def accuracy_after_training(name, folder, **settings):
-    rows, known = opposite_rows(), RECIPES[name].architecture.known_settings()
+    rows, known = opposite_rows(), architectures()[name].known_settings()
     if "max_seconds" in known:
         soundfile.write(folder / "same.wav", tiny.tone(300), 16_000)
         rows = cabsa.datasets.read(rows.to_frame().assign(audio=folder / "same.wav"))
-    if RECIPES[name].backbone:
+    if default_backbone(name):
         settings |= tiny.backbone("bert", width=32, dropout=0.0)
         settings |= {"tokenizer": tiny.tokenizer("wordpiece"), "learning_rate": 3e-3}
     settings |= {key: 16 for key in ("hidden_dim", "filters") if key in known}

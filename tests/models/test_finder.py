@@ -7,8 +7,8 @@ from scipy import special
 
 import keras_cabsa as cabsa
 from keras_cabsa.datasets.marks import marks_by_text
+from keras_cabsa.prediction import calibration, finding_scores
 from keras_cabsa.preprocessing.targets import passages_with_targets
-from keras_cabsa.tasks import calibration, finding_scores
 from tests import tiny
 
 TRIPLETS = """\
@@ -186,3 +186,51 @@ def test_the_temperature_is_applied_and_stored(tmp_path):
     expected = special.softmax(np.log(before) / temperature, axis=1)
     for each in (model, cabsa.models.load(tmp_path)):
         assert_allclose(each.predict(tiny.ROWS, verbose=0), expected, atol=1e-5)
+
+
+def test_what_a_sheet_leaves_out_teaches_nothing(model):
+    text = "good food , slow service"
+    sheet = model.analyze([text], as_frame=True)[:1]
+
+    def targets(rows):
+        features = model.batches(cabsa.datasets.read(rows), order="given")[0][0]
+        row = {name: x[-1] for name, x in features.items()}
+        begins = (row["word_ids"] >= 0) & (np.diff(row["word_ids"], prepend=-1) > 0)
+        return np.sign([row["aspect_ends"][begins], row["opinion_ends"][begins]]).tolist()
+
+    assert targets(sheet) == [[0, 1, 0, -1, -1], [1, 0, 0, -1, -1]]
+    assert targets(sheet.assign(fully_marked="yes")) == [[0, 1, 0, 0, 0], [1, 0, 0, 0, 0]]
+    assert model.extraction_scores(cabsa.datasets.read(sheet))["joint_f1"] == 1
+
+
+def test_a_question_stands_before_each_sentence_and_is_no_part_of_a_finding():
+    model = tiny.find_at_random(tiny.model("c-roberta", finder=True))
+    first, second = tiny.ROWS.sentences[:2]
+    text = f"{first} {second}"
+    (found,), (alone,) = (
+        model.analyze([text], questions="Cons?"),
+        model.analyze([f"Cons: {second}"]),
+    )
+    for each in found:
+        parts = [(x["text"], x) for x in each["opinions"]] + [(each["aspect"], each)]
+        assert all(words == text[x["start"] : x["end"]] for words, x in parts if words)
+    shift = len(text) - len(f"Cons: {second}")
+    expected = [x["start"] + shift for x in alone if (x["start"] or 0) >= len("Cons: ")]
+    assert [x["start"] for x in found if (x["start"] or 0) > len(first)] == expected != []
+
+
+def test_a_finder_that_insists_gives_the_likeliest_opinion_of_a_doubtful_sentence(model):
+    insisting = model.with_settings(insists=True)
+    insisting.span_finder.thresholds.assign([1.0, 1.0])
+    doubtful, plain = insisting.analyze(["we waited an hour .", "we went back"])
+    assert (summary(doubtful), plain) == ([(None, ["waited an hour"], "negative")], [])
+
+
+def test_a_request_is_a_kind_of_its_own_and_other_kinds_follow_the_label(model):
+    asking, text = model.with_settings(requests=True), "good food , slow service"
+    kinds = []
+    for bias in ([99.0, 0.0], [0.0, 99.0]):
+        asking.predictor.network.heads[0].dense.bias.assign(bias)
+        kinds.append([each["kind"] for each in asking.analyze([text])[0]])
+    assert kinds == [["praise", "complaint"], ["request", "request"]]
+    assert [each["kind"] for each in model.analyze([text])[0]] == kinds[0]

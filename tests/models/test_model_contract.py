@@ -8,11 +8,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa.training.recipes import OPTIMIZER_SETTINGS
+from keras_cabsa.models.names import settings_of
+from keras_cabsa.training.optimizer_settings import OPTIMIZER_SETTINGS
 from tests import tiny
 
 ROWS = tiny.ROWS[:16]
-BASELINES = cabsa.models.NAMES[cabsa.models.NAMES.index("td-lstm") :]
+BASELINES = [x for x in cabsa.models.NAMES if "form" not in settings_of(x)]
 ONE_OF_EACH_KIND = ("lstm", "c-lstm-polar", "c-atae-lstm", "bert-spc", "c-roberta", "own")
 
 
@@ -42,7 +43,7 @@ def test_contract(name, tmp_path):
 
     encoded = model.preprocessor.encode(rows[:1])
     for width in (None, 32):
-        alone = model.run_features(encoded.pad(np.array([0]), width))
+        alone = model.predictor.compiled()(encoded.pad(np.array([0]), width))[:, :3]
         assert_allclose(tiny.numpy(alone), together[:1], atol=1e-5)
 
     assert model.known_settings().keys() - OPTIMIZER_SETTINGS <= model.get_config().keys()
@@ -150,11 +151,14 @@ def test_encoding_a_sentence_once_changes_nothing(name, pooling):
 def test_training_on_each_sentence_once_takes_the_same_step():
     def step(shares_rows):
         keras.utils.set_random_seed(0)
-        model = tiny.model("c-roberta", dropout=0.0, training_dtype="float32")
+        model = tiny.model(
+            "c-roberta",
+            dropout=0.0,
+            training_dtype="float32",
+            share_sentences=shares_rows,
+        )
         model.compile(keras.optimizers.SGD(0.1), jit_compile=False)
-        encoder = model.get_layer("encoder")
-        assert encoder.shares_rows
-        encoder.shares_rows, encoder.dropout.rate = shares_rows, 0.0
+        model.get_layer("encoder").dropout.rate = 0.0
         ids = model.batches(ROWS)[0][0]["token_ids"]
         runs = 1 + (ids[1:] != ids[:-1]).any(axis=1).sum()
         assert not shares_rows or runs == len(set(ROWS.texts)) < len(ROWS)
@@ -179,13 +183,9 @@ def test_a_head_that_branches_gets_each_sentence_encoded_once(monkeypatch):
         preprocessor=cabsa.preprocessing.Preprocessor(parts["tokenizer"]),
         labels=ROWS.labels,
     )
-    features, encode, sizes = model.preprocessor(ROWS), encoder._encode, []
+    features = model.preprocessor(ROWS)
     expected = tiny.numpy(model({name: features[name] for name in model.feature_names}))
     assert_allclose(model.predict(ROWS, verbose=0), expected, atol=1e-5)
-    monkeypatch.setattr(
-        type(encoder),
-        "_encode",
-        lambda _, x, training: sizes.append(len(x["token_ids"])) or encode(x, training),
-    )
+    shapes = tiny.embedded_shapes(monkeypatch)
     model.predictor.forward(features)
-    assert sizes == [len(ROWS.sentences)] != [len(ROWS)]
+    assert [rows for rows, _ in shapes] == [len(ROWS.sentences)] != [len(ROWS)]

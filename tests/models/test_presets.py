@@ -1,6 +1,7 @@
 import json
 import runpy
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keras
@@ -10,6 +11,7 @@ import safetensors.numpy
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
+from keras_cabsa._core.backends import blank_matrices
 from keras_cabsa.models import AspectClassifier
 from tests import tiny
 
@@ -82,7 +84,7 @@ def test_a_missing_or_wrong_base_says_how_to_supply_one(base, tmp_path):
     tensors = safetensors.numpy.load_file(moved / "model.safetensors")
     tensors["embeddings.LayerNorm.bias"][0] += 1e-3
     safetensors.numpy.save_file(tensors, moved / "model.safetensors")
-    with pytest.raises(ValueError, match=r"not the preset's base: its weights.*offline"):
+    with pytest.raises(ValueError, match=r"not the expected base: its weights.*offline"):
         cabsa.models.load(folder, backbone=moved)
     words = moved / "vocab.txt"
     words.write_text(words.read_text("utf-8") + "more\n", "utf-8")
@@ -118,7 +120,7 @@ def test_a_preset_replaces_only_a_preset_and_keeps_its_card(tmp_path):
 def test_the_example_of_a_users_own_head_trains_and_is_a_small_preset(base, tmp_path):
     build = runpy.run_path(str(ROOT / "examples/own_head.py"))["build"]
     model = build(base, ROWS.labels)
-    model.change_recipe(learning_rate=0.03)
+    model.change_optimizer(learning_rate=0.03)
     losses = model.fit(ROWS, epochs=8, verbose=0).history["loss"]
     assert losses[-1] < 0.9 * losses[0]
     model.save_to_preset(tmp_path / "preset")
@@ -146,3 +148,34 @@ def test_a_stored_ensemble_preset_answers_as_when_it_was_stored(stored_in):
     stored = json.loads((folder / "predictions.json").read_bytes())
     model = cabsa.models.load(folder / "preset", backbone=folder.parent / "format-2/base")
     assert_allclose(model.predict(stored["rows"], verbose=0), stored["preset"], atol=1e-5)
+
+
+def test_weights_are_loaded_by_name_whatever_their_order(base, tmp_path):
+    model, path = adapted(base), tmp_path / "preset" / "weights.safetensors"
+    model.save_to_preset(path.parent)
+    tensors = safetensors.numpy.load_file(path)
+    turned = {f"{999 - int(k.split()[0])} {k.split()[1]}": x for k, x in tensors.items()}
+    safetensors.numpy.save_file(turned, path)
+    assert_same_answers(cabsa.models.load(path.parent), model)
+    safetensors.numpy.save_file(
+        {k.replace("mlp", "x"): x for k, x in turned.items()}, path
+    )
+    with pytest.raises(ValueError, match="lacks the weight mlp/"):
+        cabsa.models.load(path.parent)
+
+
+def test_loading_leaves_other_threads_their_random_starts(base):
+    def random_start():
+        return tiny.numpy(tiny.backbone("bert")["backbone"].weights[0])
+
+    with blank_matrices(), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(random_start).result().any()
+    assert random_start().any()
+
+
+def test_a_subclass_names_itself():
+    class Named(cabsa.models.LSTMClassifier):
+        names = {"narrow-lstm": {"hidden_dim": 3}}
+
+    model = cabsa.models.create("narrow-lstm", ROWS, vectors=tiny.vectors())
+    assert (type(model), model.settings["hidden_dim"]) == (Named, 3)

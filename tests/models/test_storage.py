@@ -90,14 +90,15 @@ def test_a_later_format_asks_for_an_upgrade():
         type(model).from_config(model.get_config() | {"format_version": 99})
 
 
-def test_every_saved_class_has_a_placeholder():
-    listed = {
-        f"keras_cabsa>{name}": getattr(getattr(cabsa, module), name)
-        for module, names in registration.SAVED_CLASSES.items()
-        for name in names.split()
-    }
+def test_every_saved_class_is_known_to_keras_before_its_module_is_imported(monkeypatch):
     registry = keras.saving.get_custom_objects()
-    assert listed == {k: v for k, v in registry.items() if k.startswith("keras_cabsa>")}
+    assert cabsa.models.NAMES
+    names = {name for name in registry if name.startswith("keras_cabsa>")}
+    assert all(registry[x].__name__ == x.partition(">")[2] for x in names)
+    for name in names:
+        monkeypatch.delitem(registry, name)
+    registration.register_with_keras()
+    assert names <= registry.keys()
 
 
 @pytest.mark.slow

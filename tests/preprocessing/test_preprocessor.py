@@ -1,3 +1,4 @@
+from keras_cabsa import training
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 from keras_cabsa import preprocessing
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.datasets import Example
-from keras_cabsa.preprocessing.batches import token_batches
+from keras_cabsa.prediction.budget import token_batches
 from keras_cabsa.text.characters import BLANK_SHAPES, shape
 from tests import tiny
 
@@ -71,7 +72,7 @@ def test_token_ids_equal_the_checkpoints_own(name):
         *tiny.TRAIN.texts,
         "Café CRÈME, Cafe\u0301, Straße, İstanbul, ΟΔΟΣ, naïve™ ½ ≠ €9.50 x\u00adx",
         "这家店的面条很好吃。ラーメンがおいしい 맛있어요 อร่อยมาก बहुत अच्छा",
-        "I'd've said DON'T, it’s 'so' ... good 😍❤️ !!! #1 @you",
+        "I'd've said DON'T, it’s 'so' ... good 😍 ❤️ !!! #1 @you",
     ]
     for text in texts:
         ids = [*ours.tokenizer.start_ids, *ours.tokenizer(text), *ours.tokenizer.end_ids]
@@ -89,7 +90,7 @@ def test_sentence_pieces_are_grouped_into_words_unless_the_script_is_unspaced():
 
 def test_an_epoch_holds_each_row_once_with_little_padding():
     encoded = preprocessing.Preprocessor(tiny.tokenizer("bpe")).encode(tiny.TRAIN)
-    batches = preprocessing.Batches(encoded, np.arange(len(encoded)))
+    batches = training.Batches(encoded, np.arange(len(encoded)))
     first = np.concatenate([rows for _, rows in batches])
     assert sorted(first) == list(range(len(encoded)))
     assert sum(x["token_ids"].size for x, _ in batches) < 1.1 * encoded.lengths.sum()
@@ -125,3 +126,10 @@ def test_a_long_text_is_tokenised_only_round_its_aspect(monkeypatch):
     )
     assert long["token_ids"].tolist() == short["token_ids"].tolist()
     assert max(sizes) < 300
+
+
+@pytest.mark.parametrize("kind", ["words", "wordpiece", "bpe"])
+def test_an_emoji_is_a_word_of_its_own(kind):
+    text = "food🔥😍!👍🏽staff❤️"
+    words = [text[a:b] for a, b in tiny.tokenizer(kind).word_spans(text)]
+    assert words == ["food", "🔥", "😍", "!", "👍🏽", "staff", "❤️"]

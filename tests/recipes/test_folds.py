@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 import keras_cabsa as cabsa
+from keras_cabsa.prediction.calibration import with_temperature
 from keras_cabsa.recipes import Recipe
-from keras_cabsa.tasks.calibration import with_temperature
 from keras_cabsa.text.sentences import sentence_key
 from tests import tiny
 

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import HashingVectorizer
 
 import keras_cabsa as cabsa
+from keras_cabsa.findings.fields import Fields, kind_of, record
 
 LABELS = {"good": "positive", "great": "positive", "bad": "negative", "there": "neutral"}
 IMPLICIT = {"Overpriced": "negative", "Never again": "negative"}
@@ -20,14 +21,14 @@ class Finder:
 
     name, finds_aspects, training_data = "rules", True, ()
     labels = ("negative", "neutral", "positive")
-    preprocessor = types.SimpleNamespace(
-        tokenizer=None, max_length=128, context="sentence"
-    )
-    predictor = types.SimpleNamespace(temperature=1.0)
-    weights = ()
+    preprocessor = types.SimpleNamespace(tokenizer=None)
+    fields = Fields(labels)
 
-    def __init__(self):
-        self.read = []
+    def __init__(self, version=b"1"):
+        self.read, self.version = [], version
+
+    def fingerprint(self):
+        return self.version
 
     def analyze(self, texts):
         self.read += texts
@@ -38,14 +39,10 @@ class Finder:
         start, end = match.span(1) if match[1] else (None, None)
         first, last = match.span(match.lastindex)
         label = (LABELS | IMPLICIT)[match[match.lastindex]]
-        opinions = [{"start": first, "end": last}]
-        return {
-            "start": start,
-            "end": end,
-            "label": label,
-            "confidence": 0.9,
-            "opinions": opinions,
-        }
+        opinions = [{"text": match[match.lastindex], "start": first, "end": last}]
+        values = {"aspect": match[1], "start": start, "end": end, "label": label}
+        values |= {"confidence": 0.9, "opinions": opinions, "sentence": match[0]}
+        return record(self.fields.finding, values | {"kind": kind_of(label)})
 
 
 def embed(phrases):

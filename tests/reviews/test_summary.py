@@ -9,7 +9,7 @@ from scipy import stats
 
 import keras_cabsa as cabsa
 from keras_cabsa.reviews import analysis, changes
-from keras_cabsa.reviews.topics import word_key
+from keras_cabsa.reviews.themes.topics import word_key
 from tests.reviews.stand_ins import Finder, hotel, summarize
 
 
@@ -188,13 +188,12 @@ def test_a_killed_run_resumes(tmp_path, monkeypatch):
                 raise KeyboardInterrupt
             return super().analyze(texts)
 
-    first, second, other = Killed(), Finder(), Finder()
+    first, second, other = Killed(), Finder(), Finder(b"2")
     with pytest.raises(KeyboardInterrupt):
         summarize(hotel(), model=first, cache=True)
     resumed = summarize(hotel(), model=second, cache=True)
     assert first.read + second.read == hotel().review.tolist()
     pd.testing.assert_frame_equal(resumed.findings, summarize(hotel()).findings)
-    other.weights = [np.ones(1, "f")]
     summarize(hotel(), model=other, cache=True)
     assert len(other.read) == 60
     assert b"Visit" not in (tmp_path / "findings.sqlite").read_bytes()

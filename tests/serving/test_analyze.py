@@ -3,6 +3,7 @@
 import functools
 import sys
 import tempfile
+from pathlib import Path
 
 import keras
 import pytest
@@ -26,6 +27,8 @@ _FOLDER = tempfile.TemporaryDirectory()
 def exported(name, family):
     keras.utils.set_random_seed(0)
     options = {"finder": name != "lcf-atepc", "max_length": 24} | tiny.backbone(family)
+    if name == "c-roberta":
+        options |= {"requests": True, "insists": True}
     model = tiny.find_at_random(tiny.model(name, **options))
     folder = cabsa.serving.publish(model, _FOLDER.name)
     return model, tf.saved_model.load(str(folder)), folder
@@ -38,9 +41,13 @@ def served(loaded, texts):
 
 def check_row(outputs, row, findings):
     count, opinion_count = outputs["count"][row], outputs["opinion_count"][row]
-    columns = (outputs[name][row][:count] for name in ("start", "end", "label"))
+    columns = (outputs[name][row][:count] for name in ("start", "end", "label", "kind"))
     assert [*zip(*columns, strict=True)] == [
-        (*((x["start"], x["end"]) if x["aspect"] else (-1, -1)), x["label"].encode())
+        (
+            *((x["start"], x["end"]) if x["aspect"] else (-1, -1)),
+            x["label"].encode(),
+            x["kind"].encode(),
+        )
         for x in findings
     ]
     expected = [each["confidence"] for each in findings]
@@ -128,7 +135,13 @@ def test_spark_takes_bare_reviews(monkeypatch):
     with builder.getOrCreate() as spark:
         frame = spark.createDataFrame([(text,) for text in (*texts, None)], "text string")
         scored = cabsa.serving.analyze_spark(frame, folder, batch_size=4).collect()
+        released = Path(__file__).parents[1] / "fixtures" / "format-4" / "saved-model"
+        (first, *_) = cabsa.serving.analyze_spark(frame, released).collect()
+        assert first.analysis.findings[0].label in model.labels
     for row, findings in zip(scored, [*model.analyze(texts), []], strict=True):
         assert [
-            (x.label, [o.start for o in x.opinions]) for x in row.analysis.findings
-        ] == [(x["label"], [o["start"] for o in x["opinions"]]) for x in findings]
+            (x.label, x.kind, [o.start for o in x.opinions])
+            for x in row.analysis.findings
+        ] == [
+            (x["label"], x["kind"], [o["start"] for o in x["opinions"]]) for x in findings
+        ]

@@ -21,6 +21,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import keras_cabsa as cabsa
 from keras_cabsa.serving import publishing
+from keras_cabsa.storage.migrations import upgraded_export
 from tests import tiny
 
 HERE = Path(__file__).parent
@@ -87,35 +88,29 @@ def test_bad_rows_are_not_found_and_the_others_match_keras(exports, name):
     assert_allclose(outputs["probabilities"][5:], expected, atol=1e-5)
 
 
-def test_flags_and_groups_of_lengths_agree_with_python(exports, tmp_path):
+def test_flags_and_groups_of_lengths_agree_with_python(exports):
     model, folder = exports["c-roberta"]
     texts = [
         "A steak",
         "food " * 5000 + "tea",
         "No",
         "Tea!",
-        "steak " * 40,
+        "teas " * 40,
         "おいしいtea",
     ] * 30
-    cabsa.serving.export(model, tmp_path / "whole", whole_words=True)
-    for whole_words, path in ((False, folder), (True, tmp_path / "whole")):
-        loaded = tf.saved_model.load(str(path))
-        outputs = loaded.signatures["serving_default"](
-            text=tf.constant(texts), aspect=tf.constant(["tea"] * len(texts))
-        )
-        with warnings.catch_warnings(action="ignore"):
-            records = model.classify(
-                texts, "tea", whole_words=whole_words, mark_missing=True
-            )
-        for name in ("found", "truncated", "inside_word"):
-            assert outputs[name].numpy().tolist() == [each[name] for each in records]
-        expected = [[x or 0 for x in each["probabilities"].values()] for each in records]
-        assert_allclose(outputs["probabilities"], expected, atol=1e-5)
-        assert [each["found"] for each in records[:4]] == [not whole_words, 1, 0, 1]
-        assert (records[0]["inside_word"], records[1]["truncated"]) == (
-            not whole_words,
-            1,
-        )
+    loaded = tf.saved_model.load(str(folder))
+    outputs = loaded.signatures["serving_default"](
+        text=tf.constant(texts), aspect=tf.constant(["tea"] * len(texts))
+    )
+    with warnings.catch_warnings(action="ignore"):
+        records = model.classify(texts, "tea", mark_missing=True)
+    for name in ("found", "truncated", "inside_word"):
+        assert outputs[name].numpy().tolist() == [each[name] for each in records]
+    expected = [[x or 0 for x in each["probabilities"].values()] for each in records]
+    assert_allclose(outputs["probabilities"], expected, atol=1e-5)
+    assert [each["found"] for each in records[:5]] == [False, True, False, True, True]
+    assert records[1]["truncated"]
+    assert records[4]["inside_word"]
 
 
 def check_operations(folder):
@@ -161,8 +156,38 @@ def test_export_replaces_only_an_earlier_export(exports, tmp_path):
     assert_allclose(after["probabilities"], expected["probabilities"])
 
 
+def test_a_numbered_folder_is_that_version_and_is_never_nested(tmp_path, monkeypatch):
+    def write_draft(model, draft):
+        draft.mkdir()
+        (draft / "saved_model.pb").touch()
+
+    monkeypatch.setattr(publishing, "write_draft", write_draft)
+    assert publishing.publish(None, tmp_path / "m" / "7") == tmp_path / "m" / "7"
+    assert publishing.publish(None, tmp_path / "m") == tmp_path / "m" / "8"
+    with pytest.raises(FileExistsError, match="SavedModel already"):
+        publishing.publish(None, tmp_path / "m" / "7")
+
+
+def test_a_missing_tensorflow_text_is_named(exports, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow_text", None)
+    with pytest.raises(RuntimeError, match="needs the package tensorflow-text"):
+        exports["xlm-roberta"][0].export(tmp_path / "model")
+
+
+def test_a_released_export_answers_as_when_it_was_written():
+    folder = HERE.parent / "fixtures" / "format-4" / "saved-model"
+    stored = json.loads((folder.parent / "served.json").read_bytes())
+    for signature, inputs in stored["inputs"].items():
+        outputs = serve(folder, signature, **inputs)
+        for name, expected in stored[signature].items():
+            assert_allclose(outputs[name], expected, atol=1e-5)
+    description = json.loads((folder / "assets.extra" / "model.json").read_bytes())
+    listed = upgraded_export(description)["fields"]["serving_default"]
+    assert listed.keys() == serve(folder, **tiny.PAIR).keys()
+
+
 def test_publishers_at_once_get_a_version_each(tmp_path, monkeypatch):
-    def write_draft(model, draft, whole_words):
+    def write_draft(model, draft):
         draft.mkdir()
         (draft / "who").write_text(model)
         if model == "0":

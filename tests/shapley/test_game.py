@@ -32,7 +32,7 @@ def test_gathering_equals_masking(name):
             design.members, features["word_ids"], features["padding_mask"], strict=True
         ):
             mask &= ~np.isin(words, game.players(row)[~members])
-        masked = tiny.numpy(game.model.run_features(features))
+        masked = tiny.numpy(game.model.predictor.compiled()(features))[:, :3]
         assert results[row].exact
         assert_allclose(results[row].values, design.weights @ masked, atol=1e-5)
         assert_allclose(

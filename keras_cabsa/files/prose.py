@@ -1,0 +1,139 @@
+"""Finds the columns in which people wrote, by their cells. A header is only a hint."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from keras_cabsa.files.cells import is_figure
+from keras_cabsa.text.stock_phrases import is_non_answer, words_of
+
+Table = Mapping[str, Sequence[Any]]
+
+_BODY = re.compile(
+    r"\b(text[eo]?|reviews?|sentences?|tweets?|content|body|feedback|verbatims?|pros?|cons?"
+    r"|answer|opinion|message|avis|[ck]omm?[ea]nt\w*|bewertung|rezension|rese[nñ]a|recensione)\b"
+    r"|отзыв|コメント|レビュー|本文|评论|評論|내용|리뷰"
+)
+_TITLE = re.compile(
+    r"\b(title|headline|heading|summary|subject|titre|titel|t[ií]tulo|titolo)\b|タイトル|标题"
+)
+# These are about a review or its writer, and are not its words.
+_BESIDE = re.compile(
+    r"\b(id|url|link|names?|author|user(name)?|address|location|language|type|status|tags?"
+    r"|source|internal|agent|bio|translat\w+|clean\w*|\w*processed|lemma\w*|tokens?|question)\b"
+    r"|\b(product|item|job|book|app|movie|course|listing) (title|description|summary)\b"
+)
+_REPLY_HEADER = re.compile(
+    r"\brepl(y|ies)\b|\b(owner|developer|dev|business|company|management|host|seller|merchant"
+    r"|hotel)s? (response|answer|comment)|response (from|by|of)\b"
+)
+_REPLY_CELL = re.compile(
+    r"(dear|hi|hello|bonjour|hola|hallo|sehr geehrte|gentile|olá)\b[^.!?]{0,40}[,!]"
+    r"|(many )?thanks?( you)?( so much| very much| kindly)?( \w+,?)? for (your|the|writing|taking|sharing)"
+    r"|we('re| are) (so |very )?(sorry|glad|happy|pleased|delighted)|we apologi"
+    r"|merci (beaucoup )?(pour|de) votre|vielen dank für ihr|(muchas )?gracias por (su|tu)",
+    re.IGNORECASE,
+)
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_NO_WORDS = re.compile(r"\S+@\S+|https?://\S+|\s*[\[{][\"'{].*|Mozilla/.*", re.DOTALL)
+
+
+def header_words(header: str) -> str:
+    """Returns "review text" for "reviewText", "Review_Text" and "review.text"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:300])
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+@dataclasses.dataclass
+class _Profile:
+    """Means over a column's answers: `words` in each, and the others as shares."""
+
+    words: float = 0
+    distinct: float = 0
+    sentences: float = 0
+    names: float = 0
+    replies: float = 0
+
+    @classmethod
+    def of(cls, cells: Sequence[Any]) -> "_Profile":
+        texts = [x.strip()[:500] for x in cells if isinstance(x, str) and x.strip()]
+        texts = [text for text in texts if not is_non_answer(text)]
+        if not texts:
+            return cls()
+        return cls(
+            np.mean([*map(_count_words, texts)]).item(),
+            len(set(texts)) / len(texts),
+            np.mean([text[-1] in ".!?。！？" for text in texts]).item(),
+            np.mean([*map(_is_name, texts)]).item(),
+            np.mean([bool(_REPLY_CELL.match(text)) for text in texts]).item(),
+        )
+
+    @property
+    def is_prose(self) -> bool:
+        is_wordy = self.words >= 3 or (self.words >= 1.5 and self.sentences >= 0.5)
+        return is_wordy and self.distinct >= 0.5 and self.names < 0.6
+
+
+def _count_words(text: str) -> float:
+    if is_figure(text) or _NO_WORDS.fullmatch(text):
+        return 0
+    spaced = sum(any(map(str.isalpha, word)) for word in text.split())
+    return max(spaced, len(_UNSPACED.findall(text)) / 2, not text.isascii())
+
+
+def _is_name(text: str) -> bool:
+    """Tells "Swiss Senator Lounge - Zurich" from a sentence."""
+    words = [word for word in text.split() if word[0].isalpha()]
+    capitals = sum(word[0].isupper() for word in words)
+    return len(words) > 1 and capitals >= 0.7 * len(words) and text[-1] not in ".!?"
+
+
+def text_columns(table: Table) -> tuple[list[str], list[str]]:
+    """Returns the columns of reviews in the table's order, and other prose passed over."""
+    profiles = {name: _Profile.of(cells) for name, cells in table.items()}
+    bodies, titles, passed = [], [], []
+    for name, profile in profiles.items():
+        words = header_words(name)
+        is_label = len(words.split()) <= 4  # A longer one is a question.
+        is_aside = is_label and (_BESIDE.search(words) or _REPLY_HEADER.search(words))
+        if is_aside or profile.replies >= 0.4:
+            passed += [name] if profile.is_prose else []
+        elif is_label and _TITLE.search(words):
+            if profile.words >= 1 and profile.names < 0.75 and profile.distinct >= 0.3:
+                titles.append(name)
+        elif (
+            profile.is_prose
+            or (_BODY.fullmatch(words) and profile.words > 0)
+            or (_BODY.search(words) and profile.words >= 1.5 and profile.distinct >= 0.3)
+        ):
+            bodies.append(name)
+    if not bodies + titles:  # Then a poor column is better than none.
+        worded = [
+            x for x in table if profiles[x].words >= 2 or _BODY.fullmatch(header_words(x))
+        ]
+        bodies = sorted(passed or worded, key=lambda name: -profiles[name].words)[:1]
+    chosen: list[str] = []
+    for name in sorted(bodies + titles, key=lambda x: (x in titles, -profiles[x].words)):
+        if not any(_repeats(table[name], table[other]) for other in chosen):
+            chosen.append(name)
+    return [x for x in table if x in chosen], [x for x in passed if x not in chosen]
+
+
+def _repeats(cells: Sequence[Any], others: Sequence[Any]) -> bool:
+    """Tells whether a column is an excerpt or a cleaned copy of another."""
+    pairs = [(a, b) for a, b in zip(cells, others, strict=True) if a and b][:200]
+    within = sum(
+        {*words_of(str(a))[:-1]} <= {*words_of(str(b))} and " " in str(a)
+        for a, b in pairs
+    )
+    return len(pairs) >= 3 and within >= 0.8 * len(pairs)
+
+
+def main_text(table: Table) -> list[str]:
+    """Returns the columns of reviews, the one with the most text first."""
+    return sorted(
+        text_columns(table)[0], key=lambda x: -sum(len(str(c or "")) for c in table[x])
+    )

@@ -1,0 +1,1 @@
+"""Runs a trained model: its network, its answers, its findings and their scores."""

@@ -1,0 +1,1 @@
+"""The report as one page: a summary, and a script that leads to the reviews."""

@@ -1,0 +1,140 @@
+"""Finds and reads the ratings, and tells which end of their scale is best."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_cabsa.files.cells import cell_text
+from keras_cabsa.files.prose import header_words
+from keras_cabsa.text.stock_phrases import words_of
+
+_RATING = re.compile(
+    r"\b(rat(e|ings?)|stars?|scores?|overall|nps|satisf\w+|recommend\w*|grade|notes?|notation"
+    r"|puntuaci[oó]n|valoraci[oó]n|calificaci[oó]n|estrellas|bewertung|sterne|voto|nota|étoiles)\b"
+    r"|оценка|評価|评分|星|평점|별점"
+)
+_WHOLE = re.compile(r"\b(overall|total|global|general|nps)\b")
+_OWN = re.compile(r"((review(er)?|star|user|customer|rating|score|stars?|value) ?)+")
+_NO_RATING = re.compile(
+    r"\b(id|counts?|numbers?|n|no|likes|thumbs|helpful\w*|useful|votes|age|version|words?|length"
+    r"|sentiment|polarity|label|month|day|year|nights|quantity|average|avg|mean|confidence)\b"
+)
+_NUMBER = re.compile(
+    r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
+    r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|星))?(?: ?[-–=:(] ?[^\d].*)?",
+    re.IGNORECASE,
+)
+_SCALE_WORDS = (
+    "one|very poor|very bad|terrible|awful|very (dis|un)satisfied|very unlikely",
+    "two|poor|bad|(somewhat )?(dis|un)satisfied|unlikely",
+    "three|fair|average|ok(ay)?|neutral|neither .*",
+    "four|good|(somewhat )?satisfied|likely",
+    "five|very good|excellent|great|very satisfied|(very|extremely) likely",
+)
+# Enough to tell a scale's direction without a model, and good for nothing finer.
+_PRAISE = """good great excellent love loved lovely best perfect amazing friendly helpful thank
+    thanks kind easy nice gut super toll bon bien parfait merci rapide excelente bueno
+    perfecto ottimo ótimo goed отлично хорошо"""
+_BLAME = """not no never bad worst poor terrible awful rude slow waited hours dirty useless
+    broke broken nicht schlecht kein pas jamais nul mauvais mal malo nunca non pessimo não
+    niet не плохо"""
+_MOODS = dict.fromkeys(_PRAISE.split(), 1) | dict.fromkeys(_BLAME.split(), -1)
+_TOPS = (3, 4, 5, 7, 10, 100)
+
+
+class Scale(NamedTuple):
+    """A column of ratings. Its values are turned so that higher is always better."""
+
+    column: str
+    worst: float
+    best: float
+
+    def read(self, cell: Any) -> float | None:
+        low, high = sorted((self.worst, self.best))
+        value = _number(cell)
+        if value is None or not low <= value <= high:  # As with 9 for "don't know".
+            return None
+        return value if self.best == high else low + high - value
+
+
+def _number(cell: Any) -> float | None:
+    text = cell_text(cell).strip().casefold()[:60]
+    if match := _NUMBER.fullmatch(text):
+        return float(match[1].replace(",", "."))
+    if re.fullmatch("[★⭐*]+☆*", stars := text.replace("\ufe0f", "")):
+        return len(stars.rstrip("☆"))
+    words = re.sub(r"[ _]stars?$", "", text)
+    return next(
+        (at for at, x in enumerate(_SCALE_WORDS, 1) if re.fullmatch(x, words)), None
+    )
+
+
+def moods_of(texts: Sequence[str]) -> np.ndarray:
+    return np.sign(
+        [sum(_MOODS.get(word, 0) for word in words_of(x[:500])) for x in texts]
+    )
+
+
+def scale_of(
+    name: str, cells: Sequence[Any], moods: np.ndarray, best: float | None = None
+) -> tuple[Scale, float] | None:
+    """Returns a column's scale, and how surely the texts' `moods` follow it, as a z-score."""
+    filled = [at for at, cell in enumerate(cells) if cell_text(cell).strip()]
+    pairs = [(x, moods[at]) for at in filled if (x := _number(cells[at])) is not None]
+    if 2 * len(pairs) <= len(filled):
+        return None
+    values, own = np.array(pairs).T
+    stated = {
+        int(m[2])
+        for at in filled
+        if (m := _NUMBER.fullmatch(cell_text(cells[at]).strip())) and m[2]
+    }
+    # A few values beyond a usual top are codes, unless the scale has no other sign of one.
+    tops = [x for x in _TOPS if np.mean(values <= x) >= (0.97 if x == 5 else 1)]
+    if not (
+        tops := [*stated]
+        if len(stated) == 1
+        else [x for x in tops if x >= 5 or len(values) > 100]
+    ):
+        return None
+    low, kept = (0 if values.min() < 1 else 1), values <= tops[0]
+    varies = values[kept].std() > 0 and own[kept].std() > 0
+    link = np.corrcoef(values[kept], own[kept])[0, 1] if varies else 0.0
+    sureness = link * np.sqrt(kept.sum())
+    is_turned = sureness < -3 if best is None else best <= 1
+    scale = Scale(name, tops[0], low) if is_turned else Scale(name, low, best or tops[0])
+    return scale, abs(sureness) if abs(link) > 0.15 else 0.0
+
+
+def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> list[Scale]:
+    """Returns the columns of ratings, the likeliest to be the overall one first."""
+    merits = {}
+    for name, cells in sample.items():
+        words = header_words(name)
+        if (_NO_RATING.search(words) and len(words.split()) <= 5) or not (
+            found := scale_of(name, cells, moods)
+        ):
+            continue
+        scale, sureness = found
+        values = [x for x in map(scale.read, cells) if x is not None]
+        is_spelt = any(
+            re.search(r"\d ?(/|out of|stars?)|★|⭐", cell_text(x)) for x in cells[:50]
+        )
+        is_named = bool(_RATING.search(words)) or is_spelt
+        is_small = max(scale.best, scale.worst) <= 10 and len({*values}) > 2
+        is_count = values == sorted(set(values))
+        is_telling = sureness > 3 or (
+            len(values) < 30 and sureness > 0.7 and not is_count
+        )
+        if is_named or (is_small and is_telling):
+            is_whole = bool(_WHOLE.search(words) or _OWN.fullmatch(words))
+            merits[scale] = (
+                is_named,
+                is_whole,
+                len({*values}) > 2,
+                len(values) / len(cells) > 0.5,
+                sureness,
+            )
+    return sorted(merits, key=merits.__getitem__, reverse=True)

@@ -1,0 +1,298 @@
+"""A user's reviews in memory: each once, with its date, rating, language and group."""
+
+from keras_cabsa.text.characters import printable
+import dataclasses
+import datetime
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from keras_cabsa._core.checks import check_choice
+from keras_cabsa.files.cells import cell_text, names_beside
+from keras_cabsa.files.errors import DataError
+from keras_cabsa.files.prose import header_words
+from keras_cabsa.reviews.reading import dates, ratings
+from keras_cabsa.reviews.reading.date_columns import date_columns
+from keras_cabsa.reviews.reading.source import Answer, ReviewSource
+from keras_cabsa.text.cleaning import masked
+from keras_cabsa.text.language import languages_of
+from keras_cabsa.text.spans import MAX_TEXT_LENGTH
+from keras_cabsa.text.stock_phrases import is_non_answer, is_stock_phrase, words_of
+
+Rows = Sequence[Mapping[str, Any]]
+OWN_COLUMNS = ("row", "texts", "date", "rating", "language")
+_NAMES = re.compile(
+    r"name|company|brand|site|app|product|bank|airline|hotel|shop|store|employer|business"
+)
+_MAX_NAMES = 200
+
+
+@dataclasses.dataclass
+class Reviews:
+    """What was read. Its tables are indexed by the source's `row`, from 0.
+
+    Attributes:
+        table: The `OWN_COLUMNS`, then the group and the kept columns.
+        answers: Each review's texts that say something.
+        choices: Every choice that was made, as `inspect` shows them.
+        counts: How many rows there are of each kind, such as "empty".
+        names: Short values that many rows share, such as the company's name.
+    """
+
+    name: str
+    path: Path | None
+    table: pd.DataFrame
+    answers: dict[int, list[Answer]]
+    choices: dict[str, Any]
+    counts: dict[str, int]
+    group_column: str | None
+    names: list[str]
+
+    @property
+    def groups(self) -> pd.Series | None:
+        return self.table[self.group_column] if self.group_column else None
+
+    def described(self) -> str:
+        """Returns a line on the columns that were taken."""
+        parts = [
+            f"{what} from {' and '.join(map(repr, self.choices[key]))}" if key in self.choices else f"no {what}"
+            for what, key in (("text", "texts"), ("dates", "date"), ("ratings", "rating"))
+        ]
+        return printable(f"Read {len(self.table):,} reviews, with {'; '.join(parts)}.")
+
+
+def read_reviews(
+    source: Any,
+    *,
+    text_column: Any = None,
+    date_column: str | None = None,
+    date_order: str | None = None,
+    today: Any = None,
+    rating_column: str | None = None,
+    best_rating: float | None = None,
+    by: str | None = None,
+    keep: Iterable[str] | str = (),
+    since: Any = None,
+    until: Any = None,
+    **options: Any,
+) -> Reviews:
+    """The arguments are those of `summarize`."""
+    check_choice("date_order", date_order, (None, *dates.ORDERS))
+    today, first, last = (
+        _day("today", today),
+        _day("since", since),
+        _day("until", until, last=True),
+    )
+    read = ReviewSource(_as_table(source), text_column, **options)
+    read.reader.check_size()
+    group = read.column(by) if by else None
+    kept = [*map(read.column, [keep] if isinstance(keep, str) else keep)]
+    rows, counts = [row.values for row in read.rows()], Counter[str]()
+    texts = [{name: _text(row.get(name), counts) for name in read.texts} for row in rows]
+    table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
+    table["date"] = pd.to_datetime(
+        _dates(read, rows, date_column, date_order, today, counts)
+    )
+    table["rating"] = pd.Series(
+        _ratings(read, rows, rating_column, best_rating), dtype=float
+    )
+    is_repeat = _repeats(rows, texts, table.date)
+    is_within = _within(read, table.date, first, last)
+    counts["duplicate"] = int((is_repeat & is_within).sum())
+    counts["outside_the_dates"] = int((~is_within).sum())
+    own = names_beside(dict.fromkeys(filter(None, [group, *kept])), OWN_COLUMNS)
+    for name, renamed in own.items():
+        cells = pd.Series([row.get(name) for row in rows], dtype=object)
+        table[renamed] = _groups(cells) if name == group else cells
+    table = table[is_within & ~is_repeat].copy()
+    answers = {at: read.answers({**rows[at], **texts[at]}) for at in table.row}
+    if not any(answers.values()):
+        where = " between those dates" if first or last else ""
+        raise DataError(f"{read.name}: there is no review with any text{where}.")
+    found = languages_of([" ".join(x.text for x in own) for own in answers.values()])
+    table.insert(4, "language", pd.Series(found, table.index, dtype=object))
+    has_text = table.texts.map(lambda texts: any(texts.values()))
+    counts["empty"] = int((~has_text).sum())
+    counts["non_answer"] = int(has_text.sum()) - sum(map(bool, answers.values()))
+    counts["unreadable"] = read.reader.dropped["bad row"]
+    if "date" in read.choices.made:
+        counts["undated"] = int(table.date.isna().sum())
+    read.choices.made["languages"] = dict(Counter(filter(None, found)).most_common())
+    read.reader.warn(unused=("aspect", "label"))
+    path = read.reader.path
+    return Reviews(
+        path.name if path else "reviews",
+        path,
+        table,
+        answers,
+        read.choices.made,
+        {"reviews": len(table), "very_long": 0} | counts,
+        own.get(group),
+        _shared_names(read),
+    )
+
+
+def _as_table(source: Any) -> Any:
+    if isinstance(source, pd.Series):
+        return source.to_frame("text")
+    if isinstance(source, Iterable) and not isinstance(
+        source, str | Mapping | pd.DataFrame
+    ):
+        source = list(source)
+        return source if any(isinstance(x, Mapping) for x in source) else {"text": source}
+    return source
+
+
+def _day(name: str, value: Any, *, last: bool = False) -> pd.Timestamp | None:
+    """Reads an option. "2025-06" begins on its first day, and ends on its `last`."""
+    if value is None:
+        return None
+    text = str(value).strip()[:10]
+    try:
+        datetime.date.fromisoformat(f"{text}-01-01"[:10])
+    except ValueError:
+        raise ValueError(
+            f"`{name}` (--{name}) must be as 2025-01-31, got {value!r}."
+        ) from None
+    period = pd.Period(text)
+    return (period.end_time if last else period.start_time).normalize()
+
+
+def _text(cell: Any, counts: Counter[str]) -> str | None:
+    text = cell_text(cell).strip()
+    counts["very_long"] += len(text) > MAX_TEXT_LENGTH
+    return masked(text[:MAX_TEXT_LENGTH])[:MAX_TEXT_LENGTH] or None
+
+
+def _merged(
+    rows: Rows, names: Sequence[str], read: Callable[[str], list[Any]]
+) -> tuple[list[Any], list[str]]:
+    """Returns the first column's values, filled in from those that other rows use for it."""
+    values, used = read(names[0]), [names[0]]
+    for name in names[1:]:
+        filled = [at for at, row in enumerate(rows) if cell_text(row.get(name)).strip()]
+        if all(values[at] is None for at in filled):
+            pairs = zip(values, read(name), strict=True)
+            values, used = [b if a is None else a for a, b in pairs], [*used, name]
+    return values, used
+
+
+def _dates(
+    read: ReviewSource,
+    rows: Rows,
+    named: str | None,
+    order: str | None,
+    today: Any,
+    counts: Counter[str],
+) -> list[Any]:
+    others = {name: x for name, x in read.sample.items() if name not in read.texts}
+    names, relative = ([read.column(named)], []) if named else date_columns(others)
+    names, doubts = names or (relative if today else []), read.choices.doubts
+    advice = "say when the file was made with `today` (--today 2025-01-31)"
+    if not names:
+        if relative:
+            doubts["date"] = (
+                f'{relative[0]!r} holds dates such as "3 weeks ago". To use them, {advice}'
+            )
+        return [None] * len(rows)
+
+    def days_in(name: str) -> list[Any]:
+        cells, place = [row.get(name) for row in rows], f"{read.name}, column {name!r}"
+        return dates.read_dates(cells, place, order, today and today.date())
+
+    days, used = _merged(rows, names, days_in)
+    cells = (cell_text(row.get(names[0])).strip() for row in rows)
+    unread = [cell for cell, day in zip(cells, days, strict=True) if cell and not day]
+    example = f", such as {unread[0][:40]!r}" if unread else ""
+    if unread and not today and dates.are_relative(unread):
+        example += f". To read those, {advice}"
+    if named and sum(map(bool, days)) <= len(unread):
+        raise DataError(
+            f"{read.name}: most cells of {names[0]!r} are not dates{example}."
+        )
+    if unread:
+        doubts["date"] = (
+            f"{len(unread):,} date(s) in {names[0]!r} cannot be read{example}"
+        )
+    plausible = dates.without_strays(days)
+    counts["stray_date"] = sum(map(bool, days)) - sum(map(bool, plausible))
+    read.choices.made["date"] = used
+    if passed := [name for name in names if name not in used]:
+        read.choices.made["other_dates"] = passed
+    return plausible
+
+
+def _ratings(
+    read: ReviewSource, rows: Rows, named: str | None, best: float | None
+) -> list[Any]:
+    by_row = zip(*(read.sample[name] for name in read.texts), strict=True)
+    moods = ratings.moods_of([" ".join(map(cell_text, cells)) for cells in by_row])
+    others = {name: x for name, x in read.sample.items() if name not in read.texts}
+    scales = [] if named else ratings.rating_columns(others, moods)
+    if named or (scales and best is not None):
+        name = read.column(named) if named else scales[0].column
+        if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
+            raise DataError(f"{read.name}: most cells of {name!r} are not ratings.")
+        scales = [found[0]]
+    if not scales:
+        return [None] * len(rows)
+    alike = {x.column: x for x in scales if x[1:] == scales[0][1:]}
+    values, used = _merged(
+        rows, [*alike], lambda x: [alike[x].read(row.get(x)) for row in rows]
+    )
+    read.choices.made["rating"] = used
+    read.choices.made["rating_scale"] = {"worst": scales[0].worst, "best": scales[0].best}
+    if passed := [scale.column for scale in scales if scale.column not in used]:
+        read.choices.made["other_ratings"] = passed
+    return values
+
+
+def _repeats(
+    rows: Rows, texts: Sequence[Mapping[str, Any]], days: pd.Series
+) -> pd.Series:
+    """Tells which reviews repeat an earlier one, whatever their spacing or date."""
+    joined = [" ".join(filter(None, each.values())) for each in texts]
+    keys = pd.Series(["".join(words_of(text)) or text for text in joined], dtype=object)
+    is_own = pd.Series([not is_stock_phrase(x) and not is_non_answer(x) for x in joined])
+    is_repeat = keys.duplicated() & is_own
+    # Where exports overlap, their stock phrases are copies too.
+    copies = pd.DataFrame({"text": keys, "day": days}).duplicated() & is_own
+    if copies.sum() > max(0.2 * is_own.sum(), 5):
+        whole = [
+            "\0".join("".join(cell_text(x).split()) for x in row.values()) for row in rows
+        ]
+        is_repeat |= pd.Series(whole, dtype=object).duplicated()
+    return is_repeat
+
+
+def _within(read: ReviewSource, days: pd.Series, first: Any, last: Any) -> pd.Series:
+    if first is None and last is None:
+        return pd.Series(True, days.index)
+    if days.isna().all():
+        raise DataError(
+            f"{read.name}: `since` and `until` need dates. Name their column with "
+            "`date_column` (--date-column)."
+        )
+    return days.between(first or days.min(), last or days.max())
+
+
+def _groups(cells: pd.Series) -> pd.Series:
+    """Spellings that differ in case or spacing are one group, under the commonest."""
+    names = [" ".join(cell_text(cell).split()) for cell in cells]
+    usual = {x.casefold(): x for x, _ in reversed(Counter(names).most_common())}
+    return pd.Series([usual[name.casefold()] or None for name in names], dtype=object)
+
+
+def _shared_names(read: ReviewSource) -> list[str]:
+    names = []
+    for column, cells in read.sample.items():
+        if column not in read.texts and _NAMES.search(header_words(column)):
+            counts = Counter(
+                cell for cell in cells if isinstance(cell, str) and len(cell) < 50
+            )
+            names += [name for name, count in counts.most_common(_MAX_NAMES) if count > 2]
+    return names

@@ -1,0 +1,1 @@
+"""Counts of reviews, and the claims that they support."""

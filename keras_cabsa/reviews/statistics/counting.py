@@ -1,0 +1,127 @@
+"""Counts reviews by topic, problem, period and group. A review counts once in each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_cabsa._core.intervals import wilson_interval
+from keras_cabsa.reviews.statistics.costs import rating_costs
+from keras_cabsa.reviews.themes.topics import word_key
+
+MAX_PERIODS = 16
+KIND_COLUMNS = {"complaint": "complaints", "praise": "praise", "request": "requests"}
+
+
+class Tally:
+    """Which of the reviews that were read have findings of each sort.
+
+    Attributes:
+        table: Those reviews, in the order of every array of flags.
+        counted: By label and by kind, flags of shape `(reviews, topics)`.
+    """
+
+    def __init__(
+        self, table: pd.DataFrame, findings: pd.DataFrame, topics: Sequence[str], labels: Sequence[str]
+    ) -> None:
+        self.table, self.findings, self.topics, self.labels = table, findings, [*topics], labels
+        self.mentions = self.flags(findings.topic, topics)
+        self.counted = {x: self.flags(findings.topic[findings.label == x], topics) for x in labels}
+        for kind, name in KIND_COLUMNS.items():
+            self.counted[name] = self.flags(findings.topic[findings.kind == kind], topics)
+
+    def flags(self, values: pd.Series, names: Sequence[Any]) -> np.ndarray:
+        """Returns `(reviews, names)`: whether one of a review's `values` is each name."""
+        flags = np.zeros((len(self.table), len(names)), bool)
+        rows = self.table.index.get_indexer(self.findings.row[values.index])
+        columns = pd.Index(names, dtype=object).get_indexer(values)
+        flags[rows[columns >= 0], columns[columns >= 0]] = True
+        return flags
+
+    def _counts(self, rows: Any = slice(None)) -> pd.DataFrame:
+        flags = {"reviews": self.mentions} | self.counted
+        return pd.DataFrame({"topic": self.topics} | {k: x[rows].sum(axis=0) for k, x in flags.items()})
+
+    def by_topic(self) -> pd.DataFrame:
+        table, found = self._counts(), self.findings
+        table["mixed"] = (self.counted["praise"] & self.counted["complaints"]).sum(axis=0)
+        for label in self.labels:
+            low, high = wilson_interval(table[label], table.reviews)
+            shares = {"share": table[label] / table.reviews, "low": low, "high": high}
+            table = table.assign(**{f"{label}_{k}": x.round(4) for k, x in shares.items()})
+        opinions = found.assign(opinion=found.opinions.map(lambda each: [x["text"] for x in each]))
+        opinions = opinions[["row", "topic", "kind", "opinion"]].explode("opinion")
+        for name, rows, column, most in (
+            ("examples", found, "cue", 30),
+            ("praised_as", opinions[opinions.kind == "praise"], "opinion", 6),
+            ("faulted_as", opinions[opinions.kind == "complaint"], "opinion", 6),
+        ):
+            table[name] = [commonest(rows[rows.topic == x], column)[:most] for x in self.topics]
+        return table
+
+    def by_problem(self) -> pd.DataFrame:
+        """Ranks by the share of all problems' reviews, plus the share of all their cost."""
+        found, keys = self.findings, ["problem", "kind"]
+        table = (
+            found.dropna(subset="problem")
+            .groupby(keys, sort=False)
+            .agg(topic=("topic", lambda x: x.mode().iloc[0]), reviews=("row", "nunique"))
+            .reset_index()
+        )
+        is_complaint, complaints = (table.kind == "complaint").to_numpy(bool), found[found.kind == "complaint"]
+        # Complaints under no problem are held equal too, but not bare verdicts, which follow.
+        rest = self.flags(complaints.topic[complaints.problem.isna()], self.topics).any(axis=1)
+        flags = np.c_[self.flags(complaints.problem, table.problem[is_complaint].tolist()), rest]
+        costs = np.full((len(table), 3), np.nan)
+        costs[is_complaint] = rating_costs(self.table.rating.to_numpy(float), flags)[:-1]
+        table[["rating_cost", "rating_cost_low", "rating_cost_high"]] = costs.round(4)
+        likely = np.nan_to_num(costs[:, :2].mean(axis=1)).clip(0)
+        weight = table.reviews / max(table.reviews.sum(), 1) + likely / max(likely.sum(), 1e-9)
+        return table.iloc[np.argsort(-weight.to_numpy(float), kind="stable")].reset_index(drop=True)
+
+    def by(self, name: str, parts: dict[Any, np.ndarray]) -> pd.DataFrame:
+        tables = [
+            self._counts(rows).assign(**{name: key, "all_reviews": rows.sum()})
+            for key, rows in parts.items()
+        ]
+        columns = ["topic", name, "all_reviews", "reviews", *self.counted]
+        return pd.concat(tables, ignore_index=True)[columns]
+
+
+def periods_of(days: pd.Series) -> dict[str, pd.Period]:
+    """Returns by name the days, weeks, months, quarters or years that suit some dates."""
+    wanted = np.clip(days.count() // 5, 4, MAX_PERIODS)
+    units = ("D", "W", "M", "Q", "Y")
+    if (days.dropna().dt.day == 1).all():  # Then only months, or quarters, are known.
+        units = units[3 if (days.dropna().dt.month % 3 == 1).all() else 2 :]
+    for unit in units:
+        if len(periods := pd.period_range(days.min(), days.max(), freq=unit)) <= wanted:
+            break
+    if len(periods) > MAX_PERIODS:
+        periods = sorted(days.dt.to_period(unit).dropna().unique())
+    return {_period_name(period): period for period in periods}
+
+
+def within(days: pd.Series, period: pd.Period) -> np.ndarray:
+    return days.between(period.start_time, period.end_time).to_numpy()
+
+
+def commonest(rows: pd.DataFrame, column: str) -> list[str]:
+    """Returns phrases by how many reviews use them, each in its usual spelling."""
+    rows = rows[rows[column].notna() & (rows[column] != "")]
+    spelled = rows[column].map(lambda phrase: " ".join(phrase.lower().split()))
+    table = pd.DataFrame(
+        {"row": rows.row, "key": spelled.map(word_key), "spelled": spelled}
+    )
+    usual = table.value_counts(["key", "spelled"]).reset_index().drop_duplicates("key")
+    counts = table.drop_duplicates(["row", "key"]).key.value_counts()
+    return usual.set_index("key").spelled[counts.index].tolist()
+
+
+def _period_name(period: pd.Period) -> str:
+    if period.freqstr.startswith("W"):
+        return f"Week of {period.start_time:%Y-%m-%d}"
+    if period.freqstr.startswith("M"):
+        return f"{period.start_time:%b %Y}"
+    return str(period).replace("Q", " Q")

@@ -1,0 +1,70 @@
+"""Puts each finding under the topic whose phrases are most like its own.
+
+The thresholds were tuned on SemEval-2014's restaurant training file, by
+`benchmarks/topics.py`. Comparing whole sentences too gained under a point there.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from keras_cabsa.reviews.themes.phrases import Phrases, holds, plain
+from keras_cabsa.reviews.themes.topics import OTHER, Topic, word_key
+
+# The least likeness for an aspect with opinion words, for one without, and for opinion
+# words alone.
+JUDGED, MENTIONED, IMPLICIT = 0.38, 0.6, 0.62
+# Later examples only match exactly, since rare ones would attract the wrong findings.
+_DESCRIBING = 6
+CONTAINS, EQUALS = 0.8, 2.0
+
+
+def likeness(
+    phrases: Phrases, words: np.ndarray, topics: Sequence[Topic], *, with_hints: bool = False
+) -> np.ndarray:
+    """Returns `(words, topics)`: the cosine to each topic's nearest phrase.
+
+    A phrase that holds a topic's example scores higher, and one that is it, highest.
+    """
+    index, distinct = pd.factorize(words)
+    scores = np.zeros((len(distinct), len(topics)), "f")
+    if not len(distinct):
+        return scores
+    vectors, keys = phrases.vectors(distinct), pd.Index([*map(word_key, distinct)])
+    for at, topic in enumerate(topics):
+        own = [*topic.examples] if topic.name == OTHER else [topic.name, *topic.examples]
+        described = [*own[: 1 + _DESCRIBING], *topic.things]
+        if with_hints:
+            described += [*topic.hints, *topic.verdicts]
+        if described:
+            scores[:, at] = (vectors @ phrases.vectors(map(plain, described)).T).max(axis=1)
+        scores[:, at] += (CONTAINS - scores[:, at]).clip(0) / 2 * holds(distinct, own)
+        scores[keys.isin([*map(word_key, own)]), at] = EQUALS
+    return scores[index]
+
+
+def assign(phrases: Phrases, topics: Sequence[Topic], least: float = JUDGED) -> pd.DataFrame:
+    """Returns each finding's `topic`, how well it `fit`s, and the `cue` that decided."""
+    words = next((topic.examples for topic in topics if topic.name == OTHER), ())
+    topics = [Topic(OTHER, words), *(topic for topic in topics if topic.name != OTHER)]
+    has_aspect, is_judged = phrases.aspects != "", phrases.opinions != ""
+    scores = np.zeros((len(has_aspect), len(topics)), "f")
+    scores[has_aspect] = likeness(phrases, phrases.aspects[has_aspect], topics)
+    # A word for the whole, such as "place", counts only where it is a topic's own.
+    by_opinion = (phrases.subjects == "") & (scores.max(axis=1) < EQUALS)
+    scores[by_opinion] = 0
+    judging = by_opinion & is_judged & ~phrases.is_overall
+    scores[judging] = likeness(phrases, phrases.opinions[judging], topics, with_hints=True)
+    floor = np.where(by_opinion, IMPLICIT, np.where(is_judged, least, MENTIONED))
+    scores[:, 0] = np.maximum(scores[:, 0], floor)
+    is_doubtful = scores.max(axis=1) < CONTAINS
+    for at, topic in enumerate(topics[1:], 1):
+        decides = holds(phrases.opinions, topic.verdicts)
+        decides |= is_doubtful & holds(phrases.opinions, (topic.name, *topic.examples))
+        scores[decides, at] = 2 * EQUALS
+        by_opinion |= decides
+    names = np.array([topic.name for topic in topics], object)
+    cues = np.where(by_opinion, phrases.opinions, phrases.aspects)
+    table = {"topic": names[scores.argmax(axis=1)], "fit": scores.max(axis=1), "cue": cues}
+    return pd.DataFrame(table, dtype=object).astype({"fit": float})

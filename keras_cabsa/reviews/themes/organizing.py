@@ -1,0 +1,117 @@
+"""Gives each finding its topic and its problem."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import normalize
+
+from keras_cabsa.reviews.themes import assigning, grouping, problems
+from keras_cabsa.reviews.themes.overall import without_emphasis
+from keras_cabsa.reviews.themes.phrases import Phrases
+from keras_cabsa.reviews.themes.topics import OTHER, OVERALL, Topic
+
+MAX_TOPICS = 20
+MAX_PROBLEMS = {"complaint": 60, "request": 20}
+# A topic that nobody asked for takes only the aspects that are close to it.
+_FOUND = 0.45
+_CANDIDATES = 60
+# The least likeness of a finding to its neighbours, for it to take their topic.
+_NEIGHBOURLY, _NEIGHBOURS = 0.55, 5
+
+
+def organize(phrases: Phrases, named: Sequence[Topic] | None) -> pd.DataFrame:
+    """Returns each finding's `topic`, `problem`, `saying`, `fit` and `cue`."""
+    clusters = {kind: problems.cluster(phrases, kind) for kind in MAX_PROBLEMS}
+    topics = named or grouping.find_topics(phrases)[:_CANDIDATES]
+    table = assigning.assign(phrases, topics, assigning.JUDGED if named else _FOUND)
+    is_overall = phrases.is_overall & ((table.topic == OTHER) if named else True)
+    table.loc[is_overall, "topic"] = OVERALL
+    for ids in clusters.values():
+        _follow_clusters(phrases, table, ids, may_add_topics=not named)
+    if not named:
+        _keep_largest_topics(phrases, table)
+        _follow_neighbours(phrases, table)
+    table["problem"], table["saying"] = None, phrases.sayings
+    for kind, ids in clusters.items():
+        _name_problems(phrases, table, ids, MAX_PROBLEMS[kind])
+    return table
+
+
+def _groups(ids: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields each cluster's findings, the largest cluster first."""
+    groups = pd.Series(ids).groupby(ids).indices
+    yield from sorted((x for at, x in groups.items() if at != problems.NONE), key=len, reverse=True)
+
+
+def _follow_clusters(
+    phrases: Phrases, table: pd.DataFrame, ids: np.ndarray, *, may_add_topics: bool
+) -> None:
+    """Moves a finding without a sure topic to that of the findings that say the same.
+
+    Where most have none, as with "crashes" and "crowded", their cluster is a topic.
+    """
+    topics, is_sure = table.topic.to_numpy(copy=True), (table.fit >= assigning.CONTAINS).to_numpy()
+    for members in _groups(ids):
+        topic, count = Counter(topics[members]).most_common(1)[0]
+        if topic == OTHER and may_add_topics and len(members) > 1:
+            subjects = phrases.subjects[members]
+            words = subjects if (subjects != "").mean() > 0.5 else phrases.opinions[members]
+            topic = Counter(without_emphasis(x) for x in words if x).most_common(1)[0][0]
+        if topic != OTHER and 2 * count > len(members):
+            topics[members[~is_sure[members]]] = topic
+    table["topic"] = pd.Series(topics, dtype=object)
+
+
+def _keep_largest_topics(phrases: Phrases, table: pd.DataFrame) -> None:
+    """Joins the most alike topics until few are left, and dissolves the smallest."""
+    found = phrases.findings
+    weights = np.where(found.kind.isin(MAX_PROBLEMS), 3.0, 1.0)
+    sizes = pd.Series(weights).groupby(table.topic).sum().drop([OTHER, OVERALL], errors="ignore")
+    names = sizes.sort_values(ascending=False, kind="stable").index.tolist()
+    if len(names) <= MAX_TOPICS:
+        return
+    members = table.groupby("topic").indices
+    centres = normalize([phrases.vectors(table.cue[members[x][:500]]).mean(axis=0) for x in names])
+    likeness = centres[MAX_TOPICS:] @ centres[:MAX_TOPICS].T
+    moves = {
+        name: names[row.argmax()] if row.max() > 0.6 else OTHER
+        for name, row in zip(names[MAX_TOPICS:], likeness, strict=True)
+    }
+    table["topic"] = table.topic.map(lambda name: moves.get(name, name)).astype(object)
+
+
+def _follow_neighbours(phrases: Phrases, table: pd.DataFrame) -> None:
+    """Gives a finding without a topic the one that its nearest neighbours agree on."""
+    placed = table[~table.topic.isin([OTHER, OVERALL])].assign(saying=lambda x: phrases.sayings[x.index])
+    placed = placed.drop_duplicates("saying")
+    lost = np.flatnonzero((table.topic == OTHER) & (phrases.findings.kind != "mention"))
+    if len(placed) < 10 * _NEIGHBOURS or not len(lost):
+        return
+    placed = placed.sample(min(len(placed), 8000), random_state=0)
+    known, topics = phrases.vectors(placed.saying), placed.topic.to_numpy()
+    moved = table.topic.to_numpy(copy=True)
+    for part in np.array_split(lost, len(lost) // 2000 + 1):
+        likeness = phrases.vectors(phrases.sayings[part]) @ known.T
+        nearest = np.argpartition(-likeness, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+        for at, row, near in zip(part, likeness, nearest, strict=True):
+            votes = Counter(topics[near[row[near] > _NEIGHBOURLY]]).most_common(1)
+            if votes and 2 * votes[0][1] > _NEIGHBOURS:
+                moved[at] = votes[0][0]
+    table["topic"] = pd.Series(moved, dtype=object)
+
+
+def _name_problems(phrases: Phrases, table: pd.DataFrame, ids: np.ndarray, most: int) -> None:
+    rows = phrases.findings.row.to_numpy()
+    parts = [
+        members[own]
+        for members in _groups(ids)
+        for own in table.topic[members].groupby(table.topic[members].to_numpy()).indices.values()
+    ]
+    parts.sort(key=lambda members: -len({*rows[members]}))
+    least = 2 if len({*rows[ids != problems.NONE]}) < 200 else 3
+    for members in parts[:most]:
+        names = (x for x in problems.names_of(phrases, members) if x not in {*table.problem.dropna().unique()})
+        if len({*rows[members]}) >= least and (name := next(names, None)):
+            table.loc[members, "problem"] = name

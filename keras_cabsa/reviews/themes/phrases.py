@@ -1,0 +1,69 @@
+"""The short phrases by which findings are compared, and their vectors."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_cabsa.reviews.analysis import spans_of
+
+Embed = Callable[[Sequence[str]], np.ndarray]
+_LONGEST_PHRASE, _LONGEST_GAP = 200, 16
+_CLAUSE_END = re.compile(r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) ")
+
+
+def plain(phrase: str) -> str:
+    return " ".join(phrase.lower().split())[:_LONGEST_PHRASE].strip(" .,;:!-")
+
+
+def holds(phrases: Iterable[str], words: Sequence[str]) -> np.ndarray:
+    """Tells which phrases hold any of `words`, whole."""
+    wanted = "|".join(re.escape(plain(word)) for word in words)
+    pattern = re.compile(rf"(?<![\w-])({wanted})s?\b" if words else "(?!)")
+    return np.array([bool(pattern.search(phrase)) for phrase in phrases], bool)
+
+
+class Phrases:
+    """Each finding's words in lower case.
+
+    Attributes:
+        aspects, opinions: As the model found them, or empty.
+        sayings: Both as the reviewer wrote them, such as "wifi kept dropping".
+        subjects: The aspect, unless it stands for the whole that is reviewed.
+        is_overall: Whether it is a bare verdict on that whole, and so has no topic.
+    """
+
+    def __init__(self, findings: pd.DataFrame, embed: Embed) -> None:
+        self.findings, self._embed = findings, embed
+        self.aspects = np.array([plain(x or "") for x in findings.aspect], object)
+        opinions = (", ".join(x["text"] for x in each) for each in findings.opinions)
+        self.opinions = np.array([*map(plain, opinions)], object)
+        names = ["aspect", "start", "end", "opinions", "sentence", "sentence_start"]
+        records = (dict(zip(names, x, strict=True)) for x in findings[names].itertuples(False))
+        self.sayings = np.array([plain(_saying(record)) for record in records], object)
+        self.subjects, self.is_overall = self.aspects, np.zeros(len(findings), bool)
+        self._vectors: dict[str, np.ndarray] = {}
+
+    def vectors(self, phrases: Iterable[str]) -> np.ndarray:
+        phrases = list(phrases)
+        if new := [x for x in dict.fromkeys(phrases) if x not in self._vectors]:
+            self._vectors |= dict(zip(new, self._embed(new).astype("float16"), strict=True))
+        return np.array([self._vectors[phrase] for phrase in phrases], "float32")
+
+
+def _saying(finding: dict[str, Any]) -> str:
+    sentence, shift = finding["sentence"], finding["sentence_start"]
+    spans = sorted((start - shift, end - shift) for start, end in spans_of(finding))
+    if not finding["opinions"]:  # Then the aspect's clause must say what is wrong.
+        ((start, end),) = spans
+        before = _CLAUSE_END.split(sentence[:start])[-1].split(" ")[-5:]
+        after = _CLAUSE_END.split(sentence[end:])[0].split(" ")[:6]
+        return " ".join(before) + sentence[start:end] + " ".join(after)
+    saying, done = "", None
+    for start, end in spans:
+        gap = "" if done is None else sentence[done:start]
+        is_joined = len(gap) <= _LONGEST_GAP and (gap == " and " or not _CLAUSE_END.search(gap))
+        saying, done = saying + (gap if is_joined else " ") + sentence[start:end], end
+    return saying

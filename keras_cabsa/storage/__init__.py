@@ -1,0 +1,1 @@
+"""Stored models: .keras files, presets, and what each older format lacks."""
