@@ -22,11 +22,13 @@ test-backends: $(VENV)/installed-all
 test-slow: $(VENV)/installed-all $(SERVING_VENV)/installed
 	SERVING_PYTHON=$(abspath $(SERVING_VENV))/bin/python $(PYTEST) -m "slow or thorough"
 
-lint: $(VENV)/installed-test
+lint: $(VENV)/installed-test node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx tsc
+	npx biome check --error-on-warnings
 
 # The API reference, from the docstrings.
 reference: $(VENV)/installed-test
@@ -43,6 +45,10 @@ $(VENV)/installed-test: $(VENV)/installed
 
 $(VENV)/installed-all: $(VENV)/installed-test
 	$(BIN)/pip install --quiet --editable ".[spark]" jax torch==2.13.0
+	touch $@
+
+node_modules/installed: package.json
+	npm install --silent --no-package-lock
 	touch $@
 
 # The release line of TF Serving 2.20, without this package.

@@ -31,7 +31,9 @@ def masking_game(game, label):
             absent = ~np.asarray(members[start : start + step], bool)
             batch = {name: np.repeat(x, len(absent), 0) for name, x in features.items()}
             batch["padding_mask"] = (~(absent @ owns)).astype("int32")
-            outputs = keras.ops.convert_to_numpy(game.model.predictor.compiled()(batch))[:, : len(game.model.labels)]
+            outputs = keras.ops.convert_to_numpy(game.model.predictor.compiled()(batch))[
+                :, : len(game.model.labels)
+            ]
             values.append(outputs[:, label])
         return np.concatenate(values).astype("float64")
 

@@ -48,7 +48,8 @@ def main():
     started = time.perf_counter()
     answers = dict(zip(texts, model.analyze(texts), strict=True))
     reading = time.perf_counter() - started
-    model.analyze = lambda chunk: [answers[text] for text in chunk]
+    analyze = model.analyze
+    model.analyze = lambda chunk, **_: [answers.get(x) or analyze([x])[0] for x in chunk]
 
     def summarize(topics):
         return cabsa.reviews.summarize(texts, model=model, topics=topics, cache=False)

@@ -5,8 +5,8 @@ import torch
 
 import keras_cabsa as cabsa
 from keras_cabsa._core.devices import CPU_TOKENS
-from keras_cabsa.prediction.budget import token_batches
 from keras_cabsa.prediction import finding
+from keras_cabsa.prediction.budget import token_batches
 
 INPUTS = ("token_ids", "padding_mask")
 TRIAL = {"text": ["Great food, slow service.", "Food"], "aspect": ["food", "food"]}

@@ -1,6 +1,5 @@
 """This package's contenders. Each function returns the work to time."""
 
-from keras_cabsa.tasks.feeding import shares_sentences
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_cabsa as cabsa
+from keras_cabsa.tasks.feeding import shares_sentences
 
 
 def epoch(name, rows, repeats=1, **settings):
@@ -21,7 +21,7 @@ def epoch(name, rows, repeats=1, **settings):
         model.fit(rows[[*range(len(rows))] * repeats], verbose=0)
         if not model.predictor.encoders or settings.get("lora_rank"):
             return None
-        (encoder,), encoded = model.predictor.encoders, model.preprocessor.encode(rows)
+        encoded = model.preprocessor.encode(rows)
         read = np.unique(encoded.first_equal_rows()) if shares_sentences(model) else ...
         weights = sum(x.count_params() for x in model.backbone.transformer_layers)
         return 6.0 * weights * float(encoded.lengths[read].sum())

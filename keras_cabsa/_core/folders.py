@@ -4,7 +4,10 @@ import os
 from pathlib import Path
 
 READY = Path(__file__).parents[1] / "presets"
-ENGLISH_MODELS, MULTILINGUAL_MODEL = ("reviews-base", "reviews-small"), "reviews-multilingual"
+ENGLISH_MODELS, MULTILINGUAL_MODEL = (
+    ("reviews-base", "reviews-small"),
+    "reviews-multilingual",
+)
 CACHE_VARIABLE = "KERAS_CABSA_CACHE"
 
 

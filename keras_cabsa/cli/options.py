@@ -48,13 +48,22 @@ class Reading:
 
     text_column: Annotated[
         list[str] | None,
-        typer.Option(metavar="HEADER", help="If it is not found. Reviews may have several."),
+        typer.Option(
+            metavar="HEADER", help="If it is not found. Reviews may have several."
+        ),
     ] = None
     date_column: _Column = None
-    date_order: Annotated[str | None, typer.Option(metavar="dmy|mdy|ymd", help="For dates such as 03/04/25.")] = None
-    today: Annotated[str | None, typer.Option(metavar="DATE", help='For dates such as "3 weeks ago".')] = None
+    date_order: Annotated[
+        str | None,
+        typer.Option(metavar="dmy|mdy|ymd", help="For dates such as 03/04/25."),
+    ] = None
+    today: Annotated[
+        str | None, typer.Option(metavar="DATE", help='For dates such as "3 weeks ago".')
+    ] = None
     rating_column: _Column = None
-    best_rating: Annotated[float | None, typer.Option(help="The best value on the ratings' scale.")] = None
+    best_rating: Annotated[
+        float | None, typer.Option(help="The best value on the ratings' scale.")
+    ] = None
     aspect_column: _Column = None
     label_column: _Column = None
     start_column: _Column = None
@@ -98,15 +107,21 @@ class Reading:
         roles = ("aspect", "label", "start", "end", "audio")
         columns = {role: getattr(self, f"{role}_column") for role in roles}
         columns["text"] = self.text_column and self.text_column[0]
-        return RowReader(source, columns, fully_marked=self.fully_marked, **self.of_file())
+        return RowReader(
+            source, columns, fully_marked=self.fully_marked, **self.of_file()
+        )
 
     def of_file(self) -> dict[str, Any]:
         names = ("skip_bad_rows", "sheet", "encoding")
-        return {name: getattr(self, name) for name in names} | {"header": not self.no_header}
+        return {name: getattr(self, name) for name in names} | {
+            "header": not self.no_header
+        }
 
     def of_reviews(self) -> dict[str, Any]:
         """Returns the arguments of `reviews.summarize` that say how to read."""
-        return self.of_file() | {x: getattr(self, x) for x in ("text_column", *_OF_REVIEWS)}
+        return self.of_file() | {
+            x: getattr(self, x) for x in ("text_column", *_OF_REVIEWS)
+        }
 
     def renames(self) -> dict[str, str]:
         pairs = [pair.split("=") for pair in (self.label_map or "").split(",") if pair]
@@ -123,7 +138,9 @@ _OF_ASPECTS = ("aspect_column", "start_column", "end_column", "audio_column")
 _OF_LABELS = ("label_column", "label_map", "fully_marked")
 
 
-def _with_options(names: Collection[str], command: Callable[..., None]) -> Callable[..., None]:
+def _with_options(
+    names: Collection[str], command: Callable[..., None]
+) -> Callable[..., None]:
     """Replaces a command's `reading` argument by those of its options that apply."""
     known = inspect.signature(Reading).parameters
 
@@ -132,7 +149,9 @@ def _with_options(names: Collection[str], command: Callable[..., None]) -> Calla
         reading = Reading(**{name: arguments.pop(name) for name in names})
         command(reading=reading, **arguments)
 
-    own = [x for x in inspect.signature(command).parameters.values() if x.name != "reading"]
+    own = [
+        x for x in inspect.signature(command).parameters.values() if x.name != "reading"
+    ]
     parameters = [*own, *(known[name] for name in names)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -143,7 +162,9 @@ with_text_reading = functools.partial(_with_options, _OF_TEXTS)
 with_review_reading = functools.partial(_with_options, _OF_TEXTS + _OF_REVIEWS)
 with_aspect_reading = functools.partial(_with_options, _OF_TEXTS + _OF_ASPECTS)
 with_reading = functools.partial(_with_options, _OF_TEXTS + _OF_ASPECTS + _OF_LABELS)
-with_any_reading = functools.partial(_with_options, _OF_TEXTS + _OF_REVIEWS + _OF_ASPECTS + _OF_LABELS)
+with_any_reading = functools.partial(
+    _with_options, _OF_TEXTS + _OF_REVIEWS + _OF_ASPECTS + _OF_LABELS
+)
 
 
 def is_named(data: str) -> bool:

@@ -60,7 +60,7 @@ def find_roles(headers: Sequence[Any], named: Named) -> dict[str, int]:
 
 
 def find_header(rows: Sequence[Sequence[Any]], named: Named) -> int:
-    """Returns the index of the row that names the most roles, or of the first full one."""
+    """Returns the index of the row that names most roles, or of the first full one."""
     widths = [sum(bool(cell_text(cell).strip()) for cell in row) for row in rows]
     usual = (
         sorted(filter(None, widths))[sum(map(bool, widths)) // 2] if any(widths) else 0
@@ -79,7 +79,7 @@ def find_header(rows: Sequence[Sequence[Any]], named: Named) -> int:
 
 
 def is_header(row: Sequence[Any], choices: Choices) -> bool:
-    """Tells whether the row that `find_header` chose is a header, and not the first data."""
+    """Tells whether the row that `find_header` chose is a header, and not data."""
     cells = [cell_text(cell).strip() for cell in row if cell_text(cell).strip()]
     if not choices.header or find_roles(row, choices.named):
         return choices.header

@@ -120,7 +120,7 @@ def _unwrapped(table: Any, choices: Choices) -> Any:
 
 
 def _lists_of_objects(wrapper: Mapping[str, Any], depth: int = 0) -> Iterator[list[Any]]:
-    """Yields the lists within a wrapper. An object with a text is a row, and no wrapper."""
+    """Yields the lists within a wrapper. An object with a text is a row instead."""
     for value in wrapper.values():
         if isinstance(value, list) and all(isinstance(row, dict) for row in value):
             yield value

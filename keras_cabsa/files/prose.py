@@ -32,9 +32,11 @@ _REPLY_HEADER = re.compile(
 )
 _REPLY_CELL = re.compile(
     r"(dear|hi|hello|bonjour|hola|hallo|sehr geehrte|gentile|olá)\b[^.!?]{0,40}[,!]"
-    r"|(many )?thanks?( you)?( so much| very much| kindly)?( \w+,?)? for (your|the|writing|taking|sharing)"
+    r"|(many )?thanks?( you)?( so much| very much| kindly)?( \w+,?)?"
+    r" for (your|the|writing|taking|sharing)"
     r"|we('re| are) (so |very )?(sorry|glad|happy|pleased|delighted)|we apologi"
-    r"|merci (beaucoup )?(pour|de) votre|vielen dank für ihr|(muchas )?gracias por (su|tu)",
+    r"|merci (beaucoup )?(pour|de) votre|vielen dank für ihr"
+    r"|(muchas )?gracias por (su|tu)",
     re.IGNORECASE,
 )
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
@@ -45,6 +47,10 @@ def header_words(header: str) -> str:
     """Returns "review text" for "reviewText", "Review_Text" and "review.text"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:300])
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def is_reply(header: str) -> bool:
+    return bool(_REPLY_HEADER.search(header_words(header)))
 
 
 @dataclasses.dataclass
@@ -92,13 +98,13 @@ def _is_name(text: str) -> bool:
 
 
 def text_columns(table: Table) -> tuple[list[str], list[str]]:
-    """Returns the columns of reviews in the table's order, and other prose passed over."""
+    """Returns the columns of reviews in the table's order, and the other prose."""
     profiles = {name: _Profile.of(cells) for name, cells in table.items()}
     bodies, titles, passed = [], [], []
     for name, profile in profiles.items():
         words = header_words(name)
         is_label = len(words.split()) <= 4  # A longer one is a question.
-        is_aside = is_label and (_BESIDE.search(words) or _REPLY_HEADER.search(words))
+        is_aside = is_label and (_BESIDE.search(words) or is_reply(name))
         if is_aside or profile.replies >= 0.4:
             passed += [name] if profile.is_prose else []
         elif is_label and _TITLE.search(words):

@@ -49,7 +49,10 @@ class FindingCache:
         if not self._store:
             return
         rows = [
-            (self._key(text, question), json.dumps([self._without_words(text, x) for x in own]))
+            (
+                self._key(text, question),
+                json.dumps([self._without_words(text, x) for x in own]),
+            )
             for (text, question), own in found.items()
         ]
         with self._optional(), self._store:
@@ -73,7 +76,9 @@ class FindingCache:
             )
 
     def _key(self, text: str, question: str | None) -> bytes:
-        return hashlib.sha256(self.fingerprint + ascii((text, question)).encode()).digest()
+        return hashlib.sha256(
+            self.fingerprint + ascii((text, question)).encode()
+        ).digest()
 
     def _without_words(self, text: str, finding: Mapping[str, Any]) -> list[Any]:
         values = []

@@ -15,7 +15,8 @@ class RequestHead(Head):
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"name": "kind", "choices": ("other", "request")})
+        kwargs.update(name="kind", choices=("other", "request"))
+        super().__init__(**kwargs)
 
     @property
     def fields(self) -> list[Field]:

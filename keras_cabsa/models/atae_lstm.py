@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from keras_cabsa import layers
 from keras_cabsa._core.registration import serializable
@@ -22,7 +22,9 @@ class ATAELSTMClassifier(WordVectorArchitecture):
         normalize: Whether complex words get unit length.
     """
 
-    names = {"atae-lstm": {}} | complex_twins("c-atae-lstm", {}, "polar", "random")
+    names: ClassVar[Any] = {"atae-lstm": {}} | complex_twins(
+        "c-atae-lstm", {}, "polar", "random"
+    )
 
     def __init__(
         self,

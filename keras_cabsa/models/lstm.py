@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from keras_cabsa import layers
 from keras_cabsa._core.registration import serializable
@@ -26,7 +26,7 @@ class LSTMClassifier(WordVectorArchitecture):
         normalize: Whether complex words get unit length.
     """
 
-    names = {"lstm": {}} | complex_twins("c-lstm", {}, "polar", "random")
+    names: ClassVar[Any] = {"lstm": {}} | complex_twins("c-lstm", {}, "polar", "random")
 
     def __init__(
         self,

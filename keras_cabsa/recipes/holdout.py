@@ -98,7 +98,7 @@ def train(
     if model.finds_aspects and is_telling:
         model.calibrate(valid)
     # A new optimizer has no moments to store. A stored model keeps its own rate.
-    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    optimizer: Any = getattr(model.optimizer, "inner_optimizer", model.optimizer)
     model.compile("auto" if is_stored else optimizer.from_config(optimizer.get_config()))
     harm = _harm(before, _abilities(model, valid)) if is_stored else None
     return Trained(model, valid, best.best_epoch or epochs, is_chosen, harm)

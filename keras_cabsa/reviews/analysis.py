@@ -11,22 +11,27 @@ from typing import Any, NamedTuple
 import pandas as pd
 from tqdm import tqdm
 
-from keras_cabsa._core.folders import ENGLISH_MODELS, MULTILINGUAL_MODEL, READY, ready_names
+from keras_cabsa._core.folders import (
+    ENGLISH_MODELS,
+    MULTILINGUAL_MODEL,
+    READY,
+    ready_names,
+)
 from keras_cabsa.findings import FieldType
 from keras_cabsa.findings.cache import FindingCache
 from keras_cabsa.findings.fields import kind_of
 from keras_cabsa.reviews.reading.review_table import Reviews
 from keras_cabsa.reviews.reading.source import Answer
 from keras_cabsa.text.language import is_foreign, languages_of
-from keras_cabsa.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.text.sentences import sentence_around
+from keras_cabsa.text.spans import MAX_TEXT_LENGTH
 
 CHARACTERS_AT_ONCE = 50_000
 _LONGEST_QUOTE_MARGIN = 200
 
 
 class Analysis(NamedTuple):
-    """One row a finding, the models that found them, and the rows that none could read."""
+    """One row a finding, the models that found them, and the rows that none read."""
 
     findings: pd.DataFrame
     models: list[dict[str, Any]]
@@ -44,7 +49,10 @@ def analyze(
         # Emoji alone are in no language, and need no second model.
         has_english = reviews.table.language.eq("en").any() or not foreign
         english = sorted({*rows} - {*foreign}) if has_english else []
-        work = [(ENGLISH_MODELS[0], english), (MULTILINGUAL_MODEL, foreign if english else rows)]
+        work = [
+            (ENGLISH_MODELS[0], english),
+            (MULTILINGUAL_MODEL, foreign if english else rows),
+        ]
     else:
         work = [(model, rows)]
     tables, described, unread = [], [], []
@@ -54,7 +62,9 @@ def analyze(
             unread, own = foreign, sorted({*own} - {*foreign})
             _warn_of_unread(network, len(foreign))
         if progress:
-            print(f"{network.name}: {network.predictor.describe_device()}", file=sys.stderr)
+            print(
+                f"{network.name}: {network.predictor.describe_device()}", file=sys.stderr
+            )
         answers = [(row, answer) for row in own for answer in reviews.answers[row]]
         tables.append(_find_all(network, answers, cache, progress))
         described.append(_described(network) | {"reviews": len(own)})
@@ -69,11 +79,15 @@ def findings_by_review(
     """Returns each review's findings, and its language if the model could not read it."""
     unread: list[str | None] = [None] * len(reviews)
     if model.reads_english_only:
-        languages = languages_of([" ".join(x.text for x in answers) for answers in reviews])
+        languages = languages_of(
+            [" ".join(x.text for x in answers) for answers in reviews]
+        )
         unread = [language if is_foreign(language) else None for language in languages]
     if any(unread):
         _warn_of_unread(model, sum(map(bool, unread)))
-    asked = [(at, x) for at, answers in enumerate(reviews) for x in answers if not unread[at]]
+    asked = [
+        (at, x) for at, answers in enumerate(reviews) for x in answers if not unread[at]
+    ]
     found: list[list[Any]] = [[] for _ in reviews]
     keys = [(answer.text[:MAX_TEXT_LENGTH], answer.question) for _, answer in asked]
     for (at, answer), findings in zip(asked, _analyzed(model, keys), strict=True):
@@ -83,8 +97,8 @@ def findings_by_review(
 
 def _warn_of_unread(model: Any, count: int) -> None:
     warnings.warn(
-        f"{model.name} reads English only, so {count:,} review(s) in other languages were "
-        f"not read. {MULTILINGUAL_MODEL} reads them.",
+        f"{model.name} reads English only, so {count:,} review(s) in other languages "
+        f"were not read. {MULTILINGUAL_MODEL} reads them.",
         stacklevel=4,
     )
 
@@ -117,7 +131,9 @@ def _described(model: Any) -> dict[str, Any]:
     description = {"name": model.name, "training_data": list(model.training_data)}
     # A ready model that was trained further keeps its name, and not its scores.
     if model.name in ready_names() and len(model.training_data) == 1:
-        description["scores"] = json.loads((READY / model.name / "scores.json").read_bytes())
+        description["scores"] = json.loads(
+            (READY / model.name / "scores.json").read_bytes()
+        )
     return description
 
 
@@ -130,7 +146,9 @@ def _find_all(
 
     def as_rows(text: str, findings: Sequence[Any]) -> list[tuple[Any, ...]]:
         quoted = (each | _quote(text, each) for each in findings)
-        return [tuple(each[name] for name in (*names, "sentence_start")) for each in quoted]
+        return [
+            tuple(each[name] for name in (*names, "sentence_start")) for each in quoted
+        ]
 
     distinct = dict.fromkeys((answer.text, answer.question) for _, answer in answers)
     store = FindingCache(fields, model.fingerprint() if cache else None)
@@ -149,8 +167,12 @@ def _find_all(
                 store.put(new)
                 found |= {key: as_rows(key[0], own) for key, own in new.items()}
                 bar.update(len(chunk))
-    rows = [(row, x.column, *each) for row, x in answers for each in found[x.text, x.question]]
-    table = pd.DataFrame(rows, columns=["row", "column", *names, "sentence_start"], dtype=object)
+    rows = [
+        (row, x.column, *each) for row, x in answers for each in found[x.text, x.question]
+    ]
+    table = pd.DataFrame(
+        rows, columns=["row", "column", *names, "sentence_start"], dtype=object
+    )
     kinds = {"row": int, "start": "Int64", "end": "Int64", "confidence": float}
     return table.astype(kinds).round({"confidence": 6})
 
@@ -182,7 +204,10 @@ def _quote(text: str, finding: Any) -> dict[str, Any]:
         first = sentence_around(text, first - 1, first)[0]
     while last < min(end + _LONGEST_QUOTE_MARGIN, len(text)) and _runs_on(text, last):
         last = sentence_around(text, last, last + 1)[1]
-    first, last = max(first, start - _LONGEST_QUOTE_MARGIN), min(last, end + _LONGEST_QUOTE_MARGIN)
+    first, last = (
+        max(first, start - _LONGEST_QUOTE_MARGIN),
+        min(last, end + _LONGEST_QUOTE_MARGIN),
+    )
     sentence = text[first:last].strip()
     return {"sentence": sentence, "sentence_start": text.index(sentence, first)}
 

@@ -80,11 +80,15 @@ def summarize(
     )
     if progress:
         print(read.described(), file=sys.stderr)
-    analyzed = analysis.analyze(read, model, backbone=backbone, cache=cache, progress=progress)
+    analyzed = analysis.analyze(
+        read, model, backbone=backbone, cache=cache, progress=progress
+    )
     return sum_up(read, analyzed, named, steps, encoder)
 
 
-def sum_up(read: Reviews, analyzed: analysis.Analysis, named: Any, steps: list[Any], encoder: Any) -> Summary:
+def sum_up(
+    read: Reviews, analyzed: analysis.Analysis, named: Any, steps: list[Any], encoder: Any
+) -> Summary:
     found = analyzed.findings
     if not callable(encoder):
         from keras_cabsa.reviews.themes import embedding
@@ -94,8 +98,11 @@ def sum_up(read: Reviews, analyzed: analysis.Analysis, named: Any, steps: list[A
         encoder = embedding.PhraseEncoder(encoder or usual)
     phrases = Phrases(found, encoder)
     groups = [] if read.groups is None else read.groups.dropna().unique().tolist()
-    own = {word.casefold() for topic in named or () for word in (topic.name, *topic.examples)}
-    overall.set_apart(phrases, [x for x in (*groups, *read.names) if x.casefold() not in own])
+    own = {
+        word.casefold() for topic in named or () for word in (topic.name, *topic.examples)
+    }
+    names = [x for x in (*groups, *read.names) if x.casefold() not in own]
+    overall.set_apart(phrases, names, [read.name, *read.headers])
     found = found.join(organize(phrases, named and [*map(with_glossary, named)]))
     corrections.apply(steps, found, phrases, read)
     return Summary(read, analyzed._replace(findings=found), named, steps)

@@ -41,7 +41,11 @@ class Summary:
     """
 
     def __init__(
-        self, read: Reviews, analyzed: Analysis, named: Sequence[Topic] | None, corrections: list[Any]
+        self,
+        read: Reviews,
+        analyzed: Analysis,
+        named: Sequence[Topic] | None,
+        corrections: list[Any],
     ) -> None:
         self.read, self.found, self.labels = read, analyzed.findings, analyzed.labels
         self.models, self.model = analyzed.models, analyzed.models[0]
@@ -62,26 +66,40 @@ class Summary:
         self.periods = None
         if table.date.notna().any():
             periods = periods_of(table.date).items()
-            self.periods = self.tally.by("period", {k: within(table.date, x) for k, x in periods})
+            self.periods = self.tally.by(
+                "period", {k: within(table.date, x) for k, x in periods}
+            )
 
     def _topic_names(self) -> list[str]:
         sizes = self.found.groupby("topic").row.nunique()
         renamed = {step["from"] for step in self.corrections if step["what"] == "topic"}
         asked = [topic.name for topic in self.named or () if topic.name not in renamed]
-        names = [x for x in dict.fromkeys([*asked, *sizes.index]) if x not in (OTHER, OVERALL)]
+        names = [
+            x for x in dict.fromkeys([*asked, *sizes.index]) if x not in (OTHER, OVERALL)
+        ]
         names.sort(key=lambda name: -sizes.get(name, 0))
         return [*names, OTHER] if OTHER in sizes else names
 
     def _topic_table(self) -> pd.DataFrame:
         table, changes = self.tally.by_topic(), self.changes
-        own = changes[(changes.along == "date") & changes.problem.isna() & changes.group.isna()]
-        latest = own.sort_values("from").drop_duplicates("topic", keep="last").set_index("topic")
-        table["change"] = pd.Series([latest.direction.get(x) for x in table.topic], dtype=object)
+        own = changes[
+            (changes.along == "date") & changes.problem.isna() & changes.group.isna()
+        ]
+        latest = (
+            own.sort_values("from")
+            .drop_duplicates("topic", keep="last")
+            .set_index("topic")
+        )
+        table["change"] = pd.Series(
+            [latest.direction.get(x) for x in table.topic], dtype=object
+        )
         table["p_value"] = table.topic.map(latest.p_value).astype(float)
         # So that the sheet of topics, given back, keeps the user's own words.
         words = {topic.name: topic.examples for topic in self.named or ()}
         pairs = zip(table.topic, table.examples, strict=True)
-        table["examples"] = [[*dict.fromkeys([*words.get(x, ()), *found])] for x, found in pairs]
+        table["examples"] = [
+            [*dict.fromkeys([*words.get(x, ()), *found])] for x, found in pairs
+        ]
         quotes: dict[str, list[str]] = {name: [] for name in table.topic}
         for (topic, _), found in self.found.groupby(["topic", "kind"]):
             quotes.get(topic, []).extend(found.sentence[choose_quotes(found, 4)])
@@ -130,11 +148,13 @@ class Summary:
             for kind, count in self.counts.items()
             if count and kind not in ("reviews", "findings")
         ]
-        lines = [f"{self.counts['findings']:,} findings in {self.counts['reviews']:,} reviews."]
+        lines = [
+            f"{self.counts['findings']:,} findings in {self.counts['reviews']:,} reviews."
+        ]
         lines += [f"Counted apart: {', '.join(kinds)}."] if kinds else []
         problems = self.problems[:_PRINTED_PROBLEMS].iloc[:, :5].dropna(axis=1, how="all")
         topics = self.topics[["topic", "reviews", "complaints", "praise", "change"]]
         for table in (problems, topics.dropna(axis=1, how="all")):
-            shown = table.astype(object).fillna("").map(lambda cell: printable(str(cell)))
+            shown = table.map(lambda cell: "" if pd.isna(cell) else printable(str(cell)))
             lines += ["", shown.to_string(index=False)] if len(table) else []
         return "\n".join(lines)

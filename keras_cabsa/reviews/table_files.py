@@ -18,9 +18,16 @@ Tables = Mapping[str, pd.DataFrame]
 
 def writer_for(path: Path) -> Callable[[Tables, dict[str, Any], Path], None] | None:
     """Returns the writer that a report's name asks for, or None for a page."""
-    writers = {".html": None, ".htm": None, ".xlsx": _write_workbook, ".json": _write_json}
+    writers = {
+        ".html": None,
+        ".htm": None,
+        ".xlsx": _write_workbook,
+        ".json": _write_json,
+    }
     if path.suffix.lower() not in writers:
-        raise ValueError(f"A report's name must end in .html, .xlsx or .json, got {path}.")
+        raise ValueError(
+            f"A report's name must end in .html, .xlsx or .json, got {path}."
+        )
     return writers[path.suffix.lower()]
 
 
@@ -29,7 +36,9 @@ def _write_json(tables: Tables, about: dict[str, Any], path: Path) -> None:
         file.write(json.dumps(about).removesuffix("}"))
         for name, table in tables.items():
             file.write(f',\n"{name}": ')
-            file.writelines(json_list(dict(zip(table, x, strict=True)) for x in plain_rows(table)))
+            file.writelines(
+                json_list(dict(zip(table, x, strict=True)) for x in plain_rows(table))
+            )
         file.write("}\n")
 
 
@@ -46,7 +55,9 @@ def _write_workbook(tables: Tables, about: dict[str, Any], path: Path) -> None:
     notes = {"model": about["model"]["name"]} | about["counts"] | about["reading"]
     others = tables["reviews"].drop(columns="texts")
     texts = pd.DataFrame(tables["reviews"].texts.tolist(), dtype=object)
-    reviews = pd.concat([others, texts.rename(columns=names_beside(texts, others))], axis=1)
+    reviews = pd.concat(
+        [others, texts.rename(columns=names_beside(texts, others))], axis=1
+    )
     notes_table = pd.DataFrame(notes.items(), columns=["what", "value"])
     book = openpyxl.Workbook(write_only=True)
     for name, table in {**tables, "reviews": reviews, "about": notes_table}.items():
@@ -84,6 +95,14 @@ def plain_rows(table: pd.DataFrame) -> Iterator[list[Any]]:
 
 def _plain(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if value is pd.NA or value is pd.NaT or (isinstance(value, float) and not math.isfinite(value)):
+    if (
+        value is pd.NA
+        or value is pd.NaT
+        or (isinstance(value, float) and not math.isfinite(value))
+    ):
         return None
-    return value.date() if isinstance(value, pd.Timestamp) and value == value.normalize() else value
+    return (
+        value.date()
+        if isinstance(value, pd.Timestamp) and value == value.normalize()
+        else value
+    )

@@ -79,7 +79,7 @@ def analyze_spark(
         raise ValueError(f"{path} does not find aspects. Use `classify_spark`.")
 
     def convert(row: dict[str, Any]) -> dict[str, Any]:
-        findings = [
+        findings: list[dict[str, Any]] = [
             {name: row[name][at] if name in row else [] for name in fields}
             for at in range(row["count"])
         ]

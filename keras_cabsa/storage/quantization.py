@@ -15,7 +15,9 @@ def quantize(
 ) -> None:
     check_quantization([config.mode])
     if config.get_config() != type(config)().get_config():
-        raise ValueError("A `config` with its own quantizers would not be stored. Pass a mode.")
+        raise ValueError(
+            "A `config` with its own quantizers would not be stored. Pass a mode."
+        )
     with warnings.catch_warnings():  # Keras names each layer that stays as it is.
         warnings.filterwarnings("ignore", ".*does not have a `quantize` method")
         keras_quantize(config.mode, filters=filters)

@@ -1,7 +1,5 @@
 """The model class that every architecture, ours or a user's, is an instance of."""
 
-from keras_cabsa._core.folders import ENGLISH_MODELS
-from keras_cabsa.text.language import warn_of_other_languages
 import dataclasses
 import functools
 import warnings
@@ -17,6 +15,7 @@ from keras_cabsa._core import backends
 from keras_cabsa._core.atomic import AnyPath
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_choice, check_settings
+from keras_cabsa._core.folders import ENGLISH_MODELS
 from keras_cabsa._core.graphs import sublayers
 from keras_cabsa._core.registration import serializable
 from keras_cabsa.datasets.dataset import AspectDataset
@@ -36,6 +35,7 @@ from keras_cabsa.prediction.questions import analyze_answers
 from keras_cabsa.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.storage import keras_files, migrations, presets, quantization
 from keras_cabsa.tasks import feeding, teaching
+from keras_cabsa.text.language import warn_of_other_languages
 from keras_cabsa.training import arguments
 from keras_cabsa.training.metrics import for_label_ids
 from keras_cabsa.training.optimizer_settings import OPTIMIZER_SETTINGS, OptimizerSettings
@@ -427,7 +427,7 @@ class AspectClassifier(keras.Model):
         return self.predictor.attention_weights(self.preprocessor(rows))
 
     def quantize(self, mode: Any = None, config: Any = None, filters: Any = None) -> None:
-        """Is Keras's `quantize`, for "int8". Every way of answering then uses its weights.
+        """Turns the dense weights to "int8". Every way of answering then uses those.
 
         It makes a model a quarter of the size, and no faster. Adapters can train on.
         """

@@ -58,7 +58,8 @@ class Ensemble(AspectClassifier):
 
     @property
     def members(self) -> tuple[AspectClassifier, ...]:
-        return tuple(each.model for each in self.predictor.network.members)
+        network: Any = self.predictor.network
+        return tuple(each.model for each in network.members)
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         """Is refused: members that train together would stop making different errors."""

@@ -8,9 +8,9 @@ import numpy as np
 
 ENGLISH = "en"
 # Among all its 140, the library takes "good" for Somali and "Sehr gut" for Luxembourgish.
-LANGUAGES = """af am ar bg bn ca cs da de el en es et fa fi fr gu he hi hr hu hy id it ja ka
-    km kn ko lo lt lv mk ml mr ms my ne nl no pa pl pt ro ru si sk sl sq sr sv sw ta te th
-    tl tr uk ur vi zh""".split()  # noqa: SIM905
+LANGUAGES = """af am ar bg bn ca cs da de el en es et fa fi fr gu he hi hr hu hy id it ja
+    ka km kn ko lo lt lv mk ml mr ms my ne nl no pa pl pt ro ru si sk sl sq sr sv sw ta te
+    th tl tr uk ur vi zh""".split()  # noqa: SIM905
 # Its scores count overlapping runs of letters as separate evidence, so they are too sure.
 _OVERCONFIDENCE = 3.0
 _ENOUGH_CHARACTERS = 400
@@ -22,7 +22,7 @@ def languages_of(texts: Sequence[str]) -> list[str | None]:
     A few words could be in many languages, so they lean to those of the other texts.
 
     Example:
-        >>> languages_of(["Good", "The lift was out all week.", "Das Zimmer war sehr laut.", "👍"])
+        >>> languages_of(["Good", "The lift was out.", "Das Zimmer war laut.", "👍"])
         ['en', 'en', 'de', None]
     """
     import py3langid

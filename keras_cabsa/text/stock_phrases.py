@@ -15,16 +15,20 @@ _FILLER = (
     r"|in|particular|specific|much|for|as|there|is|are|have|any|anything|given|provided|a"
 )
 _NON_ANSWER = re.compile(
-    rf"(({_FILLER}) )*({_NOTHING}|cant|cannot|dont|do not)( ({_NOTHING}|{_WHAT}|{_FILLER}))*"
+    rf"(({_FILLER}) )*({_NOTHING}|cant|cannot|dont|do not)"
+    rf"( ({_NOTHING}|{_WHAT}|{_FILLER}))*"
     r"|(i )?(did ?n[o]?t|not) (answer(ed)?|applicable|sure|provided|specified)"
     r"|(i )?do ?n[o]?t know( right now| yet)?|idk|unanswered|skipped|blank|empty|test|x+"
     r"|(see|same as|as) (above|before|previous)|deleted|removed"
     r"|there are no comments available for this review|this review has no (text|comment)"
-    r"|ras|r a s|rien( à (dire|signaler|ajouter))?|aucune?( commentaire)?|néant|sans (avis|commentaires?)"
+    r"|ras|r a s|rien( à (dire|signaler|ajouter))?|aucune?( commentaire)?|néant"
+    r"|sans (avis|commentaires?)"
     r"|nichts|nix|keine?( angaben?| ahnung| kommentar)?|k a|nein"
-    r"|ningun[oa]|sin comentarios?|no aplica|nada (que (añadir|decir)|a declarar)|nenhuma?"
-    r"|niente|nulla|nessuno|nessun commento|niets|niks|geen|nvt|n v t|нет|ничего|yok|tidak ada"
-    r"|(特に)?(なし|無し|ない|ありません)(です)?|[暂]?[无無]|没有|沒有|없음|없습니다|لا يوجد|لا شيء"
+    r"|ningun[oa]|sin comentarios?|no aplica|nada (que (añadir|decir)|a declarar)"
+    r"|nenhuma?|niente|nulla|nessuno|nessun commento|niets|niks|geen|nvt|n v t"
+    r"|нет|ничего|yok|tidak ada"
+    r"|(特に)?(なし|無し|ない|ありません)(です)?|[暂]?[无無]|没有|沒有"
+    r"|없음|없습니다|لا يوجد|لا شيء"
 )
 _PLAIN_WORDS = frozenset(
     """a all am an and app application at awesome amazing bad be best but by easy ever
@@ -44,7 +48,7 @@ def is_non_answer(text: str) -> bool:
     """Tells "n/a", "No Negative" and "nothing to add" from an opinion.
 
     Example:
-        >>> [is_non_answer(x) for x in ("None that I can think of.", "-", "No wifi", "👍")]
+        >>> [is_non_answer(x) for x in ("None that I can see.", "-", "No wifi", "👍")]
         [True, True, False, False]
     """
     if len(text) > 80:

@@ -137,6 +137,7 @@ def test_predict_on_bare_texts_needs_a_model_that_finds_aspects(run):
     found = cabsa.models.load(finder).analyze(texts)
     # The command does not trace for so few rows, which may change a float's last bit.
     for answer in (answer for answers in found for answer in answers):
+        answer["column"] = "text"
         for key in ("probabilities", "confidence"):
             answer[key] = pytest.approx(answer[key], abs=1e-6)
     assert records == [
@@ -206,7 +207,12 @@ def test_train_goes_on_from_a_model_with_other_settings(run):
 def test_a_sheet_of_findings_reads_back_as_training_rows(run, out):
     model = tiny.find_at_random(tiny.model("c-bert", finder=True))
     model.save("m.keras")
-    texts = ["=Good food, slow service.", " - Nice wine.\r\nNice \x1b staff", "#N/A", ""]
+    texts = [
+        "=Good food, slow service.",
+        " - Nice wine.\r\nNice \x1b staff",
+        "#NAME?",
+        "",
+    ]
     pd.DataFrame({"id": range(4), "sentence": texts}).to_json("t.json", orient="records")
     run("predict m.keras t.json --out", out)
     rows = cabsa.datasets.read(out)
@@ -225,11 +231,13 @@ def test_a_sheet_of_findings_reads_back_as_training_rows(run, out):
 
 
 def test_inspect_shows_what_it_chose_for_rows_texts_and_models(run):
-    Path("a.csv").write_bytes("Note;Review\n1;Caf\xe9\n2;\n".encode("cp1252"))
+    Path("a.csv").write_bytes(
+        "Note;Review\n1;Le café était très amer.\n2;\n".encode("cp1252")
+    )
     shown = json.loads(run("inspect a.csv --json"))
-    assert [
-        shown[x] for x in ("format", "encoding", "separator", "columns", "texts")
-    ] == [*("CSV", "cp1252", ";", {"text": "Review"}, 2)]
+    chosen = {"format": "CSV", "separator": ";", "texts": ["Review"], "rating": ["Note"]}
+    assert shown.items() >= (chosen | {"reviews": 2, "languages": {"fr": 1}}).items()
+    assert shown["examples"][0]["texts"] == {"Review": "Le café était très amer."}
     assert re.search(r"Columns +text: 'text', aspect: 'aspect'", run("inspect rows.csv"))
     assert re.search(r"Model +c-atae-lstm", run("inspect", MODEL))
     assert run("--version") == f"keras-cabsa {cabsa.__version__}\n"

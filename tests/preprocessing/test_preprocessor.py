@@ -1,10 +1,9 @@
-from keras_cabsa import training
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_cabsa import preprocessing
+from keras_cabsa import preprocessing, training
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.datasets import Example
 from keras_cabsa.prediction.budget import token_batches

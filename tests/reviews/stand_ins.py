@@ -2,7 +2,6 @@
 
 import functools
 import re
-import types
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import keras_cabsa as cabsa
 from keras_cabsa.findings.fields import Fields, kind_of, record
 
 LABELS = {"good": "positive", "great": "positive", "bad": "negative", "there": "neutral"}
-IMPLICIT = {"Overpriced": "negative", "Never again": "negative"}
+IMPLICIT = {"Overpriced": "negative", "Never again": "negative", "Add a pool": "neutral"}
 SYNONYMS = {"internet": "wifi", "waiter": "staff"}
 
 
@@ -21,7 +20,7 @@ class Finder:
 
     name, finds_aspects, training_data = "rules", True, ()
     labels = ("negative", "neutral", "positive")
-    preprocessor = types.SimpleNamespace(tokenizer=None)
+    reads_english_only = False
     fields = Fields(labels)
 
     def __init__(self, version=b"1"):
@@ -30,8 +29,9 @@ class Finder:
     def fingerprint(self):
         return self.version
 
-    def analyze(self, texts):
+    def analyze(self, texts, questions):
         self.read += texts
+        self.questions = questions
         pattern = f"The ([^.]+?) was ({'|'.join(LABELS)})|({'|'.join(IMPLICIT)})"
         return [[*map(self._finding, re.finditer(pattern, text))] for text in texts]
 
@@ -42,7 +42,8 @@ class Finder:
         opinions = [{"text": match[match.lastindex], "start": first, "end": last}]
         values = {"aspect": match[1], "start": start, "end": end, "label": label}
         values |= {"confidence": 0.9, "opinions": opinions, "sentence": match[0]}
-        return record(self.fields.finding, values | {"kind": kind_of(label)})
+        kind = "request" if match[0].startswith("Add") else kind_of(label)
+        return record(self.fields.finding, values | {"kind": kind})
 
 
 def embed(phrases):
@@ -70,6 +71,8 @@ def hotel():
             [wifi] * (at % 3 == 0) + [bed] * (at % 5 < 2) + [staff] * (at % 4 in (0, 3))
         )
         parts = [f"The {aspect} was {opinion}." for aspect, opinion in said]
-        parts += ["Overpriced."] * (at % 10 == 3) + [f"Visit {at}."]
-        rows.append((day.date(), site, " ".join(parts)))
-    return pd.DataFrame(rows, columns=["Date", "site", "review"])
+        parts += ["Overpriced."] * (at % 10 == 3) + [f"That was visit {at} of ours."]
+        parts += ["Add a pool."] * (at % 20 == 7)
+        text = " ".join(parts)
+        rows.append((day.date(), site, max(5 - 2 * text.count("bad"), 1), text))
+    return pd.DataFrame(rows, columns=["Date", "site", "stars", "review"])

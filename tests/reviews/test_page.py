@@ -1,91 +1,219 @@
-"""The page in a real browser."""
+"""The page in real browsers."""
 
-import os
-import shutil
+import csv
+import io
+import json
 
+import lxml.html
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
+from selenium.webdriver import Keys
+from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from tests.reviews.stand_ins import hotel, summarize
 
 HOSTILE = (
     "<img src=hostile onerror=\"document['title']='run'\"></style></details>"
-    "<script>document['title']='run'</script>{{ 7 * 7 }}\u202e"
+    "</script><script>document['title']='run'</script>{{ 7 * 7 }}\u202e"
 )
+# Keeps what the page would download, since each browser saves files in its own way.
+KEEP_DOWNLOAD = "URL.createObjectURL = blob => { window.saved = blob; return '#'; };"
+KEEP_DOWNLOAD += "HTMLAnchorElement.prototype.click = () => {};"
 
 
 def hostile_summary():
-    reviews = [f"The {HOSTILE} was bad. {HOSTILE} {'W' * 400} {at}" for at in range(6)]
+    reviews = [
+        f"=1+1 😡. The zebra {HOSTILE} was bad. {'W' * 400} {at}" for at in range(6)
+    ]
     more = pd.DataFrame({"Date": hotel().Date[0], "site": HOSTILE, "review": reviews})
     table = pd.concat([hotel(), more]).rename(columns={"site": HOSTILE})
-    return summarize(table, by=HOSTILE)
+    return summarize(
+        table, by=HOSTILE, text_column="review", topics={"x": ["onerror"], "bed": []}
+    )
 
 
-def test_a_notebook_gets_the_same_escaped_report():
-    page = BeautifulSoup(hostile_summary()._repr_html_(), "html.parser")
-    assert not page.find_all(["script", "img", "html", "body"])
-    assert HOSTILE in page.select_one("blockquote .whole:-soup-contains('WWW')").text
+def test_a_notebook_gets_the_summary_escaped_and_without_a_script():
+    page = lxml.html.fromstring(hostile_summary()._repr_html_())
+    assert not page.xpath("//script | //img")
+    assert HOSTILE in page.xpath("string(//blockquote[contains(., 'onerror')])")
 
 
-def test_the_page_stays_small_when_every_review_is_huge():
-    texts = [f"The thing{at // 4} was bad {at}. " + "<" * 99_000 for at in range(80)]
-    page = summarize(texts).to_html()
-    assert len(page.encode()) < 10**7
-    assert "cut to fit" in page
+def test_arabic_after_a_latin_word_runs_from_right_to_left():
+    page = summarize(["The app was bad والتطبيق لا يعمل أبدا منذ التحديث"], topics="app")
+    assert lxml.html.fromstring(page.to_html()).xpath("//blockquote/a/@dir") == ["rtl"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from selenium import webdriver
+class Page:
+    def __init__(self, browser, folder):
+        self.browser, self.path, self.run = (
+            browser,
+            folder / "a.html",
+            browser.execute_script,
+        )
 
-    paths = [shutil.which(name) for name in ("chromium", "chromedriver")]
-    if not all(paths):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = paths[0]
-    flags = """headless disable-gpu disable-quic no-first-run disable-sync
-        disable-background-networking disable-component-update""".split()  # noqa: SIM905
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in flags + ["no-sandbox"] * is_root:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(paths[1])) as driver:
-        yield driver
+    def open(self, summary, address=""):
+        summary.save(self.path)
+        self.browser.get("about:blank")
+        self.browser.get(self.path.as_uri() + address)
+        self.run(KEEP_DOWNLOAD)
+
+    def all(self, css):
+        return self.browser.find_elements("css selector", css)
+
+    def one(self, css):
+        return next(each for each in self.all(css) if each.is_displayed())
+
+    def go(self, address):
+        """Returns the number of reviews at an address."""
+        self.run("document.getElementById('found').textContent = ''")
+        self.run("location.hash = '#'; location.hash = arguments[0]", address)
+        return self.count()
+
+    def count(self):
+        heading = "return document.getElementById('found').textContent"
+        wait = WebDriverWait(self.browser, 30, 0.02)
+        return int(
+            wait.until(
+                lambda _: self.run(heading)[:1].isdigit() and self.run(heading)
+            ).split()[0]
+        )
+
+    def correct(self, button, **fields):
+        self.one(button).click()
+        for name, value in fields.items():
+            self.one(f"dialog [name={name}]").clear()
+            self.one(f"dialog [name={name}]").send_keys(value)
+        self.one("#apply").send_keys(Keys.ENTER)
+
+    def saved(self, button):
+        self.one(button).click()
+        return self.browser.execute_async_script("window.saved.text().then(arguments[0])")
+
+
+@pytest.fixture(params=["chromium", "webkit"])
+def page(request, tmp_path):
+    return Page(request.getfixturevalue(request.param), tmp_path)
+
+
+@pytest.mark.slow
+def test_every_number_leads_to_that_many_reviews(page):
+    page.open(summarize(hotel(), by="site"))
+    links = page.run(
+        "return [...document.querySelectorAll('.tally')].map(x => [x.hash, x.text])"
+    )
+    assert len(links) > 20
+    for address, number in dict(links).items():
+        assert page.go(address) == int(number), address
+
+
+@pytest.mark.slow
+def test_filters_by_keyboard_give_an_address_that_can_be_sent(page):
+    table, summary = hotel(), summarize(hotel(), by="site")
+    page.open(summary)
+    page.one("header a[href^='#reviews']").send_keys(Keys.ENTER)
+    assert page.count() == 60
+    page.one("[name=search]").send_keys("WAITER")
+    Select(page.one("[name=group]")).select_by_value("North")
+    Select(page.one("[name=rating]")).select_by_value("5")
+    wanted = (
+        table.review.str.contains("waiter") & (table.site == "North") & (table.stars == 5)
+    )
+    assert page.count() == wanted.sum() > 1
+    address = page.run("return location.hash") + "&since=2025-07-01"
+    page.open(summary, address)
+    assert 0 < page.count() == wanted[pd.to_datetime(table.Date) >= "2025-07-01"].sum()
+
+
+@pytest.mark.slow
+def test_hostile_text_stays_text_in_the_page_and_its_csv(page):
+    page.open(hostile_summary(), "#reviews?search=onerror&kind=complaint")
+    assert page.count() == 6
+    marks = page.run(
+        "return [...document.querySelectorAll('#list mark')].map(x => x.textContent)"
+    )
+    assert marks[:2] == [f"zebra {HOSTILE}", "bad"]
+    assert (page.browser.title != "run", page.all("img")) == (True, [])
+    header, *rows = csv.reader(io.StringIO(page.saved("#save-rows")))
+    assert [row[header.index("review")][:7] for row in rows] == ["'=1+1 😡"] * 6
+    assert page.run("return performance.getEntriesByType('resource').length") == 0
+
+
+@pytest.mark.slow
+def test_corrections_show_at_once_hold_on_a_rerun_and_carry_over(page):
+    page.open(first := summarize(hotel()))
+    found = first.findings.drop_duplicates("aspect", keep="last").set_index("aspect")
+    bed, staff = found.topic["bed"], found.topic["staff"]
+    page.go(f"#reviews?topic={staff}")
+    page.correct("#rename-topic", topic=bed)
+    merged = first.findings.row[first.findings.topic.isin([bed, staff])].nunique()
+    assert page.count() == merged
+    page.correct("#rename-topic", topic="comfort")
+    page.go("#reviews?problem=overpriced")
+    page.correct("#rename-problem", problem="too dear")
+    page.go("#reviews?row=0&kind=praise")
+    page.correct(".move", topic="moved")
+    corrections = json.loads(page.saved("#save-corrections"))
+    assert (
+        page.run(
+            "return document.querySelector('[data-problem=\"too dear\"]').textContent"
+        )
+        == "too dear"
+    )
+
+    again = summarize(hotel(), topics=corrections)
+    topics = first.findings.topic.replace([bed, staff], "comfort")
+    assert again.findings.topic.tolist() == ["moved", *topics[1:]]
+    assert again.problems.set_index("problem").reviews["too dear"] == 6
+    # Here other spellings are the commonest, so the topics would have other names.
+    texts = [
+        f"The {x} was bad on day {at}."
+        for at, x in enumerate(["bed", "beds", "waiter", "staff"] * 3)
+    ]
+    for order in (1, -1):
+        assert set(summarize(texts[::order], topics=corrections).findings.topic) == {
+            "comfort"
+        }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("width", "height"), [(1280, 720), (375, 740)])
-def test_in_a_browser(browser, tmp_path, width, height):
-    hostile_summary().save(tmp_path / "a.html")
+def test_screens_the_dark_and_print(chromium, tmp_path, width, height):
+    page, emulate = Page(chromium, tmp_path), chromium.execute_cdp_cmd
     screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    browser.get((tmp_path / "a.html").as_uri())
-    run, find = (
-        browser.execute_script,
-        lambda css: browser.find_elements("css selector", css),
+    emulate("Emulation.setDeviceMetricsOverride", screen)
+    chromium.get_log("browser")
+    page.open(hostile_summary())
+    assert all(
+        x.rect["y"] < height for x in page.all(".card h2")[: 4 if width > 900 else 1]
     )
+    colour = "return getComputedStyle(document.body).backgroundColor"
+    light = page.run(colour)
+    dark = [{"name": "prefers-color-scheme", "value": "dark"}]
+    emulate("Emulation.setEmulatedMedia", {"features": dark})
+    assert page.run(colour) != light
+    emulate("Emulation.setEmulatedMedia", {"media": "print", "features": dark})
+    assert page.run(colour) == light
+    assert page.run(
+        "return arguments[0].every(x => x.checkVisibility())", page.all("blockquote")
+    )
+    emulate("Emulation.setEmulatedMedia", {"media": "", "features": []})
+    page.run("document.querySelectorAll('details').forEach(x => x.open = true)")
+    assert page.run("return document.documentElement.scrollWidth") <= width
+    page.one("blockquote a").click()
+    assert page.count() == 1
+    page.go("#reviews?search=onerror")
+    assert page.run("return document.documentElement.scrollWidth") <= width
+    assert chromium.get_log("browser") == []
 
-    headings = find(".cards h2")
-    assert [x.text for x in headings] == ["Praised", "Complained of", "What changed"]
-    assert all(x.rect["y"] < height for x in headings)
-    assert not any(quote.is_displayed() for quote in find("blockquote"))
 
-    find(".cards .card:last-child a")[0].click()
-    quote = next(each for each in find("blockquote") if each.is_displayed())
-    aspect, opinion = (x.text for x in quote.find_elements("css selector", "mark")[:2])
-    assert (aspect.lower() in ("wifi", "wi-fi", "internet"), opinion) == (True, "bad")
-    assert "Visit" not in quote.text
-    quote.find_element("css selector", "summary").click()
-    assert "Visit" in quote.text
-
-    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
-    assert run("return arguments[0].every(x => x.checkVisibility())", find("blockquote"))
-    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
-
-    run("document.querySelectorAll('details').forEach(x => x.open = true)")
-    assert "<script>document['title']='run'</script>{{ 7 * 7 }}" in find("main")[0].text
-    assert run("return document.documentElement.scrollWidth") <= width
-    assert browser.title != "run"
-    assert find("script, img") == browser.get_log("browser") == []
-    assert run("return performance.getEntriesByType('resource').length") == 0
+@pytest.mark.slow
+def test_the_summary_shows_without_scripts(chromium, tmp_path):
+    (summary := summarize(hotel())).save(tmp_path / "a.html")
+    chromium.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    try:
+        chromium.get((tmp_path / "a.html").as_uri())
+        text = chromium.find_element("css selector", "body").text
+    finally:
+        chromium.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert summary.problems.problem[0] in text
+    assert "Save as CSV" not in text

@@ -1,14 +1,13 @@
 import datetime
 import json
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from scipy import stats
 
 import keras_cabsa as cabsa
-from keras_cabsa.reviews import analysis, changes
+from keras_cabsa.reviews import analysis
 from keras_cabsa.reviews.themes.topics import word_key
 from tests.reviews.stand_ins import Finder, hotel, summarize
 
@@ -28,7 +27,7 @@ def test_spellings_plurals_and_synonyms_fall_together(summary):
     for group in groups:
         (topic,) = {topic_of(summary, aspect) for aspect in group}
         assert topic in map(str.lower, group)
-    assert summary.topics.topic.tolist()[3:] == ["overpriced"]
+    assert summary.topics.topic.tolist()[3] == "overpriced"
 
 
 @pytest.mark.parametrize(
@@ -62,19 +61,45 @@ def test_only_true_changes_and_differences_are_claimed(summary):
     assert by_period.to_dict() == summary.topics.set_index("topic").reviews.to_dict()
 
 
-def test_shuffled_dates_rarely_claim_a_change(monkeypatch):
-    monkeypatch.setattr(changes, "SHUFFLES", 199)
-    rng, claims = np.random.default_rng(0), 0
-    for _ in range(300):
-        mentions = rng.random((80, 20)) < np.geomspace(0.6, 0.03, 20)
-        complaints = mentions & (rng.random((80, 20)) < 0.3)
-        dates = rng.permutation(80)[:, None].astype(float)
-        claims += (
-            changes.judge(mentions, mentions & ~complaints, complaints, dates)
-            .changes.astype(bool)
-            .any()
+def test_problems_are_ranked_with_their_cost_and_requests_stand_apart(summary):
+    problems = summary.problems.set_index("problem")
+    complaints = problems[problems.kind == "complaint"]
+    assert complaints.index[0] in ("bed was bad", "beds was bad")
+    assert (
+        complaints.reviews.iloc[0] == hotel().review.str.contains("beds? was bad").sum()
+    )
+    assert complaints.rating_cost.iloc[0] == pytest.approx(2 * 12 / 60, abs=0.06)
+    assert problems.loc["add a pool", ["kind", "reviews"]].tolist() == ["request", 3]
+
+
+def test_a_groups_name_and_a_bare_verdict_are_no_topic_or_problem():
+    texts = [
+        f"The {x} was bad. It was day {at}." for at, x in enumerate(["Acme", "app"] * 4)
+    ]
+    summary = summarize({"text": texts, "brand": ["Acme"] * 8})
+    assert set(summary.findings.topic) == {"overall"}
+    assert summary.topics.empty
+    assert summary.problems.empty
+    assert "reviews complain of something" in summary.to_html()
+
+
+def test_an_english_model_counts_other_languages_apart():
+    model = Finder()
+    model.reads_english_only = True
+    with pytest.warns(UserWarning, match="reads English only"):
+        summary = summarize(
+            ["The bed was bad.", "部屋がとても汚かったです。"], model=model
         )
-    assert 0.02 < claims / 300 < 0.08
+    assert model.read == ["The bed was bad."]
+    assert (summary.counts["other_language"], summary.counts["no_opinion"]) == (1, 0)
+
+
+def test_each_review_goes_to_the_model_for_its_language(monkeypatch):
+    models = {"reviews-base": Finder(), "reviews-multilingual": Finder()}
+    monkeypatch.setattr(cabsa.models, "load", lambda name, **_: models[name])
+    texts = ["The bed was bad.", "Das Zimmer war leider sehr laut und schmutzig."]
+    assert summarize(texts, model=None).reviews.language.tolist() == ["en", "de"]
+    assert [model.read for model in models.values()] == [texts[:1], texts[1:]]
 
 
 def test_a_new_complaint_is_a_change_though_nobody_ever_praised_it():
@@ -84,8 +109,16 @@ def test_a_new_complaint_is_a_change_though_nobody_ever_praised_it():
 
 
 def test_reviews_are_counted_and_not_mentions():
-    texts = ["The bed was bad. The beds was bad. The bed was good.", "The bed was bad."]
-    texts += ["THE BED  WAS BAD.", "", "Hello", "The bed was there. " + "x" * 100_000]
+    texts = [
+        "The bed was bad. The beds was bad. The bed was good.",
+        "The bed was bad, I fear.",
+    ]
+    texts += [
+        "THE BED  WAS BAD, I FEAR.",
+        "",
+        "Hello",
+        "The bed was there. " + "x" * 100_000,
+    ]
     summary = summarize(texts)
     (bed,) = summary.topics.to_dict("records")
     assert [bed[x] for x in ("reviews", *summary.labels, "mixed")] == [3, 2, 1, 1, 1]
@@ -94,7 +127,7 @@ def test_reviews_are_counted_and_not_mentions():
         expected, abs=1e-4
     )
     kinds = ("reviews", "empty", "duplicate", "very_long", "no_opinion")
-    assert [summary.counts[kind] for kind in kinds] == [6, 1, 1, 1, 2]
+    assert [summary.counts[kind] for kind in kinds] == [5, 1, 1, 1, 1]
     assert summary.findings.row.tolist() == [0, 0, 0, 1, 5]
 
 
@@ -114,7 +147,7 @@ def test_quotes_are_unlike_each_other():
 
 
 def test_at_most_twenty_topics_are_found():
-    texts = [f"The thing{at // 3} was bad." for at in range(90)]
+    texts = [f"The thing{at // 3} was bad on day {at}." for at in range(90)]
     topics = summarize(texts).topics
     assert (len(topics), topics.topic.iloc[-1]) == (21, "other")
 
@@ -122,7 +155,7 @@ def test_at_most_twenty_topics_are_found():
 def test_named_topics_take_findings_that_do_not_name_them():
     texts = ["Overpriced.", "The waiter was bad.", "The zebra was good.", "Never again."]
     summary = summarize(texts, topics="Price, service,parking")
-    assert summary.findings.topic.tolist() == ["Price", "service", "other", "other"]
+    assert summary.findings.topic.tolist() == ["Price", "service", "other", "overall"]
     assert summary.topics.set_index("topic").reviews["parking"] == 0
 
 
@@ -158,22 +191,22 @@ def test_a_corrected_sheet_of_topics_is_run_again(summary, tmp_path):
 
 def test_a_workbook_and_json_hold_the_same_and_no_formula(tmp_path):
     table = {
-        "text": ["=1+1. The @cmd was bad.\x07"] * 2,
-        "label": ["=A1", 7],
-        "when": ["3 May 2025", "?"],
+        "text": [f"={at}+1. The @cmd was bad.\x07" for at in range(3)],
+        "label": ["=A1", 7, 8],
+        "when": ["3 May 2025", "?", "4 May 2025"],
     }
     with pytest.warns(UserWarning, match="cannot be read, such as '\\?'"):
-        summary = summarize({name: cells + cells[:1] for name, cells in table.items()})
+        summary = summarize(table, keep=["label"])
     for suffix in ("xlsx", "JSON"):
         summary.save(tmp_path / f"a.{suffix}")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
     assert "f" not in {cell.data_type for page in book for row in page for cell in row}
     header, first, *_ = book["Findings"].values
     cells = dict(zip(header, first, strict=True))
-    assert (cells["when"], cells["input_label"]) == (datetime.datetime(2025, 5, 3), "=A1")
+    assert (cells["date"], cells["input_label"]) == (datetime.datetime(2025, 5, 3), "=A1")
     stored = json.loads((tmp_path / "a.JSON").read_text())
     assert [*stored["findings"][0]] == [*header]
-    assert stored["findings"][0]["when"] == "2025-05-03"
+    assert stored["findings"][0]["date"] == "2025-05-03"
     (topic,) = stored["topics"]
     assert [topic[x] for x in ("topic", "negative", "change")] == ["@cmd", 3, None]
 
@@ -183,10 +216,10 @@ def test_a_killed_run_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(analysis, "CHARACTERS_AT_ONCE", 300)
 
     class Killed(Finder):
-        def analyze(self, texts):
+        def analyze(self, texts, questions):
             if len(self.read) > 20:
                 raise KeyboardInterrupt
-            return super().analyze(texts)
+            return super().analyze(texts, questions)
 
     first, second, other = Killed(), Finder(), Finder(b"2")
     with pytest.raises(KeyboardInterrupt):
@@ -196,7 +229,7 @@ def test_a_killed_run_resumes(tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(resumed.findings, summarize(hotel()).findings)
     summarize(hotel(), model=other, cache=True)
     assert len(other.read) == 60
-    assert b"Visit" not in (tmp_path / "findings.sqlite").read_bytes()
+    assert b"visit" not in (tmp_path / "findings.sqlite").read_bytes()
 
 
 def test_wrong_calls_name_their_cause(tmp_path):

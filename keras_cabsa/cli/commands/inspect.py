@@ -37,7 +37,11 @@ def inspect(
     for row in examples:
         if "aspect" not in row:
             texts = " | ".join(repr(x[:70]) for x in row["texts"].values() if x)
-            print(*(row[x] for x in ("date", "rating", "language") if row[x] is not None), texts, sep="  ")
+            print(
+                *(row[x] for x in ("date", "rating", "language") if row[x] is not None),
+                texts,
+                sep="  ",
+            )
             continue
         before, after = row["text"][: row["start"]][-40:], row["text"][row["end"] :][:40]
         marked = f"{before}[{row['aspect']}]{after}"
@@ -110,7 +114,9 @@ def _of_reviews(name: str, reading: options.Reading) -> dict[str, Any]:
     from keras_cabsa.reviews.table_files import plain_rows
 
     read = read_reviews(name, **reading.of_reviews())
-    facts = _in_order(read.choices) | {x: read.choices.get(x, []) for x in ("date", "rating")}
+    facts = _in_order(read.choices) | {
+        x: read.choices.get(x, []) for x in ("date", "rating")
+    }
     if (days := read.table.date.dropna()).size:
         facts["dates"] = f"{days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     counts = {kind: count for kind, count in read.counts.items() if count}

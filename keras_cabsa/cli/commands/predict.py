@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -51,7 +51,9 @@ def predict(
         check_output(out, file, model, backbone)
     format = Format.of(out, format)
     finds = find_aspects or not reading.stream(file).names_aspects()
-    source = _Reviews(file, reading) if finds else _Aspects(file, reading, mark_missing, out)
+    source = (
+        _Reviews(file, reading) if finds else _Aspects(file, reading, mark_missing, out)
+    )
     # A table's columns must be known at its top, and a long cell found before the work.
     own: dict[str, None] = {}
     for cells, _ in source.rows() if format.is_table else ():
@@ -78,7 +80,9 @@ def predict(
 
         with tqdm(unit=" rows", disable=None) as bar:
             while chunk := list(islice(rows, ROWS_AT_ONCE)):
-                groups = source.answers(network, [item for _, item in chunk], format.is_table)
+                groups = source.answers(
+                    network, [item for _, item in chunk], format.is_table
+                )
                 for (cells, _), group in zip(chunk, groups, strict=True):
                     names = names_beside(own or cells, group[0])
                     kept = {names[name]: _finite(value) for name, value in cells.items()}
@@ -97,20 +101,32 @@ def _finite(value: Any) -> Any:
 class _Aspects:
     """Rows of text and aspect, each of which gets one answer."""
 
-    def __init__(self, file: Path, reading: options.Reading, mark_missing: bool, out: Path | None) -> None:
-        self.open, self.mark_missing, self.out = lambda: reading.stream(file), mark_missing, out
+    def __init__(
+        self, file: Path, reading: options.Reading, mark_missing: bool, out: Path | None
+    ) -> None:
+        self.open, self.mark_missing, self.out = (
+            lambda: reading.stream(file),
+            mark_missing,
+            out,
+        )
 
     def rows(self) -> Iterator[tuple[dict[str, Any], Any]]:
         self.reader = self.open()
         for record, example in self.reader.examples(mark_missing=self.mark_missing):
             repeated = record.fields.keys() & {"aspect", "start", "end"}
-            cells = {k: x for k, x in (record.cells or record.fields).items() if k not in repeated}
+            cells = {
+                k: x
+                for k, x in (record.cells or record.fields).items()
+                if k not in repeated
+            }
             yield cells, (example, record.fields.get("aspect"))
 
     def columns(self, network: Any) -> list[str]:
         return [*as_cells(network.fields.answer, {})]
 
-    def answers(self, network: Any, items: list[Any], as_table: bool) -> Iterator[list[Any]]:
+    def answers(
+        self, network: Any, items: list[Any], as_table: bool
+    ) -> Iterator[list[Any]]:
         from keras_cabsa.prediction.classifying import classified
 
         examples, asked = zip(*items, strict=True)
@@ -138,7 +154,9 @@ class _Reviews:
         unread = ["unread_language"] if network.reads_english_only else []
         return ["column", *as_cells(network.fields.finding, {}), *unread]
 
-    def answers(self, network: Any, items: list[Any], as_table: bool) -> Iterator[list[Any]]:
+    def answers(
+        self, network: Any, items: list[Any], as_table: bool
+    ) -> Iterator[list[Any]]:
         from keras_cabsa.reviews.analysis import findings_by_review
 
         for found, unread in findings_by_review(network, items):
@@ -147,6 +165,8 @@ class _Reviews:
                 yield [{"aspects": None if unread else found} | note]
                 continue
             yield [  # One row a finding, and one for a review without any.
-                {"column": each.get("column")} | as_cells(network.fields.finding, each) | note
+                {"column": each.get("column")}
+                | as_cells(network.fields.finding, each)
+                | note
                 for each in found or [{}]
             ]

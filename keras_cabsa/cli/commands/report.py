@@ -17,21 +17,36 @@ SAMPLE = Path(cabsa.__file__).with_name("reviews") / "sample.csv"
 @options.with_review_reading
 def report(
     reading: options.Reading,
-    file: Annotated[Path, Argument(help="Reviews, with no labels. Try the bundled ones: sample.")],
-    out: Annotated[Path, Option(help="Ends in .html, .xlsx or .json.")] = Path("report.html"),
+    file: Annotated[
+        Path, Argument(help="Reviews, with no labels. Try the bundled ones: sample.")
+    ],
+    out: Annotated[Path, Option(help="Ends in .html, .xlsx or .json.")] = Path(
+        "report.html"
+    ),
     topics: Annotated[
         str | None,
         Option(help="Names, such as price,service, or a file of topics or corrections."),
     ] = None,
-    by: Annotated[str | None, Option(metavar="HEADER", help="Compare this column's groups.")] = None,
-    since: Annotated[str | None, Option(metavar="DATE", help="The first day, as 2025-01-01.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="HEADER", help="Compare this column's groups.")
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="The first day, as 2025-01-01.")
+    ] = None,
     until: Annotated[str | None, Option(metavar="DATE", help="The last day.")] = None,
     keep: Annotated[
-        list[str] | None, Option(metavar="HEADER", help="Copy this column into the report too.")
+        list[str] | None,
+        Option(metavar="HEADER", help="Copy this column into the report too."),
     ] = None,
-    model: Annotated[str | None, Option(help="Default: the ready model for each review's language.")] = None,
-    cache: Annotated[bool, Option(help="Keep findings in your cache, to resume or to run again.")] = True,
-    encoder: Annotated[str | None, Option(help="A sentence encoder: hf://owner/name or a folder.")] = None,
+    model: Annotated[
+        str | None, Option(help="Default: the ready model for each review's language.")
+    ] = None,
+    cache: Annotated[
+        bool, Option(help="Keep findings in your cache, to resume or to run again.")
+    ] = True,
+    encoder: Annotated[
+        str | None, Option(help="A sentence encoder: hf://owner/name or a folder.")
+    ] = None,
     backbone: options.Base = None,
 ) -> None:
     """Sum up reviews: what to fix first, what is asked for and praised, what changed.

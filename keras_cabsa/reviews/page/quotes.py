@@ -8,15 +8,19 @@ _CANDIDATES = 40
 
 
 def choose_quotes(findings: pd.DataFrame, count: int) -> list[int]:
-    """Returns the index of up to `count` of some like findings, from different reviews."""
+    """Returns the index of up to `count` like findings, from different reviews."""
+    if findings.empty:
+        return []
     lengths = findings.sentence.map(len)
-    merit = findings.confidence + findings.fit.clip(upper=1) / 4 + 0.1 * findings.opinions.map(bool)
+    merit = (
+        findings.confidence
+        + findings.fit.clip(upper=1) / 4
+        + 0.1 * findings.opinions.map(bool)
+    )
     merit -= 0.1 * (lengths < 25) + 0.3 * (lengths > 160)
     best = findings.assign(merit=merit).nlargest(10 * _CANDIDATES, "merit")
     best = best.drop_duplicates("row")
     best = best[~best.sentence.map(str.casefold).duplicated()][:_CANDIDATES]
-    if best.empty:
-        return []
     spelling = HashingVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), alternate_sign=False
     )

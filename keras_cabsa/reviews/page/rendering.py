@@ -1,154 +1,79 @@
 """Fills the page's templates. Jinja escapes every value, so a review stays text."""
 
+import base64
 import functools
-from collections.abc import Iterator
-from itertools import pairwise
+import hashlib
+import re
+import urllib.parse
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 
 import keras_cabsa
-from keras_cabsa._core.intervals import wilson_interval
-from keras_cabsa.reviews import changes
-from keras_cabsa.reviews.counting import is_complaint, is_praise
-from keras_cabsa.reviews.themes.topics import OTHER
+from keras_cabsa.reviews.page.content import content_of
+from keras_cabsa.reviews.page.explorer_data import packed
 
-HEADLINES = 3
-# Of whole reviews. Escaped, it keeps the page under 10 MB.
-MAX_CHARACTERS = 1_200_000
+_HERE = Path(__file__).parent
+# Each module comes after those that it imports.
+_MODULES = ("elements", "data", "views", "files", "corrections", "listing", "main")
+
+
+def render(summary: Any, *, whole_page: bool) -> str:
+    """Returns the page, or for a notebook its summary without the script."""
+    style = (_HERE / "templates/report.css").read_text("utf-8")
+    values = content_of(summary) | {"style": style, "version": keras_cabsa.__version__}
+    if not whole_page:
+        return _templates().get_template("notebook.html").render(values)
+    script = _script()
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'"
+    )
+    page = _templates().get_template("page.html")
+    return page.render(values, script=script, policy=policy, data=packed(summary))
+
+
+def _script() -> str:
+    """Joins the modules into one, since the page may fetch nothing."""
+    code = "\n".join((_HERE / f"script/{x}.js").read_text("utf-8") for x in _MODULES)
+    return re.sub(r"(?m)^import [^;]+;\n|^export ", "", code)
+
+
+def _hash(code: str) -> str:
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest())
+    return f"'sha256-{digest.decode()}'"
+
+
+def _address(**filters: Any) -> str:
+    """Returns the address of the reviews that pass some filters."""
+    given = {name: value for name, value in filters.items() if value is not None}
+    return "#reviews?" + urllib.parse.urlencode(given, errors="replace")
+
+
+def _counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.02 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 @functools.cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
+        loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"count": "{:,}".format, "percent": "{:.0%}".format}
+    environment.globals["address"] = _address
+    environment.filters |= {
+        "count": "{:,}".format,
+        "counted": _counted,
+        "percent": _percent,
+        "day": lambda day: f"{day.day} {day:%b %Y}",
+    }
     return environment
-
-
-def render(summary: Any, template: str) -> str:
-    quotes, days = [*_quotes(summary)], summary.reviews.days
-    topics = [_topic(summary, at, quotes) for at in range(len(summary.topics))]
-    named = [topic for topic in topics if topic["topic"] != OTHER]
-
-    def most(kind: str, other: str) -> list[dict[str, Any]]:
-        """A topic is listed for its many reviews, unless twice as many disagree."""
-        listed = [x for x in named if 2 * x[kind] > x[other]]
-        return sorted(listed, key=lambda x: (x[kind] <= x[other], -x[kind]))[:HEADLINES]
-
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            reviews=summary.reviews,
-            counts=summary.counts,
-            model=summary.model,
-            span=None if days is None else (days.min(), days.max()),
-            topics=topics,
-            widest=max([1, *(topic["reviews"] for topic in topics)]),
-            praised=most("praise", "complaints"),
-            faulted=most("complaints", "praise"),
-            changed=sorted(
-                (x for x in named if x["change"]),
-                key=lambda x: (x["change"] != "worse", x["p_value"]),
-            ),
-            unlike=[
-                (x, group) for x in named for group in x["groups"] if group["change"]
-            ],
-            level=changes.LEVEL,
-            shuffles=changes.SHUFFLES,
-            version=keras_cabsa.__version__,
-        )
-    )
-
-
-def _topic(summary: Any, at: int, quotes: list[dict[str, Any]]) -> dict[str, Any]:
-    name = summary.topics.topic[at]
-
-    def rows_of(table: pd.DataFrame | None) -> list[dict[str, Any]]:
-        rows = [] if table is None else table[table.topic == name].to_dict("records")
-        for row in rows:
-            row["praise"] = sum(row[x] for x in summary.labels if is_praise(x))
-            row["complaints"] = sum(row[x] for x in summary.labels if is_complaint(x))
-        return rows
-
-    (topic,) = rows_of(summary.topics)
-    found = summary.found[summary.found.topic == name]
-    # A review may hold both "negative" and "very negative".
-    rows = {
-        kind: found.row[found.label.map(test).astype(bool)].unique()
-        for kind, test in (("praise", is_praise), ("complaints", is_complaint))
-    }
-    for kind, own in rows.items():
-        topic[kind] = len(own)
-        topic[f"{kind}_interval"] = wilson_interval(len(own), topic["reviews"])
-    periods = rows_of(summary.periods)
-    shares = (
-        max(x["praise"], x["complaints"]) / max(x["all_reviews"], 1) for x in periods
-    )
-    if (days := summary.reviews.days) is not None:
-        is_late = days.rank(pct=True) > 0.5 + 0.5 / days.count()
-        topic["halves"] = [
-            {"all": half.sum(), "from": days[half].min(), "to": days[half].max()}
-            | {kind: half[own].sum() for kind, own in rows.items()}
-            for half in (days.notna() & ~is_late, is_late)
-        ]
-    return topic | {
-        "id": f"topic-{at + 1}",
-        "periods": periods,
-        "tallest": max([0.01, *shares]),
-        "groups": rows_of(summary.groups),
-        "quoted": [quote for quote in quotes if quote["topic"] == name],
-    }
-
-
-def _quotes(summary: Any) -> Iterator[dict[str, Any]]:
-    reviews, quotes = summary.reviews, summary.quoted.to_dict("records")
-    lengths = [len(reviews.texts[quote["row"]]) for quote in quotes]
-    most = (
-        max(lengths)
-        if 0 < sum(lengths) <= MAX_CHARACTERS
-        else MAX_CHARACTERS // max(len(quotes), 1)
-    )
-    for quote in quotes:
-        row, first = quote["row"], quote["sentence_start"]
-        text = reviews.texts[row]
-        marks = [(x["start"], x["end"], "opinion") for x in quote["opinions"]]
-        marks += [(quote["start"], quote["end"], "aspect")] * bool(quote["aspect"])
-        start = max(min(first - most // 2, len(text) - most), 0)
-        day = None if reviews.days is None else reviews.days[row]
-        group = None if reviews.groups is None else reviews.groups[row]
-        label = quote["label"]
-        yield quote | {
-            "kind": "praise"
-            if is_praise(label)
-            else "complaints"
-            if is_complaint(label)
-            else "neutral",
-            "parts": _parts(text, first, first + len(quote["sentence"]), marks),
-            "whole": _parts(text, start, min(start + most, len(text)), marks),
-            "is_cut": len(text) > most,
-            "day": None if pd.isna(day) else day,
-            "group": None if pd.isna(group) else group,
-        }
-
-
-def _parts(
-    text: str, start: int, end: int, marks: list[tuple[int, int, str]]
-) -> list[tuple[str, str | None]]:
-    """Cuts `text[start:end]` at the marks, and says what each part is."""
-    edges = {start, end, *(at for mark in marks for at in mark[:2] if start < at < end)}
-    return [
-        (
-            text[a:b],
-            next((kind for first, last, kind in marks if first <= a < last), None),
-        )
-        for a, b in pairwise(sorted(edges))
-    ]

@@ -1,4 +1,4 @@
-"""Chooses the column that dates the reviews, and not a reply, a birthday or the export."""
+"""Chooses the column that dates the reviews, and not a reply or a birthday."""
 
 import datetime
 import re

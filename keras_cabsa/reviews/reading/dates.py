@@ -1,8 +1,10 @@
 """Reads a column of dates as spreadsheets and people write them, and never loosely."""
 
+import bisect
 import contextlib
 import datetime
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -34,7 +36,7 @@ Day = datetime.date | None
 def read_dates(
     cells: Sequence[Any], column: str = "", order: str | None = None, today: Day = None
 ) -> list[Day]:
-    """Returns each cell's day, or None. A month, quarter or year stands for its first day.
+    """Returns each cell's day, or None. A month or quarter stands for its first day.
 
     Args:
         column: Names the column in messages.
@@ -46,7 +48,8 @@ def read_dates(
     numeric = {
         x: m for x in distinct if not _YEAR_FIRST.search(x) and (m := _NUMERIC.search(x))
     }
-    order = order or _order_of([*numeric.values()], column)
+    joined = {} if order else _in_joined_files([numeric.get(text) for text in texts])
+    order = order or ("dmy" if joined else _order_of([*numeric.values()], column))
     days = {text: _in_order(match, order) for text, match in numeric.items()}
     worded = []
     for text in (x for x in distinct if x not in numeric):
@@ -55,7 +58,7 @@ def read_dates(
             worded.append(text)
     for language in _languages_for(worded, today):
         days |= {x: _from_words(x, language, today) for x in worded if days[x] is None}
-    return [days.get(text) for text in texts]
+    return [joined.get(at, days.get(text)) for at, text in enumerate(texts)]
 
 
 def _date(year: Any, month: Any, day: Any = 1) -> Day:
@@ -76,7 +79,7 @@ def _in_order(match: re.Match[str], order: str) -> Day:
 
 
 def _order_of(matches: Sequence[re.Match[str]], column: str) -> str:
-    """Returns the one order in which the dates exist, and are not scattered over decades."""
+    """Returns the one order in which the dates exist, and do not span decades."""
     readings = {x: [_in_order(match, x) for match in matches] for x in ORDERS}
     counts = {x: sum(map(bool, days)) for x, days in readings.items()}
     best = [x for x in ORDERS if counts[x] == max(counts.values())]
@@ -102,10 +105,44 @@ def _order_of(matches: Sequence[re.Match[str]], column: str) -> str:
         if doubted := unsure or (mixed if len(mixed) > 0.01 * len(matches) else []):
             raise DataError(
                 f"{column}: the date {doubted[0][0]} is ambiguous, since the column does "
-                "not settle the order of day, month and year. Say which with `date_order` "
-                f"(--date-order {best[0]}, or --date-order {other})."
+                "not settle the order of day, month and year. Say which with "
+                f"`date_order` (--date-order {best[0]}, or --date-order {other})."
             )
     return best[0]
+
+
+def _in_joined_files(matches: Sequence[re.Match[str] | None]) -> dict[int, Day]:
+    """Reads by row a column that has long runs of both orders, as joined exports do.
+
+    A date that fits both takes the order of the dates on both sides of it, and must then
+    lie within the span of those that fit only one.
+    """
+    readings = {
+        at: (_in_order(match, "dmy"), _in_order(match, "mdy"))
+        for at, match in enumerate(matches)
+        if match and len(match[4]) == 4
+    }
+    settled = {
+        at: pair.index(None) == 0
+        for at, pair in readings.items()
+        if pair.count(None) == 1
+    }
+    rows, orders = [*settled], [*settled.values()]
+    switches = sum(a != b for a, b in itertools.pairwise(orders))
+    by_chance = 2 * sum(orders) * orders.count(False) / max(len(orders), 1)
+    if not 0 < switches <= 0.2 * by_chance:
+        return {}
+    days = {at: readings[at][is_mdy] for at, is_mdy in settled.items()}
+    known, margin = [*filter(None, days.values())], datetime.timedelta(31)
+    first, last = min(known) - margin, max(known) + margin
+    for at in readings.keys() - settled.keys():
+        place = bisect.bisect(rows, at)
+        fitting = {
+            readings[at][is_mdy] for is_mdy in orders[max(place - 2, 0) : place + 2]
+        }
+        fitting = {day for day in fitting if day and first <= day <= last}
+        days[at] = fitting.pop() if len(fitting) == 1 else None
+    return days
 
 
 def _from_figures(text: str) -> Day:
@@ -131,7 +168,8 @@ def _from_figures(text: str) -> Day:
 
 def _languages_for(texts: Sequence[str], today: Day) -> list[str]:
     """Returns the languages that read some of the texts, the best first."""
-    some, languages = texts[:: max(len(texts) // 12, 1)], {}
+    some = texts[:: max(len(texts) // 12, 1)]
+    languages: dict[str, set[str]] = {}
     for language in _LANGUAGES.split():
         read = {text for text in some if _from_words(text, language, today)}
         if read and not any(read <= earlier for earlier in languages.values()):
@@ -180,13 +218,13 @@ def _relative(text: str, language: str, today: datetime.date) -> Day:
 def are_relative(cells: Iterable[Any]) -> bool:
     """Tells whether most cells are as "3 weeks ago"."""
     some = [*dict.fromkeys(filter(None, map(cell_text, cells)))][:12]
-    return 2 * sum(
-        map(bool, read_dates(some, order="dmy", today=datetime.date.today()))
-    ) > len(some)
+    alone = read_dates(some, order="dmy")
+    counted = read_dates(some, order="dmy", today=datetime.date.today())
+    return 2 * (alone.count(None) - counted.count(None)) > len(some)
 
 
 def without_strays(days: Sequence[Day]) -> list[Day]:
-    """Sets aside a computer's zero, and the few dates that lie a decade from the others."""
+    """Sets aside a computer's zero, and a few dates that lie a decade from the rest."""
     known = sorted(day for day in days if day and day != datetime.date(1970, 1, 1))
     if not known:
         return [None] * len(days)

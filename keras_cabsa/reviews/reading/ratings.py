@@ -23,7 +23,8 @@ _NO_RATING = re.compile(
 )
 _NUMBER = re.compile(
     r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
-    r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|星))?(?: ?[-–=:(] ?[^\d].*)?",
+    r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|星))?"
+    r"(?: ?[-–=:(] ?[^\d].*)?",
     re.IGNORECASE,
 )
 _SCALE_WORDS = (
@@ -34,12 +35,12 @@ _SCALE_WORDS = (
     "five|very good|excellent|great|very satisfied|(very|extremely) likely",
 )
 # Enough to tell a scale's direction without a model, and good for nothing finer.
-_PRAISE = """good great excellent love loved lovely best perfect amazing friendly helpful thank
-    thanks kind easy nice gut super toll bon bien parfait merci rapide excelente bueno
-    perfecto ottimo ótimo goed отлично хорошо"""
-_BLAME = """not no never bad worst poor terrible awful rude slow waited hours dirty useless
-    broke broken nicht schlecht kein pas jamais nul mauvais mal malo nunca non pessimo não
-    niet не плохо"""
+_PRAISE = """good great excellent love loved lovely best perfect amazing friendly
+    helpful thank thanks kind easy nice gut super toll bon bien parfait merci rapide
+    excelente bueno perfecto ottimo ótimo goed отлично хорошо"""
+_BLAME = """not no never bad worst poor terrible awful rude slow waited hours dirty
+    useless broke broken nicht schlecht kein pas jamais nul mauvais mal malo nunca non
+    pessimo não niet не плохо"""
 _MOODS = dict.fromkeys(_PRAISE.split(), 1) | dict.fromkeys(_BLAME.split(), -1)
 _TOPS = (3, 4, 5, 7, 10, 100)
 
@@ -80,7 +81,7 @@ def moods_of(texts: Sequence[str]) -> np.ndarray:
 def scale_of(
     name: str, cells: Sequence[Any], moods: np.ndarray, best: float | None = None
 ) -> tuple[Scale, float] | None:
-    """Returns a column's scale, and how surely the texts' `moods` follow it, as a z-score."""
+    """Returns a column's scale, and how surely the `moods` follow it, as a z-score."""
     filled = [at for at, cell in enumerate(cells) if cell_text(cell).strip()]
     pairs = [(x, moods[at]) for at in filled if (x := _number(cells[at])) is not None]
     if 2 * len(pairs) <= len(filled):
@@ -91,7 +92,7 @@ def scale_of(
         for at in filled
         if (m := _NUMBER.fullmatch(cell_text(cells[at]).strip())) and m[2]
     }
-    # A few values beyond a usual top are codes, unless the scale has no other sign of one.
+    # A few values beyond a usual top are codes, as 9 for "no answer" is.
     tops = [x for x in _TOPS if np.mean(values <= x) >= (0.97 if x == 5 else 1)]
     if not (
         tops := [*stated]

@@ -1,6 +1,5 @@
 """A user's reviews in memory: each once, with its date, rating, language and group."""
 
-from keras_cabsa.text.characters import printable
 import dataclasses
 import datetime
 import re
@@ -18,6 +17,7 @@ from keras_cabsa.files.prose import header_words
 from keras_cabsa.reviews.reading import dates, ratings
 from keras_cabsa.reviews.reading.date_columns import date_columns
 from keras_cabsa.reviews.reading.source import Answer, ReviewSource
+from keras_cabsa.text.characters import printable
 from keras_cabsa.text.cleaning import masked
 from keras_cabsa.text.language import languages_of
 from keras_cabsa.text.spans import MAX_TEXT_LENGTH
@@ -29,6 +29,7 @@ _NAMES = re.compile(
     r"name|company|brand|site|app|product|bank|airline|hotel|shop|store|employer|business"
 )
 _MAX_NAMES = 200
+MAX_GROUPS = 2000
 
 
 @dataclasses.dataclass
@@ -41,6 +42,7 @@ class Reviews:
         choices: Every choice that was made, as `inspect` shows them.
         counts: How many rows there are of each kind, such as "empty".
         names: Short values that many rows share, such as the company's name.
+        headers: The words of each of the source's headers.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Reviews:
     counts: dict[str, int]
     group_column: str | None
     names: list[str]
+    headers: list[str]
 
     @property
     def groups(self) -> pd.Series | None:
@@ -59,7 +62,9 @@ class Reviews:
     def described(self) -> str:
         """Returns a line on the columns that were taken."""
         parts = [
-            f"{what} from {' and '.join(map(repr, self.choices[key]))}" if key in self.choices else f"no {what}"
+            f"{what} from {' and '.join(map(repr, self.choices[key]))}"
+            if key in self.choices
+            else f"no {what}"
             for what, key in (("text", "texts"), ("dates", "date"), ("ratings", "rating"))
         ]
         return printable(f"Read {len(self.table):,} reviews, with {'; '.join(parts)}.")
@@ -108,6 +113,11 @@ def read_reviews(
     for name, renamed in own.items():
         cells = pd.Series([row.get(name) for row in rows], dtype=object)
         table[renamed] = _groups(cells) if name == group else cells
+    if group and (count := table[own[group]].nunique()) > MAX_GROUPS:
+        raise DataError(
+            f"{read.name}: {group!r} has {count:,} values, and a report compares at most "
+            f"{MAX_GROUPS:,} groups."
+        )
     table = table[is_within & ~is_repeat].copy()
     answers = {at: read.answers({**rows[at], **texts[at]}) for at in table.row}
     if not any(answers.values()):
@@ -133,6 +143,7 @@ def read_reviews(
         {"reviews": len(table), "very_long": 0} | counts,
         own.get(group),
         _shared_names(read),
+        [*map(header_words, read.sample)],
     )
 
 
@@ -171,7 +182,7 @@ def _text(cell: Any, counts: Counter[str]) -> str | None:
 def _merged(
     rows: Rows, names: Sequence[str], read: Callable[[str], list[Any]]
 ) -> tuple[list[Any], list[str]]:
-    """Returns the first column's values, filled in from those that other rows use for it."""
+    """Returns the first column's values, filled in from the columns of other rows."""
     values, used = read(names[0]), [names[0]]
     for name in names[1:]:
         filled = [at for at, row in enumerate(rows) if cell_text(row.get(name)).strip()]
@@ -195,8 +206,9 @@ def _dates(
     advice = "say when the file was made with `today` (--today 2025-01-31)"
     if not names:
         if relative:
+            read.choices.made["unread_dates"] = relative
             doubts["date"] = (
-                f'{relative[0]!r} holds dates such as "3 weeks ago". To use them, {advice}'
+                f'{relative[0]!r} has dates like "3 weeks ago". To use them, {advice}'
             )
         return [None] * len(rows)
 

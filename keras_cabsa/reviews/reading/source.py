@@ -88,13 +88,15 @@ class ReviewSource:
         if not texts:
             raise DataError(
                 f"{self.name}: no column holds reviews (found: "
-                f"{', '.join(self.sample)[:200]}). If one does, name it with `text_column` "
-                "(--text-column)."
+                f"{', '.join(self.sample)[:200]}). If one does, name it with "
+                "`text_column` (--text-column)."
             )
         if passed:
+            self.choices.made["other_texts"] = passed
+        if doubted := [name for name in passed if not prose.is_reply(name)]:
             self.choices.doubts["passed"] = (
-                f"{' and '.join(map(repr, passed[:5]))} did not look like reviews. To read "
-                "other columns, name each with `text_column` (--text-column)"
+                f"{' and '.join(map(repr, doubted[:5]))} did not look like reviews. "
+                "To read other columns, name each with `text_column` (--text-column)"
             )
         return texts
 
@@ -176,7 +178,7 @@ def _as_text(cell: Any) -> str:
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Gives a nested value a column such as "review.text"."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, Mapping) and value and prefix.count(".") < 3:
             flat |= _flat(value, f"{prefix}{name}.")

@@ -1,5 +1,7 @@
 """Runs the tests that a report's data allows, at one level for the whole report."""
 
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,10 @@ from keras_cabsa.reviews.themes.topics import OTHER
 # A little under 1 in 20. The tests of time and of groups share it.
 LEVEL = 0.04
 _GROUPS_OVER_TIME, _SERIES_IN_A_GROUP = 8, 10
-CHANGE_COLUMNS = "topic problem group shape direction from to p_value before after along"
+CHANGE_COLUMNS = (
+    "topic problem group shape direction from to p_value before after among along"
+)
+_EPOCH = date(1970, 1, 1)
 
 
 class Claims(NamedTuple):
@@ -24,57 +29,61 @@ class Claims(NamedTuple):
     tested: list[str]
 
 
+class _Question(NamedTuple):
+    """A scan, the topic and problem of each of its series, and which reviews it holds."""
+
+    scan: Scan
+    names: list[tuple[Any, Any]]
+    group: str | None = None
+    among: str = "reviews"
+
+
 def make_claims(tally: Tally, problems: pd.DataFrame, group_column: str | None) -> Claims:
     names, flags = _series(tally, problems)
-    table, groups = tally.table, tally.table[group_column] if group_column else None
-    sizes = pd.Series(dtype=int) if groups is None else groups.value_counts()
+    groups = tally.table[group_column] if group_column else pd.Series(dtype=object)
+    sizes = groups.value_counts()
     order = differences.in_order([*sizes.index], group_column or "")
-    members = {name: (groups == name).to_numpy(bool) for name in [*(order or ()), *sizes.index]}
-    large = [name for name in members if sizes[name] >= differences.MIN_GROUP]
+    members = {name: (groups == name).to_numpy(bool) for name in [*order, *sizes.index]}
+    # Groups in an order are scanned as dates are, and not compared with all the others.
+    compared = [] if order else [x for x in members if sizes[x] >= differences.MIN_GROUP]
+    followed = compared[:_GROUPS_OVER_TIME] if len(compared) > 1 else []
+    in_time = [*_over_time(tally, names, flags, {x: members[x] for x in followed})]
+    in_order = []
+    if order:
+        ranks = pd.Index(order, dtype=object).get_indexer(groups)
+        scan = Scan(ranks[ranks >= 0], flags[ranks >= 0], has_spikes=False)
+        in_order = [_Question(scan, names)]
 
-    days, dated = table.date.to_numpy("datetime64[D]").astype(int), table.date.notna().to_numpy()
-    in_time = {None: Scan(days[dated], flags[dated])}
-    for name in large[:_GROUPS_OVER_TIME] if len(large) > 1 and not order else ():
-        own = flags[members[name] & dated]
-        commonest = own.sum(axis=0).argsort()[::-1].argsort() < _SERIES_IN_A_GROUP
-        in_time[name] = Scan(days[members[name] & dated], own & commonest)
-    ranks = pd.Index(order or [], dtype=object).get_indexer(groups if order else [])
-    in_order = Scan(ranks[ranks >= 0], flags[ranks >= 0], has_spikes=False) if order else None
-    can_run = {"time": in_time[None].can_run, "groups": in_order.can_run if in_order else len(large) > 1}
+    can_run = {
+        "time": in_time[0].scan.can_run,
+        "groups": len(compared) > 1 or any(x.scan.can_run for x in in_order),
+    }
     tested = [name for name, can in can_run.items() if can]
     level = LEVEL / max(len(tested), 1)
-
-    def described(change: Any, group: Any, ends: Any, along: Any) -> tuple[Any, ...]:
-        shares = round(change.before, 4), round(change.after, 4)
-        p_value = round(change.p_value * LEVEL / level, 4)
-        return *names[change.series], group, change.shape, change.direction, *ends, p_value, *shares, along
-
-    rows = [
-        described(x, group, np.array([x.first, x.last], "datetime64[D]").tolist(), "date")
-        for group, changes in zip(in_time, find_changes([*in_time.values()], level), strict=True)
-        for x in changes
-    ]
-    if in_order and order:
-        for x in find_changes([in_order], level)[0]:
-            rows.append(described(x, order[x.first], (order[x.first], order[x.last]), group_column))
+    rows = [*_answers(in_time, level, "date", lambda day: _EPOCH + timedelta(int(day)))]
+    for row in _answers(in_order, level, group_column, order.__getitem__):
+        rows.append(row | {"group": row["from"]})
     changes = pd.DataFrame(rows, columns=CHANGE_COLUMNS.split(), dtype=object)
     changes = changes.astype(dict.fromkeys(("p_value", "before", "after"), float))
-    changes = changes.iloc[np.lexsort((-abs(changes.after - changes.before), changes.p_value))]
+    moved = abs(changes.after - changes.before).where(changes.among == "reviews", 0)
+    changes = changes.iloc[np.lexsort((-moved, changes.group.notna(), changes.p_value))]
+
     by_group = tally.by("group", members) if members else None
     if by_group is not None:
-        _compare_groups(by_group, [] if order else large, level)
+        _compare_groups(by_group, compared, level)
         for x in changes[(changes.along != "date") & changes.problem.isna()].itertuples():
             own = (by_group.topic == x.topic) & (by_group.group == x.group)
             by_group.loc[own, ["change", "p_value"]] = x.direction, x.p_value
     return Claims(changes.reset_index(drop=True), by_group, tested)
 
 
-def _series(tally: Tally, problems: pd.DataFrame) -> tuple[list[tuple[Any, Any]], np.ndarray]:
+def _series(tally: Tally, problems: pd.DataFrame) -> tuple[list[Any], np.ndarray]:
     """Returns each series' topic and problem, and which reviews complain of it."""
     found = tally.findings[tally.findings.kind == "complaint"]
     problems = problems[problems.kind == "complaint"]
     topics = [topic for topic in tally.topics if topic != OTHER]
-    names = [(None, None), *((x, None) for x in topics), *zip(problems.topic, problems.problem, strict=True)]
+    names = [(None, None), *((topic, None) for topic in topics)]
+    names += zip(problems.topic, problems.problem, strict=True)
     flags = (
         tally.flags(found.kind, ["complaint"]),
         tally.flags(found.topic, topics),
@@ -83,8 +92,57 @@ def _series(tally: Tally, problems: pd.DataFrame) -> tuple[list[tuple[Any, Any]]
     return names, np.concatenate(flags, axis=1)
 
 
+def _over_time(
+    tally: Tally, names: list[Any], flags: np.ndarray, groups: dict[str, np.ndarray]
+) -> Iterator[_Question]:
+    days = tally.table.date.to_numpy("datetime64[D]").astype(int)
+    dated = tally.table.date.notna().to_numpy()
+    yield _Question(Scan(days[dated], flags[dated]), names)
+    # In a small file, praise that turns to complaint is plainer than complaints alone.
+    for at, topic in enumerate(tally.topics):
+        if topic != OTHER:
+            rows = tally.mentions[:, at] & dated
+            scan = Scan(days[rows], tally.counted["complaints"][rows, at, None])
+            yield _Question(scan, [(topic, None)], among="mentions")
+    for group, members in groups.items():
+        own = flags[members & dated]
+        is_common = own.sum(axis=0).argsort()[::-1].argsort() < _SERIES_IN_A_GROUP
+        yield _Question(Scan(days[members & dated], own & is_common), names, group)
+
+
+def _answers(
+    questions: list[_Question],
+    level: float,
+    along: str | None,
+    place: Callable[[Any], Any],
+) -> Iterator[dict[str, Any]]:
+    """Yields rows of `changes`. `place` turns a scan's number into a date or a group."""
+    told = set()
+    found = find_changes([question.scan for question in questions], level)
+    for question, changes in zip(questions, found, strict=True):
+        for change in changes:
+            topic, problem = question.names[change.series]
+            if question.among == "mentions" and (topic, None, None) in told:
+                continue
+            yield {
+                "topic": topic,
+                "problem": problem,
+                "group": question.group,
+                "shape": change.shape,
+                "direction": change.direction,
+                "from": place(change.first),
+                "to": place(change.last),
+                "p_value": round(change.p_value * LEVEL / level, 4),
+                "before": round(change.before, 4),
+                "after": round(change.after, 4),
+                "among": question.among,
+                "along": along,
+            }
+        told |= {(*question.names[x.series], question.group) for x in changes}
+
+
 def _compare_groups(table: pd.DataFrame, groups: list[str], level: float) -> None:
-    """Adds two facts: whether more of a group's mentions complain, and it mentions more."""
+    """Adds whether more of a group's mentions complain, and whether it has more."""
     table["change"] = table["talked_of"] = pd.Series([None] * len(table), dtype=object)
     table["p_value"] = np.nan
     rows = table[table.group.isin(groups) & (table.topic != OTHER)]
@@ -92,14 +150,25 @@ def _compare_groups(table: pd.DataFrame, groups: list[str], level: float) -> Non
         return
 
     def by_topic(*columns: str) -> np.ndarray:
-        return np.concatenate([rows[x].to_numpy().reshape(len(groups), -1).T for x in columns])
+        return np.concatenate(
+            [rows[x].to_numpy().reshape(len(groups), -1).T for x in columns]
+        )
 
     hits, sizes = by_topic("complaints", "reviews"), by_topic("reviews", "all_reviews")
     p_values = differences.p_values(hits, sizes, level)
-    is_high = hits * sizes.sum(axis=1, keepdims=True) > sizes * hits.sum(axis=1, keepdims=True)
-    facts = zip(("change", "talked_of"), (("worse", "better"), ("more", "less")), np.split(is_high, 2), np.split(p_values, 2), strict=True)
+    is_high = hits * sizes.sum(axis=1, keepdims=True) > sizes * hits.sum(
+        axis=1, keepdims=True
+    )
+    facts = zip(
+        ("change", "talked_of"),
+        (("worse", "better"), ("more", "less")),
+        np.split(is_high, 2),
+        np.split(p_values, 2),
+        strict=True,
+    )
     for column, words, high, own in facts:
-        verdicts = np.where(own <= level, np.where(high, *words), None)
+        verdicts = np.where(high, *words).astype(object)
+        verdicts[own > level] = None
         table.loc[rows.index, column] = verdicts.T.ravel()
     first = np.split(p_values, 2)[0].T.ravel()
     table.loc[rows.index, "p_value"] = (first * LEVEL / level).clip(max=1).round(6)

@@ -9,7 +9,7 @@ def rating_costs(ratings: np.ndarray, flags: np.ndarray) -> np.ndarray:
     """Returns `(problems, 3)`: each one's cost and its 95% interval, or NaN.
 
     A linear model gives a review's rating from its problems. A cost is a problem's effect
-    there, times the share of rated reviews that have it. The errors are robust ones (HC3).
+    there, times the share of rated reviews that have it. The errors are robust (HC3).
     """
     costs = np.full((flags.shape[1], 3), np.nan)
     flags, ratings = flags[~np.isnan(ratings)], ratings[~np.isnan(ratings)]

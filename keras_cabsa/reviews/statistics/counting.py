@@ -23,11 +23,22 @@ class Tally:
     """
 
     def __init__(
-        self, table: pd.DataFrame, findings: pd.DataFrame, topics: Sequence[str], labels: Sequence[str]
+        self,
+        table: pd.DataFrame,
+        findings: pd.DataFrame,
+        topics: Sequence[str],
+        labels: Sequence[str],
     ) -> None:
-        self.table, self.findings, self.topics, self.labels = table, findings, [*topics], labels
+        self.table, self.findings, self.topics, self.labels = (
+            table,
+            findings,
+            [*topics],
+            labels,
+        )
         self.mentions = self.flags(findings.topic, topics)
-        self.counted = {x: self.flags(findings.topic[findings.label == x], topics) for x in labels}
+        self.counted = {
+            x: self.flags(findings.topic[findings.label == x], topics) for x in labels
+        }
         for kind, name in KIND_COLUMNS.items():
             self.counted[name] = self.flags(findings.topic[findings.kind == kind], topics)
 
@@ -41,7 +52,9 @@ class Tally:
 
     def _counts(self, rows: Any = slice(None)) -> pd.DataFrame:
         flags = {"reviews": self.mentions} | self.counted
-        return pd.DataFrame({"topic": self.topics} | {k: x[rows].sum(axis=0) for k, x in flags.items()})
+        return pd.DataFrame(
+            {"topic": self.topics} | {k: x[rows].sum(axis=0) for k, x in flags.items()}
+        )
 
     def by_topic(self) -> pd.DataFrame:
         table, found = self._counts(), self.findings
@@ -49,19 +62,25 @@ class Tally:
         for label in self.labels:
             low, high = wilson_interval(table[label], table.reviews)
             shares = {"share": table[label] / table.reviews, "low": low, "high": high}
-            table = table.assign(**{f"{label}_{k}": x.round(4) for k, x in shares.items()})
-        opinions = found.assign(opinion=found.opinions.map(lambda each: [x["text"] for x in each]))
+            table = table.assign(
+                **{f"{label}_{k}": x.round(4) for k, x in shares.items()}
+            )
+        opinions = found.assign(
+            opinion=found.opinions.map(lambda each: [x["text"] for x in each])
+        )
         opinions = opinions[["row", "topic", "kind", "opinion"]].explode("opinion")
         for name, rows, column, most in (
             ("examples", found, "cue", 30),
             ("praised_as", opinions[opinions.kind == "praise"], "opinion", 6),
             ("faulted_as", opinions[opinions.kind == "complaint"], "opinion", 6),
         ):
-            table[name] = [commonest(rows[rows.topic == x], column)[:most] for x in self.topics]
+            table[name] = [
+                commonest(rows[rows.topic == x], column)[:most] for x in self.topics
+            ]
         return table
 
     def by_problem(self) -> pd.DataFrame:
-        """Ranks by the share of all problems' reviews, plus the share of all their cost."""
+        """Ranks by the share of all problems' reviews, plus that of all their cost."""
         found, keys = self.findings, ["problem", "kind"]
         table = (
             found.dropna(subset="problem")
@@ -69,16 +88,27 @@ class Tally:
             .agg(topic=("topic", lambda x: x.mode().iloc[0]), reviews=("row", "nunique"))
             .reset_index()
         )
-        is_complaint, complaints = (table.kind == "complaint").to_numpy(bool), found[found.kind == "complaint"]
-        # Complaints under no problem are held equal too, but not bare verdicts, which follow.
-        rest = self.flags(complaints.topic[complaints.problem.isna()], self.topics).any(axis=1)
-        flags = np.c_[self.flags(complaints.problem, table.problem[is_complaint].tolist()), rest]
+        is_complaint, complaints = (
+            (table.kind == "complaint").to_numpy(bool),
+            found[found.kind == "complaint"],
+        )
+        # Complaints under no problem are held equal too. Bare verdicts are effects.
+        rest = self.flags(complaints.topic[complaints.problem.isna()], self.topics).any(
+            axis=1
+        )
+        flags = np.c_[
+            self.flags(complaints.problem, table.problem[is_complaint].tolist()), rest
+        ]
         costs = np.full((len(table), 3), np.nan)
         costs[is_complaint] = rating_costs(self.table.rating.to_numpy(float), flags)[:-1]
         table[["rating_cost", "rating_cost_low", "rating_cost_high"]] = costs.round(4)
         likely = np.nan_to_num(costs[:, :2].mean(axis=1)).clip(0)
-        weight = table.reviews / max(table.reviews.sum(), 1) + likely / max(likely.sum(), 1e-9)
-        return table.iloc[np.argsort(-weight.to_numpy(float), kind="stable")].reset_index(drop=True)
+        weight = table.reviews / max(table.reviews.sum(), 1) + likely / max(
+            likely.sum(), 1e-9
+        )
+        return table.iloc[np.argsort(-weight.to_numpy(float), kind="stable")].reset_index(
+            drop=True
+        )
 
     def by(self, name: str, parts: dict[Any, np.ndarray]) -> pd.DataFrame:
         tables = [
@@ -92,7 +122,7 @@ class Tally:
 def periods_of(days: pd.Series) -> dict[str, pd.Period]:
     """Returns by name the days, weeks, months, quarters or years that suit some dates."""
     wanted = np.clip(days.count() // 5, 4, MAX_PERIODS)
-    units = ("D", "W", "M", "Q", "Y")
+    units = "DWMQY"
     if (days.dropna().dt.day == 1).all():  # Then only months, or quarters, are known.
         units = units[3 if (days.dropna().dt.month % 3 == 1).all() else 2 :]
     for unit in units:

@@ -1,4 +1,4 @@
-"""Tests whether a group complains of a topic more, or talks of it more, than the others."""
+"""Tests whether a group complains of a topic, or talks of it, more than others do."""
 
 import re
 from collections.abc import Sequence
@@ -7,18 +7,20 @@ import numpy as np
 from scipy import stats
 
 MIN_GROUP = 10
-_ORDERED = re.compile(r"version|release|build|year|quarter|month|week|wave|round", re.IGNORECASE)
+_ORDERED = re.compile(
+    r"version|release|build|year|quarter|month|week|wave|round", re.IGNORECASE
+)
 
 
-def in_order(names: Sequence[str], header: str) -> list[str] | None:
-    """Returns groups such as app versions from first to last, or None if they have no order."""
+def in_order(names: Sequence[str], header: str) -> list[str]:
+    """Returns groups such as app versions from first to last, if they have an order."""
     numbers = {name: [*map(int, re.findall(r"\d{1,9}", name))] for name in names}
     numbered = [name for name in names if numbers[name]]
     dotted = sum(bool(re.fullmatch(r"v?\d+(\.\d+)+\w*", name)) for name in numbered)
     is_ordered = _ORDERED.search(header) or dotted >= 0.8 * len(names)
     if is_ordered and len(numbered) >= max(0.7 * len(names), 3):
         return sorted(numbered, key=numbers.__getitem__)
-    return None
+    return []
 
 
 def p_values(hits: np.ndarray, sizes: np.ndarray, level: float) -> np.ndarray:

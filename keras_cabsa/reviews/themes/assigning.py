@@ -21,7 +21,11 @@ CONTAINS, EQUALS = 0.8, 2.0
 
 
 def likeness(
-    phrases: Phrases, words: np.ndarray, topics: Sequence[Topic], *, with_hints: bool = False
+    phrases: Phrases,
+    words: np.ndarray,
+    topics: Sequence[Topic],
+    *,
+    with_hints: bool = False,
 ) -> np.ndarray:
     """Returns `(words, topics)`: the cosine to each topic's nearest phrase.
 
@@ -38,13 +42,17 @@ def likeness(
         if with_hints:
             described += [*topic.hints, *topic.verdicts]
         if described:
-            scores[:, at] = (vectors @ phrases.vectors(map(plain, described)).T).max(axis=1)
+            scores[:, at] = (vectors @ phrases.vectors(map(plain, described)).T).max(
+                axis=1
+            )
         scores[:, at] += (CONTAINS - scores[:, at]).clip(0) / 2 * holds(distinct, own)
         scores[keys.isin([*map(word_key, own)]), at] = EQUALS
     return scores[index]
 
 
-def assign(phrases: Phrases, topics: Sequence[Topic], least: float = JUDGED) -> pd.DataFrame:
+def assign(
+    phrases: Phrases, topics: Sequence[Topic], least: float = JUDGED
+) -> pd.DataFrame:
     """Returns each finding's `topic`, how well it `fit`s, and the `cue` that decided."""
     words = next((topic.examples for topic in topics if topic.name == OTHER), ())
     topics = [Topic(OTHER, words), *(topic for topic in topics if topic.name != OTHER)]
@@ -55,7 +63,9 @@ def assign(phrases: Phrases, topics: Sequence[Topic], least: float = JUDGED) -> 
     by_opinion = (phrases.subjects == "") & (scores.max(axis=1) < EQUALS)
     scores[by_opinion] = 0
     judging = by_opinion & is_judged & ~phrases.is_overall
-    scores[judging] = likeness(phrases, phrases.opinions[judging], topics, with_hints=True)
+    scores[judging] = likeness(
+        phrases, phrases.opinions[judging], topics, with_hints=True
+    )
     floor = np.where(by_opinion, IMPLICIT, np.where(is_judged, least, MENTIONED))
     scores[:, 0] = np.maximum(scores[:, 0], floor)
     is_doubtful = scores.max(axis=1) < CONTAINS
@@ -66,5 +76,9 @@ def assign(phrases: Phrases, topics: Sequence[Topic], least: float = JUDGED) -> 
         by_opinion |= decides
     names = np.array([topic.name for topic in topics], object)
     cues = np.where(by_opinion, phrases.opinions, phrases.aspects)
-    table = {"topic": names[scores.argmax(axis=1)], "fit": scores.max(axis=1), "cue": cues}
+    table = {
+        "topic": names[scores.argmax(axis=1)],
+        "fit": scores.max(axis=1),
+        "cue": cues,
+    }
     return pd.DataFrame(table, dtype=object).astype({"fit": float})

@@ -43,13 +43,18 @@ def split_corrections(given: Any) -> tuple[Any, list[dict[str, Any]]]:
         raise DataError(f"{name}: these corrections are from a later release. Upgrade.")
     steps = content.get("corrections")
     if not isinstance(steps, list) or not all(
-        isinstance(x, dict) and x.keys() >= _KEYS.get(str(x.get("what")), {None}) for x in steps
+        isinstance(x, dict) and x.keys() >= _KEYS.get(str(x.get("what")), {None})
+        for x in steps
     ):
-        raise DataError(f"{name}: these are not corrections as the report's page saves them.")
+        raise DataError(
+            f"{name}: these are not corrections as the report's page saves them."
+        )
     return content.get("topics"), steps
 
 
-def apply(steps: list[dict[str, Any]], table: pd.DataFrame, phrases: Phrases, reviews: Reviews) -> None:
+def apply(
+    steps: list[dict[str, Any]], table: pd.DataFrame, phrases: Phrases, reviews: Reviews
+) -> None:
     """Changes the `topic` and `problem` of the findings in `table`, step by step."""
     for step in steps:
         if step["what"] == "topic":
@@ -57,7 +62,11 @@ def apply(steps: list[dict[str, Any]], table: pd.DataFrame, phrases: Phrases, re
         elif step["what"] == "problem":
             of_kind = table.problem.where(table.kind == step["kind"])
             meant = _meant(step, of_kind, table.saying, phrases)
-            table.loc[meant, ["problem", "topic"]] = step["to"], step["topic"]
+            joined = table.topic[of_kind == step["to"]]
+            topic = step["topic"] or next(iter(joined), None)
+            table.loc[meant, "problem"] = step["to"]
+            if topic:
+                table.loc[meant, "topic"] = topic
         else:
             texts = reviews.table.texts
             rows = [row for row, own in texts.items() if step["text"] in own.values()]
@@ -67,14 +76,26 @@ def apply(steps: list[dict[str, Any]], table: pd.DataFrame, phrases: Phrases, re
                     table.loc[at, ["problem", "topic"]] = step["problem"], step["topic"]
 
 
-def _meant(step: dict[str, Any], names: pd.Series, words: pd.Series, phrases: Phrases) -> pd.Series:
+def _meant(
+    step: dict[str, Any], names: pd.Series, words: pd.Series, phrases: Phrases
+) -> pd.Series:
     if (names == step["from"]).any() or not step["phrases"] or names.isna().all():
         return names == step["from"]
-    groups = {name: own for name, own in words.groupby(names) if name not in ("other", "overall")}
-    meant = [name for name, own in groups.items() if own.isin(step["phrases"]).mean() >= _SHARED]
+    groups = {
+        name: own
+        for name, own in words.groupby(names)
+        if name not in ("other", "overall")
+    }
+    meant = [
+        name
+        for name, own in groups.items()
+        if own.isin(step["phrases"]).mean() >= _SHARED
+    ]
     if groups and not meant:
         sets = [step["phrases"], *(own[:200] for own in groups.values())]
-        wanted, *centres = normalize([phrases.vectors(each).mean(axis=0) for each in sets])
+        wanted, *centres = normalize(
+            [phrases.vectors(each).mean(axis=0) for each in sets]
+        )
         likeness = np.array(centres) @ wanted
         meant = [[*groups][likeness.argmax()]] if likeness.max() >= _ALIKE else []
     return names.isin(meant)

@@ -13,7 +13,7 @@ from keras_cabsa.backbones import checkpoints
 from keras_cabsa.backbones.sources import Source
 from keras_cabsa.datasets.dataset import AspectDataset, Example
 from keras_cabsa.prediction.budget import TokenBudget
-from keras_cabsa.preprocessing import Preprocessor, SentencePieceTokenizer
+from keras_cabsa.preprocessing import Preprocessor
 from keras_cabsa.storage.bases import load_base
 
 ENGLISH = "hf://sentence-transformers/all-MiniLM-L6-v2"
@@ -26,14 +26,12 @@ _PINNED = {
     ),
     MULTILINGUAL: (
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        "@MULTI@",
+        "1a40feeede49b3bace51e37301adc626b761f89e2b6ccb65bc92386fa81927ce",
     ),
 }
 _POOLINGS = {"mean_tokens": "mean", "mean": "mean", "cls_token": "first", "cls": "first"}
 _POOLINGS |= {"max_tokens": "max", "max": "max", "lasttoken": "last"}
 _MAX_TOKENS = 32
-
-
 
 
 class PhraseEncoder:

@@ -10,7 +10,13 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.themes.phrases import Phrases, holds
-from keras_cabsa.reviews.themes.topics import OTHER, Topic, glossary, with_glossary, word_key
+from keras_cabsa.reviews.themes.topics import (
+    OTHER,
+    Topic,
+    glossary,
+    with_glossary,
+    word_key,
+)
 
 _COMMONEST, _DISTANCE = 1500, 0.5
 # Of the verdicts, only these take a finding from the aspect that it names.
@@ -63,7 +69,9 @@ def _head(aspect: str) -> str:
     """Returns the glossary's topic that an aspect, or its last word, is a name of."""
     for key in map(word_key, (aspect, aspect.split()[-1])):
         for known in glossary():
-            if known.name != OTHER and key in map(word_key, (known.name, *known.examples)):
+            if known.name != OTHER and key in map(
+                word_key, (known.name, *known.examples)
+            ):
                 return known.name
     return aspect
 

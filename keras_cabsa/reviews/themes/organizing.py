@@ -42,7 +42,9 @@ def organize(phrases: Phrases, named: Sequence[Topic] | None) -> pd.DataFrame:
 def _groups(ids: np.ndarray) -> Iterator[np.ndarray]:
     """Yields each cluster's findings, the largest cluster first."""
     groups = pd.Series(ids).groupby(ids).indices
-    yield from sorted((x for at, x in groups.items() if at != problems.NONE), key=len, reverse=True)
+    yield from sorted(
+        (x for at, x in groups.items() if at != problems.NONE), key=len, reverse=True
+    )
 
 
 def _follow_clusters(
@@ -52,12 +54,17 @@ def _follow_clusters(
 
     Where most have none, as with "crashes" and "crowded", their cluster is a topic.
     """
-    topics, is_sure = table.topic.to_numpy(copy=True), (table.fit >= assigning.CONTAINS).to_numpy()
+    topics, is_sure = (
+        table.topic.to_numpy(copy=True),
+        (table.fit >= assigning.CONTAINS).to_numpy(),
+    )
     for members in _groups(ids):
         topic, count = Counter(topics[members]).most_common(1)[0]
         if topic == OTHER and may_add_topics and len(members) > 1:
             subjects = phrases.subjects[members]
-            words = subjects if (subjects != "").mean() > 0.5 else phrases.opinions[members]
+            words = (
+                subjects if (subjects != "").mean() > 0.5 else phrases.opinions[members]
+            )
             topic = Counter(without_emphasis(x) for x in words if x).most_common(1)[0][0]
         if topic != OTHER and 2 * count > len(members):
             topics[members[~is_sure[members]]] = topic
@@ -68,12 +75,19 @@ def _keep_largest_topics(phrases: Phrases, table: pd.DataFrame) -> None:
     """Joins the most alike topics until few are left, and dissolves the smallest."""
     found = phrases.findings
     weights = np.where(found.kind.isin(MAX_PROBLEMS), 3.0, 1.0)
-    sizes = pd.Series(weights).groupby(table.topic).sum().drop([OTHER, OVERALL], errors="ignore")
+    sizes = (
+        pd.Series(weights)
+        .groupby(table.topic)
+        .sum()
+        .drop([OTHER, OVERALL], errors="ignore")
+    )
     names = sizes.sort_values(ascending=False, kind="stable").index.tolist()
     if len(names) <= MAX_TOPICS:
         return
     members = table.groupby("topic").indices
-    centres = normalize([phrases.vectors(table.cue[members[x][:500]]).mean(axis=0) for x in names])
+    centres = normalize(
+        [phrases.vectors(table.cue[members[x][:500]]).mean(axis=0) for x in names]
+    )
     likeness = centres[MAX_TOPICS:] @ centres[:MAX_TOPICS].T
     moves = {
         name: names[row.argmax()] if row.max() > 0.6 else OTHER
@@ -84,7 +98,9 @@ def _keep_largest_topics(phrases: Phrases, table: pd.DataFrame) -> None:
 
 def _follow_neighbours(phrases: Phrases, table: pd.DataFrame) -> None:
     """Gives a finding without a topic the one that its nearest neighbours agree on."""
-    placed = table[~table.topic.isin([OTHER, OVERALL])].assign(saying=lambda x: phrases.sayings[x.index])
+    placed = table[~table.topic.isin([OTHER, OVERALL])].assign(
+        saying=lambda x: phrases.sayings[x.index]
+    )
     placed = placed.drop_duplicates("saying")
     lost = np.flatnonzero((table.topic == OTHER) & (phrases.findings.kind != "mention"))
     if len(placed) < 10 * _NEIGHBOURS or not len(lost):
@@ -102,16 +118,24 @@ def _follow_neighbours(phrases: Phrases, table: pd.DataFrame) -> None:
     table["topic"] = pd.Series(moved, dtype=object)
 
 
-def _name_problems(phrases: Phrases, table: pd.DataFrame, ids: np.ndarray, most: int) -> None:
+def _name_problems(
+    phrases: Phrases, table: pd.DataFrame, ids: np.ndarray, most: int
+) -> None:
     rows = phrases.findings.row.to_numpy()
     parts = [
         members[own]
         for members in _groups(ids)
-        for own in table.topic[members].groupby(table.topic[members].to_numpy()).indices.values()
+        for own in table.topic[members]
+        .groupby(table.topic[members].to_numpy())
+        .indices.values()
     ]
     parts.sort(key=lambda members: -len({*rows[members]}))
     least = 2 if len({*rows[ids != problems.NONE]}) < 200 else 3
     for members in parts[:most]:
-        names = (x for x in problems.names_of(phrases, members) if x not in {*table.problem.dropna().unique()})
+        names = (
+            x
+            for x in problems.names_of(phrases, members)
+            if x not in {*table.problem.dropna().unique()}
+        )
         if len({*rows[members]}) >= least and (name := next(names, None)):
             table.loc[members, "problem"] = name

@@ -11,7 +11,9 @@ from keras_cabsa.reviews.analysis import spans_of
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 _LONGEST_PHRASE, _LONGEST_GAP = 200, 16
-_CLAUSE_END = re.compile(r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) ")
+_CLAUSE_END = re.compile(
+    r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) "
+)
 
 
 def plain(phrase: str) -> str:
@@ -41,7 +43,9 @@ class Phrases:
         opinions = (", ".join(x["text"] for x in each) for each in findings.opinions)
         self.opinions = np.array([*map(plain, opinions)], object)
         names = ["aspect", "start", "end", "opinions", "sentence", "sentence_start"]
-        records = (dict(zip(names, x, strict=True)) for x in findings[names].itertuples(False))
+        records = (
+            dict(zip(names, x, strict=True)) for x in findings[names].itertuples(False)
+        )
         self.sayings = np.array([plain(_saying(record)) for record in records], object)
         self.subjects, self.is_overall = self.aspects, np.zeros(len(findings), bool)
         self._vectors: dict[str, np.ndarray] = {}
@@ -49,7 +53,9 @@ class Phrases:
     def vectors(self, phrases: Iterable[str]) -> np.ndarray:
         phrases = list(phrases)
         if new := [x for x in dict.fromkeys(phrases) if x not in self._vectors]:
-            self._vectors |= dict(zip(new, self._embed(new).astype("float16"), strict=True))
+            self._vectors |= dict(
+                zip(new, self._embed(new).astype("float16"), strict=True)
+            )
         return np.array([self._vectors[phrase] for phrase in phrases], "float32")
 
 
@@ -64,6 +70,8 @@ def _saying(finding: dict[str, Any]) -> str:
     saying, done = "", None
     for start, end in spans:
         gap = "" if done is None else sentence[done:start]
-        is_joined = len(gap) <= _LONGEST_GAP and (gap == " and " or not _CLAUSE_END.search(gap))
+        is_joined = len(gap) <= _LONGEST_GAP and (
+            gap == " and " or not _CLAUSE_END.search(gap)
+        )
         saying, done = saying + (gap if is_joined else " ") + sentence[start:end], end
     return saying

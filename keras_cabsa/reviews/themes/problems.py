@@ -25,9 +25,13 @@ _LONGEST_NAME = 45
 def problem_vectors(phrases: Phrases, members: np.ndarray) -> np.ndarray:
     """Returns unit vectors for some findings of one kind."""
     pairs = zip(phrases.subjects[members], phrases.opinions[members], strict=True)
-    gists = [f"{subject} {without_emphasis(opinion)}".strip() for subject, opinion in pairs]
+    gists = [
+        f"{subject} {without_emphasis(opinion)}".strip() for subject, opinion in pairs
+    ]
     vectors = phrases.vectors(gists) + 0.5 * phrases.vectors(phrases.sayings[members])
-    _, _, directions = np.linalg.svd(phrases.vectors(_VALENCE.split(", ")), full_matrices=False)
+    _, _, directions = np.linalg.svd(
+        phrases.vectors(_VALENCE.split(", ")), full_matrices=False
+    )
     directions = directions[:_VALENCE_DIRECTIONS]
     vectors -= vectors @ directions.T @ directions
     # The mean of a few findings is their own content, and not the file's background.
@@ -37,11 +41,16 @@ def problem_vectors(phrases: Phrases, members: np.ndarray) -> np.ndarray:
 def cluster(phrases: Phrases, kind: str) -> np.ndarray:
     """Returns each finding's cluster among those of its kind, or `NONE`."""
     clusters = np.full(len(phrases.findings), NONE)
-    members = np.flatnonzero((phrases.findings.kind == kind).to_numpy() & ~phrases.is_overall)
+    members = np.flatnonzero(
+        (phrases.findings.kind == kind).to_numpy() & ~phrases.is_overall
+    )
     if len(members) < 2:
         return clusters
     _, first, inverse, counts = np.unique(
-        phrases.sayings[members].astype(str), return_index=True, return_inverse=True, return_counts=True
+        phrases.sayings[members].astype(str),
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
     )
     vectors = problem_vectors(phrases, members[first])
     shuffled = np.random.default_rng(0).permutation(len(first))
@@ -57,7 +66,9 @@ def cluster(phrases: Phrases, kind: str) -> np.ndarray:
     rest = np.setdiff1d(shuffled, core)
     for part in np.array_split(rest, len(rest) // 10_000 + 1) if len(rest) else ():
         likeness = vectors[part] @ centres.T
-        labels[part] = np.where(likeness.max(axis=1) > _NEAR, likeness.argmax(axis=1), NONE)
+        labels[part] = np.where(
+            likeness.max(axis=1) > _NEAR, likeness.argmax(axis=1), NONE
+        )
     clusters[members] = labels[inverse]
     return clusters
 
@@ -65,7 +76,9 @@ def cluster(phrases: Phrases, kind: str) -> np.ndarray:
 def names_of(phrases: Phrases, members: np.ndarray) -> list[str]:
     """Returns a problem's sayings, the most typical short one first."""
     is_judged = phrases.opinions[members] != ""
-    counts = Counter(phrases.sayings[members[is_judged] if is_judged.mean() > 0.2 else members])
+    counts = Counter(
+        phrases.sayings[members[is_judged] if is_judged.mean() > 0.2 else members]
+    )
     sayings, times = zip(*counts.most_common(200), strict=True)
     vectors = phrases.vectors(sayings)
     merits = vectors @ normalize([np.sqrt(times) @ vectors])[0] + 0.03 * np.log(times)

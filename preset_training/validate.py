@@ -1,11 +1,12 @@
 """Scores a ready model on the model-labelled sentences that it did not learn from.
 
-    python presets/validate.py reviews-base --errors 100
+    python preset_training/validate.py reviews-base --errors 100
 
 Training is steered by this, and by nothing that score.py reports.
 """
 
 import argparse
+import itertools
 from collections import defaultdict
 from typing import Any
 
@@ -18,6 +19,7 @@ from sklearn import metrics
 import keras_cabsa as cabsa
 from keras_cabsa.datasets.marks import rows_of
 from keras_cabsa.findings.fields import kind_of
+from keras_cabsa.text.language import is_foreign, languages_of
 
 
 def true_findings(sentence: Sentence) -> list[tuple[str, tuple[int, int]]]:
@@ -71,6 +73,16 @@ def analyzed(model: Any, split: str) -> dict[str, list[tuple[Sentence, list[Any]
     return groups
 
 
+def english_only(groups: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    kept = {}
+    for name, pairs in groups.items():
+        languages = languages_of([sentence.text for sentence, _ in pairs])
+        own = [*itertools.compress(pairs, (not is_foreign(x) for x in languages))]
+        if 2 * len(own) > len(pairs):
+            kept[name] = own
+    return kept
+
+
 def public_scores(model: Any) -> dict[str, float]:
     """These are labelled by people. SemEval's training rows are scored, never learned."""
     load, scores = cabsa.datasets.load_split, {}
@@ -118,11 +130,7 @@ def main() -> None:
     model.mixed_precision = True
     groups = analyzed(model, "validation")
     if options.english:
-        groups = {
-            k: x
-            for k, x in groups.items()
-            if k in (*labelled.sources.TRAINED_ON, "apps", "english")
-        }
+        groups = english_only(groups)
     every = [pair for pairs in groups.values() for pair in pairs]
     table = {name: scores_of(pairs) for name, pairs in (groups | {"all": every}).items()}
     print(pd.DataFrame(table).T.to_string())

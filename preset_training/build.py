@@ -1,6 +1,6 @@
 """Trains a ready model, and writes it into the package.
 
-    python presets/build.py reviews-base
+    python preset_training/build.py reviews-base
 
 The first stage learns from DMASTE and MAMS, and the second from many domains. A run that
 is stopped resumes after its last whole epoch, from `--work`. The last epoch is kept, and

@@ -1,6 +1,6 @@
 """Chooses the sentences to label, and writes them in batches with their reviews.
 
-    python presets/labelling/choose.py build/labelling
+    python preset_training/labelling/choose.py build/labelling
 
 A tenth of each file's sentences are drawn at random, for validation. The others come from
 the reviews on which two ready models disagree most, with each other or with the rating.
@@ -90,7 +90,7 @@ def write_batch(folder, batch_name, reviews):
 
 
 def write_app_batches(folder):
-    """All of these are labelled, in their reviews' order. Each tenth is for validation."""
+    """All these are labelled, in their reviews' order. Each tenth is for validation."""
     sentences = [
         (APPS, "train" if at % 10 else "validation", *pair)
         for at, pair in enumerate(answers_of(APPS).items())

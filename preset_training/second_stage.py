@@ -1,4 +1,4 @@
-"""What the ready models learn next: many domains and languages, requests and questions."""
+"""What the ready models learn next: more domains, languages, requests and questions."""
 
 import dataclasses
 import functools

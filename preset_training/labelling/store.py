@@ -1,6 +1,6 @@
 """Checks a batch's answers, and stores them as offsets under a hash of each text.
 
-    python presets/labelling/store.py build/labelling/first-00.answers
+    python preset_training/labelling/store.py build/labelling/first-00.answers
 
 With no argument, it prints how well the second labelling agrees with the first.
 """

@@ -64,7 +64,7 @@ def real() -> Iterator[Sentence]:
 
 
 def written() -> Iterator[Sentence]:
-    """A file such as english-2.txt was written after reading errors, so it only trains."""
+    """A file such as english-2.txt came after reading errors, and only trains."""
     for path in sorted(HERE.glob("written/*.txt")):
         for _, question, text, findings in notation.read_written(path):
             split = "train" if "-" in path.stem else _split_of(text)

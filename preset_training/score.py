@@ -1,7 +1,7 @@
 """Scores a ready model on the test sets, and writes its scores.json and model card.
 
-    python presets/score.py reviews-small
-    python presets/score.py reviews-small --card-only    # after editing presets/cards
+    python preset_training/score.py reviews-small
+    python preset_training/score.py reviews-small --card-only    # after editing cards/
 
 No choice in build.py looks at these sets.
 """
@@ -11,10 +11,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-import data
+import first_stage
 import jinja2
 import numpy as np
-from build import PACKAGE, RECIPES
+import validate
+from build import PACKAGE, PLANS
 
 import keras_cabsa as cabsa
 from keras_cabsa.datasets.marks import rows_of
@@ -35,7 +36,7 @@ def by_language(model: Any) -> dict[str, dict[str, float]]:
     scores = {}
     for part in (HERE / "languages.txt").read_text("utf-8").split("\n## ")[1:]:
         language, *lines = filter(None, part.splitlines())
-        rows = rows_of(dict(map(data.marked, lines)))
+        rows = rows_of(dict(map(first_stage.marked, lines)))
         found = dict(zip(rows.sentences, model.analyze(rows.sentences), strict=True))
         answers = zip(rows, model.classify(rows), strict=True)
         scores[language] = {
@@ -53,7 +54,7 @@ def by_language(model: Any) -> dict[str, dict[str, float]]:
     return scores
 
 
-def score(model: Any) -> dict[str, Any]:
+def score(model: Any, is_multilingual: bool) -> dict[str, Any]:
     load = cabsa.datasets.load_split
     scores: dict[str, Any] = {"unseen": scores_on(model, load("dmaste", "unseen-test"))}
     for name in ("restaurant14", "laptop14"):
@@ -62,18 +63,22 @@ def score(model: Any) -> dict[str, Any]:
         is_polar = np.array([row.label != "neutral" for row in rows])
         shares = {"accuracy": right.mean(), "without_neutral": right[is_polar].mean()}
         scores[name] = {key: round(float(x), 4) for key, x in shares.items()}
-    return scores | {"languages": by_language(model)}
+    groups = validate.analyzed(model, "validation") | validate.analyzed(model, "test")
+    if not is_multilingual:
+        groups = validate.english_only(groups)
+    scores["sources"] = {name: validate.scores_of(x) for name, x in groups.items()}
+    return scores | ({"languages": by_language(model)} if is_multilingual else {})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=RECIPES)
+    parser.add_argument("name", choices=PLANS)
     parser.add_argument("--out", type=Path, default=PACKAGE, help="the presets' folder")
     parser.add_argument("--card-only", action="store_true")
     arguments = parser.parse_args()
     folder = arguments.out / arguments.name
     if not arguments.card_only:
-        scores = score(cabsa.models.load(folder))
+        scores = score(cabsa.models.load(folder), PLANS[arguments.name].is_multilingual)
         (folder / "scores.json").write_text(json.dumps(scores, indent=1) + "\n", "utf-8")
     cards = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE / "cards"), keep_trailing_newline=True
@@ -82,7 +87,7 @@ def main() -> None:
     card = cards.get_template(f"{arguments.name}.md").render(
         json.loads((folder / "scores.json").read_bytes()),
         name=arguments.name,
-        recipe=RECIPES[arguments.name],
+        plan=PLANS[arguments.name],
     )
     (folder / "README.md").write_text(card, "utf-8")
 

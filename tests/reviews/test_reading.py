@@ -1,0 +1,184 @@
+"""Files as survey tools, app stores and review sites export them."""
+
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_cabsa.datasets import DataError
+from keras_cabsa.reviews.reading.review_table import read_reviews
+from tests.reviews.stand_ins import Finder, summarize
+
+GOOD = [
+    "The tour guide was great and very friendly.",
+    "We loved the view from the top deck.",
+    "Booking was easy and the staff were helpful.",
+    "Lovely picnic, and a perfect day out.",
+]
+BAD = [
+    "The boat was dirty and the crew were rude.",
+    "We waited two hours, which was awful.",
+    "Terrible seats, and no shade anywhere.",
+    "The worst trip that we have ever paid for.",
+]
+TEXTS = [*GOOD, *BAD]
+DAYS = [f"2025-03-{day}" for day in range(13, 21)]
+STARS = [5, 4, 5, 5, 1, 2, 2, 1]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(columns, header=True, **options):
+        pd.DataFrame(columns).to_csv(tmp_path / "a.csv", index=False, header=header)
+        return read_reviews(tmp_path / "a.csv", **options)
+
+    return run
+
+
+def days_of(reviews):
+    return reviews.table.date.dt.strftime("%Y-%m-%d").tolist()
+
+
+@pytest.mark.parametrize("header", ["Vélemény", "Q7", "What would you tell a friend?"])
+def test_the_text_is_found_by_its_cells_under_any_header(read, header):
+    others = {
+        "review_id": range(8),
+        "text": [""] * 8,
+        "who": [f"Guest Number {x}" for x in "ABCDEFGH"],
+        "answer": [f"Dear guest {x}, thank you for sailing with us." for x in range(8)],
+    }
+    with pytest.warns(UserWarning, match="'answer' did not look like reviews"):
+        assert read(others | {header: TEXTS}).choices["texts"] == [header]
+
+
+def test_a_file_without_a_header_loses_no_row(read):
+    reviews = read({"a": DAYS, "b": STARS, "c": TEXTS}, header=False)
+    assert [[*x.values()] for x in reviews.table.texts] == [[x] for x in TEXTS]
+    assert (days_of(reviews), reviews.table.rating.tolist()) == (DAYS, STARS)
+
+
+def test_a_survey_tools_extra_headers_are_questions_and_not_reviews(read):
+    reviews = read(
+        {
+            "RecordedDate": ["Recorded Date", '{"ImportId":"recordedDate"}', *DAYS],
+            "Q1": ["How was it?", '{"ImportId":"QID1"}', *STARS],
+            "Q2": ["What should we change?", '{"ImportId":"QID2_TEXT"}', *TEXTS],
+        }
+    )
+    assert days_of(reviews) == DAYS
+    assert reviews.answers[0] == [("Q2", TEXTS[0], "What should we change?")]
+
+
+def test_each_text_of_a_review_reaches_the_model_with_its_question():
+    model = Finder()
+    table = {
+        "Pros": ["The bed was good.", "n/a"],
+        "Cons": ["No Negative", "The tap was bad."],
+    }
+    summary = summarize(table, model=model)
+    assert (model.read, model.questions) == (
+        ["The bed was good.", "The tap was bad."],
+        ["Pros", "Cons"],
+    )
+    assert summary.findings[["row", "column"]].to_numpy().tolist() == [
+        [0, "Pros"],
+        [1, "Cons"],
+    ]
+
+
+def test_a_json_row_without_text_is_an_empty_review(tmp_path):
+    rows = [{"stars": 5}, {"stars": 1, "body": BAD[0]}, {"stars": 2, "body": "Nothing"}]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    counts = read_reviews(tmp_path / "a.json").counts
+    assert [counts[x] for x in ("reviews", "empty", "non_answer")] == [3, 1, 1]
+
+
+def test_the_date_is_the_reviews_own(read):
+    other = [f"2025-09-{day}" for day in range(13, 21)]
+    born = [f"19{70 + at}-01-13" for at in range(8)]
+    reviews = read({"Reply date": other, "dob": born, "when": DAYS, "text": TEXTS})
+    assert days_of(reviews) == DAYS
+
+
+def test_a_stray_1970_is_set_aside_and_counted(read):
+    reviews = read({"date": ["1970-01-01", *DAYS[1:]], "text": TEXTS})
+    assert (days_of(reviews)[1:], reviews.counts["stray_date"]) == (DAYS[1:], 1)
+    assert pd.isna(reviews.table.date[0])
+
+
+def test_relative_dates_need_the_day_of_the_export(read):
+    table = {"date": [f"{at + 2} weeks ago" for at in range(8)], "text": TEXTS}
+    with pytest.warns(UserWarning, match="--today"):
+        assert read(table).table.date.isna().all()
+    assert days_of(read(table, today="2025-03-15"))[:2] == ["2025-03-01", "2025-02-22"]
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.0", "{}/5", "{} stars", "{},0 von 5 Sternen"])
+def test_ratings_in_their_usual_spellings(read, form):
+    reviews = read({"text": TEXTS, "rating": [*map(form.format, STARS)]})
+    assert reviews.table.rating.tolist() == STARS
+
+
+def test_a_scale_on_which_one_is_best_is_turned(read):
+    texts = [f"{text} It was trip {at}." for at, text in enumerate(TEXTS * 5)]
+    reviews = read({"text": texts, "answer code": [6 - x for x in STARS] * 5})
+    assert reviews.choices["rating_scale"] == {"worst": 5, "best": 1}
+    assert reviews.table.rating.tolist() == STARS * 5
+    told = read({"text": TEXTS, "score": STARS}, best_rating=1)
+    assert told.table.rating.tolist() == [6 - x for x in STARS]
+
+
+def test_a_repeat_counts_once_and_a_stock_phrase_each_time(read):
+    texts = [BAD[0], "Great app", f" {BAD[0].replace(' ', '  ')} ", "great app", GOOD[0]]
+    reviews = read({"text": texts, "date": DAYS[:5]})
+    assert (reviews.table.row.tolist(), reviews.counts["duplicate"]) == ([0, 1, 3, 4], 1)
+
+
+def test_garbled_text_is_mended(read):
+    text = "The café didn’t open on time."
+    garbled = text.encode().decode("cp1252")
+    assert read({"text": [garbled, *TEXTS]}).table.texts[0] == {"text": text}
+
+
+def test_since_and_until_hold_their_own_days(read):
+    reviews = read({"text": TEXTS, "date": DAYS}, since=DAYS[2], until=DAYS[4])
+    assert (days_of(reviews), reviews.counts["outside_the_dates"]) == (DAYS[2:5], 5)
+    with pytest.raises(DataError, match="need dates"):
+        read({"text": TEXTS}, since="2025")
+
+
+def test_personal_data_reaches_no_output_unless_it_is_kept(tmp_path):
+    table = {
+        "name": ["Zelda Quux", "Yorick Plugh"],
+        "id": ["ticket-77", "ticket-78"],
+        "review": [
+            "The bed was bad, so ring +44 7700 900123.",
+            "The bed was bad, write to yorick@example.com.",
+        ],
+    }
+    summary = summarize(table, keep=["id"])
+    summary.save(tmp_path / "a.json")
+    written = (tmp_path / "a.json").read_text() + summary.to_html()
+    assert not [x for x in ("Quux", "900123", "example.com") if x in written]
+    assert summary.reviews.id.tolist() == table["id"]
+
+
+def test_a_file_without_reviews_is_refused_before_any_model_loads():
+    with pytest.raises(DataError, match=r"no column holds reviews.*--text-column"):
+        summarize({"company": ["a", "b"], "count": ["1.4k", "87"]}, model="no-such-model")
+
+
+@given(
+    st.permutations(range(4)),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8-sig", "utf-16"]),
+)
+def test_the_way_that_a_table_is_saved_changes_nothing(
+    tmp_path_factory, order, sep, encoding
+):
+    table = pd.DataFrame({"n": range(8), "day": DAYS, "stars": STARS, "said": TEXTS})
+    path = tmp_path_factory.mktemp("saved") / "a.csv"
+    table.iloc[:, order].to_csv(path, index=False, sep=sep, encoding=encoding)
+    pd.testing.assert_frame_equal(read_reviews(path).table, read_reviews(table).table)
