@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import keras_cabsa
-from keras_cabsa.cli import framework
+from keras_cabsa._core import framework
 
 if TYPE_CHECKING:
     from keras_cabsa.datasets import AspectDataset

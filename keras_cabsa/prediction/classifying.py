@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import keras
-
 from keras_cabsa.datasets.dataset import AspectDataset, Example
 from keras_cabsa.files.errors import shorten
 from keras_cabsa.findings.fields import Answer, record
@@ -28,7 +26,7 @@ def as_table(rows: Any, aspects: Any) -> Any:
 
 
 def classified(
-    model: keras.Model,
+    model: Any,
     rows: Sequence[Example],
     batch_size: int | None = None,
     verbose: Any = 0,

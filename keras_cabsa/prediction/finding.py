@@ -3,7 +3,7 @@
 `find_spans` and `label_spans` are tensor functions that an export runs too.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import keras
@@ -12,8 +12,9 @@ from keras import ops
 
 from keras_cabsa._core import backends
 from keras_cabsa._core.backends import Tensor
-from keras_cabsa.findings.fields import Finding, record
+from keras_cabsa.findings.fields import Finding
 from keras_cabsa.layers.functions import steps_like
+from keras_cabsa.prediction.assembling import findings_from, leading_spans
 from keras_cabsa.prediction.network import Features
 from keras_cabsa.preprocessing import Preprocessor
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
@@ -130,26 +131,16 @@ def findings_in(
 ) -> list[list[Finding]]:
     """Runs the heads alone, so that encoded batches can serve more than once."""
     find = model.predictor.compile_once("find", model.span_finder.find)
-    by_passage: dict[int, list[Finding]] = {}
-    for rows, features, tokens in batches:
-        found, width = find(tokens, features["word_ids"]), tokens.shape[1]
-        found = {name: ops.convert_to_numpy(x)[: len(rows)] for name, x in found.items()}
-        leads = (found["length"] > 0) & (found["owner"] == np.arange(width))
-        spans = np.c_[np.argwhere(leads), found["length"][leads]].astype("int32")
-        for (at, first, _), numbers in zip(
-            spans, _labels(model, features, tokens, spans), strict=True
-        ):
-            row, text = rows[at], texts[passages.texts[rows[at]]]
-            own = {name: x[at] for name, x in found.items()}
-            values = _spans(passages, row, text, own, first) | model.fields.decoded(
-                numbers
-            )
-            finding = record(model.fields.finding, values)
-            by_passage.setdefault(row, []).append(finding)
-    results: list[list[Finding]] = [[] for _ in texts]
-    for row in sorted(by_passage):
-        results[passages.texts[row]] += by_passage[row]
-    return results
+
+    def results() -> Iterator[Any]:
+        for rows, features, tokens in batches:
+            found = find(tokens, features["word_ids"])
+            found = {
+                name: ops.convert_to_numpy(x)[: len(rows)] for name, x in found.items()
+            }
+            yield rows, found, _labels(model, features, tokens, leading_spans(found))
+
+    return findings_from(model.fields, texts, passages, results())
 
 
 def _labels(
@@ -171,30 +162,3 @@ def _labels(
         outputs = ops.convert_to_numpy(label(features, tokens, filled, slots))
         answers += outputs[: len(part)].tolist()
     return answers
-
-
-def _spans(
-    passages: Passages,
-    row: int,
-    text: str,
-    found: Mapping[str, np.ndarray],
-    first: int,
-) -> dict[str, Any]:
-    """Returns the fields of the finding that begins at the token `first`."""
-    begin = passages.encoded.starts[row]
-    words = passages.spans[begin : begin + passages.encoded.lengths[row]]
-
-    def span(at: Any) -> tuple[int, int]:
-        return int(words[at, 0]), int(words[at + found["length"][at] - 1, 1])
-
-    opinions = map(span, np.flatnonzero(found["is_opinion"] & (found["owner"] == first)))
-    aspect = None if found["is_opinion"][first] else span(first)
-    real = words[words[:, 0] >= 0]
-    return {
-        "aspect": aspect and text[aspect[0] : aspect[1]],
-        "start": aspect and aspect[0],
-        "end": aspect and aspect[1],
-        "truncated": bool(passages.encoded.truncated[row]),
-        "opinions": [{"text": text[a:b], "start": a, "end": b} for a, b in opinions],
-        "sentence": text[real[0, 0] : real[-1, 1]],
-    }

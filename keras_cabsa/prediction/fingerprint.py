@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from pathlib import Path
 
 import keras
 import numpy as np
+
+from keras_cabsa._core.folders import source_hash
 
 
 def fingerprint(model: keras.Model) -> bytes:
@@ -13,8 +14,7 @@ def fingerprint(model: keras.Model) -> bytes:
     config = keras.saving.serialize_keras_object(model)["config"]
     runtime = keras.version(), keras.backend.backend(), model.predictor.precision()
     digest = hashlib.sha256(json.dumps([config, runtime], default=repr).encode())
-    for path in sorted(Path(__file__).parents[1].glob("*/*.py")):
-        digest.update(path.read_bytes())
+    digest.update(source_hash())
     for weight in model.weights:
         digest.update(np.ascontiguousarray(keras.ops.convert_to_numpy(weight), "f").data)
     return digest.digest()

@@ -1,14 +1,11 @@
 """Reads a text as the answer to a question: "the hours" under "Cons" is a complaint."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
-import keras
-
 from keras_cabsa.findings import Finding
-from keras_cabsa.prediction import finding
 from keras_cabsa.text.sentences import sentence_edges
 
 MAX_QUESTION_LENGTH = 80
@@ -22,7 +19,9 @@ def prefix_of(question: str | None) -> str:
 
 
 def analyze_answers(
-    model: keras.Model, texts: Sequence[str], questions: Sequence[str | None]
+    analyze: Callable[[list[str]], Any],
+    texts: Sequence[str],
+    questions: Sequence[str | None],
 ) -> list[list[Finding]]:
     if len(questions) != len(texts):
         raise ValueError(
@@ -36,9 +35,7 @@ def analyze_answers(
         for start, end in pairwise(sentence_edges(text) if prefix else (0, len(text)))
         if text[start:end].strip()
     ]
-    found = finding.analyze(
-        model, [prefix + sentence for _, prefix, _, sentence in parts]
-    )
+    found = analyze([prefix + sentence for _, prefix, _, sentence in parts])
     results: list[list[Finding]] = [[] for _ in texts]
     for (at, prefix, start, _), findings in zip(parts, found, strict=True):
         moved = (_in_own_text(each, prefix, start) for each in findings)

@@ -22,11 +22,12 @@ from keras_cabsa.findings.cache import FindingCache
 from keras_cabsa.findings.fields import kind_of
 from keras_cabsa.reviews.reading.review_table import Reviews
 from keras_cabsa.reviews.reading.source import Answer
+from keras_cabsa.runtime.choosing import open_model
 from keras_cabsa.text.language import is_foreign, languages_of
 from keras_cabsa.text.sentences import sentence_around
 from keras_cabsa.text.spans import MAX_TEXT_LENGTH
 
-CHARACTERS_AT_ONCE = 50_000
+CHARACTERS_AT_ONCE = 200_000
 _LONGEST_QUOTE_MARGIN = 200
 
 
@@ -40,11 +41,18 @@ class Analysis(NamedTuple):
 
 
 def analyze(
-    reviews: Reviews, model: Any, *, backbone: Any, cache: bool, progress: bool | None
+    reviews: Reviews,
+    model: Any,
+    *,
+    backbone: Any,
+    exact: bool,
+    cache: bool,
+    progress: bool | None,
 ) -> Analysis:
-    """With no `model`, each review goes to the ready model for its language."""
+    """With no `model`, or findings in the file, each language gets its ready model."""
     rows = [row for row, answers in reviews.answers.items() if answers]
     foreign = [row for row in rows if is_foreign(reviews.table.language[row])]
+    model = reviews.stored if model is None else model
     if model is None:
         # Emoji alone are in no language, and need no second model.
         has_english = reviews.table.language.eq("en").any() or not foreign
@@ -57,7 +65,7 @@ def analyze(
         work = [(model, rows)]
     tables, described, unread = [], [], []
     for name, own in (pair for pair in work if pair[1]):
-        network = _loaded(name, backbone)
+        network = _loaded(name, backbone, exact)
         if foreign and model is not None and network.reads_english_only:
             unread, own = foreign, sorted({*own} - {*foreign})
             _warn_of_unread(network, len(foreign))
@@ -109,11 +117,9 @@ def _analyzed(model: Any, keys: Sequence[tuple[str, str | None]]) -> list[list[A
         return model.analyze([text for text, _ in keys], questions=[x for _, x in keys])
 
 
-def _loaded(model: Any, backbone: Any) -> Any:
+def _loaded(model: Any, backbone: Any, exact: bool) -> Any:
     if isinstance(model, str | os.PathLike):
-        from keras_cabsa import models  # A file that is refused need not wait for Keras.
-
-        model = models.load(model, compile=False, backbone=backbone)
+        model = open_model(model, backbone, exact=exact)
     if not model.finds_aspects:
         raise ValueError(
             f"{model.name} classifies the aspects that you name, and a report needs a "
@@ -129,6 +135,7 @@ def _loaded(model: Any, backbone: Any) -> Any:
 
 def _described(model: Any) -> dict[str, Any]:
     description = {"name": model.name, "training_data": list(model.training_data)}
+    description["precision"] = model.predictor.precision()
     # A ready model that was trained further keeps its name, and not its scores.
     if model.name in ready_names() and len(model.training_data) == 1:
         description["scores"] = json.loads(

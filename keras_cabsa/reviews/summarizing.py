@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from keras_cabsa._core.folders import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from keras_cabsa.reviews import analysis
 from keras_cabsa.reviews.reading.review_table import Reviews, read_reviews
 from keras_cabsa.reviews.summary import Summary
@@ -11,6 +12,7 @@ from keras_cabsa.reviews.themes import corrections, overall
 from keras_cabsa.reviews.themes.organizing import organize
 from keras_cabsa.reviews.themes.phrases import Phrases
 from keras_cabsa.reviews.themes.topics import read_topics, with_glossary
+from keras_cabsa.runtime.choosing import open_encoder
 from keras_cabsa.text.language import is_foreign
 
 # With more findings in other languages than this, topics need the multilingual encoder.
@@ -34,6 +36,7 @@ def summarize(
     model: Any = None,
     encoder: Any = None,
     backbone: Any = None,
+    full_precision: bool = False,
     cache: bool = True,
     progress: bool | None = None,
     **reading: Any,
@@ -57,6 +60,8 @@ def summarize(
         encoder: The sentence encoder that compares findings: `hf://owner/name`, a folder,
             or a function from phrases to unit vectors. By default, a MiniLM.
         backbone: Where the model's base is, if not under its stored name.
+        full_precision: Whether to compute in float32. By default, a CPU runs the ready
+            models and the usual encoders in int8, which is faster.
         cache: Whether to keep findings in the user's cache, so that a later or a killed
             run does not repeat them.
         progress: Whether to show a bar. By default, only on a terminal.
@@ -81,8 +86,18 @@ def summarize(
     if progress:
         print(read.described(), file=sys.stderr)
     analyzed = analysis.analyze(
-        read, model, backbone=backbone, cache=cache, progress=progress
+        read,
+        model,
+        backbone=backbone,
+        exact=full_precision,
+        cache=cache,
+        progress=progress,
     )
+    if not callable(encoder):
+        foreign = read.table.language[analyzed.findings.row].map(is_foreign)
+        is_english = foreign.sum() <= _FOREIGN_SHARE * len(foreign)
+        usual = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
+        encoder = open_encoder(encoder or usual, exact=full_precision)
     return sum_up(read, analyzed, named, steps, encoder)
 
 
@@ -90,12 +105,6 @@ def sum_up(
     read: Reviews, analyzed: analysis.Analysis, named: Any, steps: list[Any], encoder: Any
 ) -> Summary:
     found = analyzed.findings
-    if not callable(encoder):
-        from keras_cabsa.reviews.themes import embedding
-
-        foreign = read.table.language[found.row].map(is_foreign).astype(float).mean()
-        usual = embedding.MULTILINGUAL if foreign > _FOREIGN_SHARE else embedding.ENGLISH
-        encoder = embedding.PhraseEncoder(encoder or usual)
     phrases = Phrases(found, encoder)
     groups = [] if read.groups is None else read.groups.dropna().unique().tolist()
     own = {

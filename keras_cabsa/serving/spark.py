@@ -69,6 +69,8 @@ def analyze_spark(
 
     Each finding has the fields that the export gives, and its `opinions` are a list of
     `start` and `end`. An implicit aspect's span is -1. It runs as `classify_spark` does.
+    The struct also names the `column` and the `model`, so that `reviews.summarize` can
+    sum up the frame once it is written as Parquet.
 
     Args:
         frame, saved_model, text_column, output_column, batch_size: As in
@@ -78,18 +80,22 @@ def analyze_spark(
     if not (fields := details["fields"].get("analyze")):
         raise ValueError(f"{path} does not find aspects. Use `classify_spark`.")
 
+    name = details["model"]
+
     def convert(row: dict[str, Any]) -> dict[str, Any]:
         findings: list[dict[str, Any]] = [
-            {name: row[name][at] if name in row else [] for name in fields}
+            {key: row[key][at] if key in row else [] for key in fields}
             for at in range(row["count"])
         ]
         for at in range(row["opinion_count"]):
             span = {side: row[f"opinion_{side}"][at] for side in ("start", "end")}
             findings[row["opinion_finding"][at]]["opinions"].append(span)
-        return {"findings": findings, "capped": row["capped"], "usable": row["usable"]}
+        flags = {"capped": row["capped"], "usable": row["usable"]}
+        return {"findings": findings, "column": text_column, "model": name} | flags
 
     inputs = {"text": frame[text_column]}
     schema = f"findings array<{_struct(fields)}>, capped boolean, usable boolean"
+    schema += ", column string, model string"
     answer = _scored(path, details, "analyze", inputs, convert, batch_size, schema)
     return frame.withColumn(output_column, answer)
 

@@ -392,7 +392,9 @@ class AspectClassifier(keras.Model):
             each = (
                 [questions] * len(strings) if isinstance(questions, str) else [*questions]
             )
-            found = analyze_answers(self, strings, each)
+            found = analyze_answers(
+                functools.partial(finding.analyze, self), strings, each
+            )
         return frame(texts, strings, found, self.fields.finding) if as_frame else found
 
     def extraction_scores(self, rows: AspectDataset) -> dict[str, float]:

@@ -15,7 +15,7 @@ import safetensors.numpy
 import keras_cabsa as cabsa
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.backbones.sources import Source
-from keras_cabsa.reviews.themes.embedding import PhraseEncoder
+from keras_cabsa.prediction.embedding import PhraseEncoder
 from tests import tiny
 
 BASE = Path(__file__).parents[1] / "fixtures" / "format-2" / "base"

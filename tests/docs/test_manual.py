@@ -14,11 +14,11 @@ import pytest
 
 import keras_cabsa as cabsa
 from keras_cabsa import cli
-from keras_cabsa._core.folders import ready_names
+from keras_cabsa._core.folders import ENGLISH_ENCODER, ready_names
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.datasets import named
 from keras_cabsa.models import names
-from keras_cabsa.reviews.themes import embedding
+from keras_cabsa.runtime import choosing
 from keras_cabsa.tasks import backbone_architecture
 from keras_cabsa.tasks.backbone_architecture import BERT, ROBERTA
 from tests import tiny
@@ -75,6 +75,9 @@ def users_folder(tmp_path, monkeypatch):
         "opened",
         lambda name, *more: opened(base if name in (BERT, ROBERTA) else name, *more),
     )
+    # Each page would convert the models again. tests/runtime covers that.
+    monkeypatch.setattr(choosing, "ready_names", list)
+    monkeypatch.setattr(choosing, "TOPIC_ENCODERS", ())
     load = cabsa.models.load
     monkeypatch.setattr(
         cabsa.models,
@@ -83,7 +86,7 @@ def users_folder(tmp_path, monkeypatch):
             "reviews-small" if name in ready_names() else name, **more
         ),
     )
-    monkeypatch.setattr(backbone_architecture, "BERT", embedding.ENGLISH)  # For `adapt`.
+    monkeypatch.setattr(backbone_architecture, "BERT", ENGLISH_ENCODER)  # For `adapt`.
     monkeypatch.setattr(names, "load_vectors", lambda *_, **__: tiny.vectors())
     for module in (named, cabsa.datasets):
         monkeypatch.setattr(module, "load_split", lambda name, split: tiny.ROWS)

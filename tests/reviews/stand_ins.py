@@ -2,6 +2,7 @@
 
 import functools
 import re
+import types
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ class Finder:
     name, finds_aspects, training_data = "rules", True, ()
     labels = ("negative", "neutral", "positive")
     reads_english_only = False
+    predictor = types.SimpleNamespace(precision=lambda: "float32")
     fields = Fields(labels)
 
     def __init__(self, version=b"1"):

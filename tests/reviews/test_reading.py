@@ -182,3 +182,16 @@ def test_the_way_that_a_table_is_saved_changes_nothing(
     path = tmp_path_factory.mktemp("saved") / "a.csv"
     table.iloc[:, order].to_csv(path, index=False, sep=sep, encoding=encoding)
     pd.testing.assert_frame_equal(read_reviews(path).table, read_reviews(table).table)
+
+
+def test_stored_findings_follow_their_words_through_mending_and_masking(tmp_path):
+    text = "  Write to jo@example.com. The cafÃ© was bad."
+    opinion = {"start": text.index("bad"), "end": len(text) - 1}
+    finding = {"start": text.index("caf"), "end": text.index(" was"), "label": "negative"}
+    findings = [finding | {"confidence": 0.9, "opinions": [opinion]}]
+    analysis = {"findings": findings, "usable": True, "column": "said"}
+    table = pd.DataFrame({"title": [GOOD[0]], "said": [text], "analysis": [analysis]})
+    table.to_parquet(tmp_path / "a.parquet")
+    (found,) = summarize(tmp_path / "a.parquet", model=None).findings.to_dict("records")
+    assert (found["aspect"], found["opinions"][0]["text"]) == ("café", "bad")
+    assert (found["kind"], found["sentence"]) == ("complaint", "The café was bad.")

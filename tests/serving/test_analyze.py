@@ -16,6 +16,7 @@ from keras_cabsa.serving import graph_text
 from keras_cabsa.serving.graph_finding import MAX_FINDINGS
 from keras_cabsa.text.sentences import sentence_edges
 from tests import tiny
+from tests.reviews.stand_ins import embed
 from tests.serving.test_export import check_operations
 
 MARKS = [". ", "!", "?) ", "\n", "。", "Dr. ", "... ", "etc. ", "ok.The ", "3.5", " "]
@@ -123,7 +124,7 @@ def test_sentences_are_cut_alike(text):
 
 
 @pytest.mark.slow
-def test_spark_takes_bare_reviews(monkeypatch):
+def test_spark_takes_bare_reviews_and_a_report_sums_them_up(monkeypatch, tmp_path):
     sql = pytest.importorskip("pyspark.sql")
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
@@ -135,6 +136,7 @@ def test_spark_takes_bare_reviews(monkeypatch):
     with builder.getOrCreate() as spark:
         frame = spark.createDataFrame([(text,) for text in (*texts, None)], "text string")
         scored = cabsa.serving.analyze_spark(frame, folder, batch_size=4).collect()
+        cabsa.serving.analyze_spark(frame, folder).write.parquet(str(tmp_path / "found"))
         released = Path(__file__).parents[1] / "fixtures" / "format-4" / "saved-model"
         (first, *_) = cabsa.serving.analyze_spark(frame, released).collect()
         assert first.analysis.findings[0].label in model.labels
@@ -145,3 +147,10 @@ def test_spark_takes_bare_reviews(monkeypatch):
         ] == [
             (x["label"], x["kind"], [o["start"] for o in x["opinions"]]) for x in findings
         ]
+    stored = cabsa.reviews.summarize(tmp_path / "found", encoder=embed)
+    run = cabsa.reviews.summarize(texts, model=model, encoder=embed, cache=False)
+    columns = ["row", "aspect", "start", "kind", "opinions", "sentence"]
+    assert stored.findings[columns].to_dict("records") == run.findings[columns].to_dict(
+        "records"
+    )
+    assert (len(run.findings) > 0, stored.model["name"]) == (True, model.name)

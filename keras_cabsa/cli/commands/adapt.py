@@ -7,7 +7,8 @@ import typer
 from typer import Option
 
 import keras_cabsa as cabsa
-from keras_cabsa.cli import framework, options
+from keras_cabsa._core import framework
+from keras_cabsa.cli import options
 from keras_cabsa.files.outputs import check_apart
 
 

@@ -8,8 +8,9 @@ from typing import Annotated
 from typer import Option
 
 import keras_cabsa as cabsa
+from keras_cabsa._core import framework
 from keras_cabsa._core.atomic import replacing
-from keras_cabsa.cli import framework, options, settings
+from keras_cabsa.cli import options, settings
 from keras_cabsa.files.outputs import check_apart, check_output
 
 

@@ -14,6 +14,7 @@ from keras_cabsa.files.outputs import check_apart, check_output
 from keras_cabsa.files.sheets import check_cell
 from keras_cabsa.files.writers import Format, one_cell, write_rows
 from keras_cabsa.findings.fields import as_cells
+from keras_cabsa.runtime.choosing import open_model
 
 ROWS_AT_ONCE, FEW_ROWS = 2048, 100
 
@@ -39,7 +40,8 @@ def predict(
         bool | None,
         Option(
             "--mixed-precision/--full-precision",
-            help="Use bfloat16 where it is faster. Default: on a GPU only.",
+            help="Use bfloat16 where it is faster, or float32. By default, a GPU uses "
+            "bfloat16, and a CPU runs the ready models in int8.",
         ),
     ] = None,
 ) -> None:
@@ -63,7 +65,7 @@ def predict(
     # Read ahead, so that a wrong file is refused before the model has to load.
     rows = source.rows()
     rows = chain(ahead := list(islice(rows, ROWS_AT_ONCE)), rows)
-    network = options.load_model(model, backbone)
+    network = open_model(model, backbone, exact=mixed_precision is not None)
     if finds and not network.finds_aspects:
         raise ValueError(
             f"{file}: there is no aspect to classify, and {network.name} does not find "

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import keras_cabsa as cabsa
-from keras_cabsa.cli import framework, options
+from keras_cabsa.cli import options
 from keras_cabsa.files.outputs import check_output
 
 SAMPLE = Path(cabsa.__file__).with_name("reviews") / "sample.csv"
@@ -48,6 +48,9 @@ def report(
         str | None, Option(help="A sentence encoder: hf://owner/name or a folder.")
     ] = None,
     backbone: options.Base = None,
+    full_precision: Annotated[
+        bool, Option("--full-precision", help="Compute in float32, and not in int8.")
+    ] = False,
 ) -> None:
     """Sum up reviews: what to fix first, what is asked for and praised, what changed.
 
@@ -57,7 +60,6 @@ def report(
         file = SAMPLE
     topics_file = topics if topics and os.path.isfile(topics) else None  # noqa: PTH113
     check_output(out, file, model, topics_file, backbone, encoder)
-    framework.start()
     from keras_cabsa.reviews.table_files import writer_for
 
     writer_for(out)
@@ -71,6 +73,7 @@ def report(
         model=model,
         encoder=encoder,
         backbone=backbone,
+        full_precision=full_precision,
         cache=cache,
         progress=True,
         **reading.of_reviews(),

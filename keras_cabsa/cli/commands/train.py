@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from typer import Option
 
 import keras_cabsa as cabsa
-from keras_cabsa.cli import framework, options, settings
+from keras_cabsa._core import framework
+from keras_cabsa.cli import options, settings
 from keras_cabsa.files.outputs import check_output
 
 

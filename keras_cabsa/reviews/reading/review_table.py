@@ -17,6 +17,7 @@ from keras_cabsa.files.prose import header_words
 from keras_cabsa.reviews.reading import dates, ratings
 from keras_cabsa.reviews.reading.date_columns import date_columns
 from keras_cabsa.reviews.reading.source import Answer, ReviewSource
+from keras_cabsa.reviews.reading.stored_findings import StoredFindings
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.cleaning import masked
 from keras_cabsa.text.language import languages_of
@@ -43,6 +44,7 @@ class Reviews:
         counts: How many rows there are of each kind, such as "empty".
         names: Short values that many rows share, such as the company's name.
         headers: The words of each of the source's headers.
+        stored: The source's own findings, if Spark wrote it.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Reviews:
     group_column: str | None
     names: list[str]
     headers: list[str]
+    stored: StoredFindings | None
 
     @property
     def groups(self) -> pd.Series | None:
@@ -96,9 +99,16 @@ def read_reviews(
     read.reader.check_size()
     group = read.column(by) if by else None
     kept = [*map(read.column, [keep] if isinstance(keep, str) else keep)]
-    rows, counts = [row.values for row in read.rows()], Counter[str]()
-    texts = [{name: _text(row.get(name), counts) for name in read.texts} for row in rows]
+    rows, texts, counts = [], [], Counter[str]()
+    stored = StoredFindings(read.analysis) if read.analysis else None
+    for cells in read.rows():
+        rows.append(cells.values)
+        texts.append({name: _text(cells.values.get(name), counts) for name in read.texts})
+        if stored:
+            stored.take(cells, texts[-1][read.texts[0]] or "")
     table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
+    if stored:
+        read.choices.made["findings"] = stored.column
     table["date"] = pd.to_datetime(
         _dates(read, rows, date_column, date_order, today, counts)
     )
@@ -111,8 +121,8 @@ def read_reviews(
     counts["outside_the_dates"] = int((~is_within).sum())
     own = names_beside(dict.fromkeys(filter(None, [group, *kept])), OWN_COLUMNS)
     for name, renamed in own.items():
-        cells = pd.Series([row.get(name) for row in rows], dtype=object)
-        table[renamed] = _groups(cells) if name == group else cells
+        column = pd.Series([row.get(name) for row in rows], dtype=object)
+        table[renamed] = _groups(column) if name == group else column
     if group and (count := table[own[group]].nunique()) > MAX_GROUPS:
         raise DataError(
             f"{read.name}: {group!r} has {count:,} values, and a report compares at most "
@@ -144,6 +154,7 @@ def read_reviews(
         own.get(group),
         _shared_names(read),
         [*map(header_words, read.sample)],
+        stored,
     )
 
 
@@ -200,7 +211,7 @@ def _dates(
     today: Any,
     counts: Counter[str],
 ) -> list[Any]:
-    others = {name: x for name, x in read.sample.items() if name not in read.texts}
+    others = read.other_columns()
     names, relative = ([read.column(named)], []) if named else date_columns(others)
     names, doubts = names or (relative if today else []), read.choices.doubts
     advice = "say when the file was made with `today` (--today 2025-01-31)"
@@ -243,8 +254,7 @@ def _ratings(
 ) -> list[Any]:
     by_row = zip(*(read.sample[name] for name in read.texts), strict=True)
     moods = ratings.moods_of([" ".join(map(cell_text, cells)) for cells in by_row])
-    others = {name: x for name, x in read.sample.items() if name not in read.texts}
-    scales = [] if named else ratings.rating_columns(others, moods)
+    scales = [] if named else ratings.rating_columns(read.other_columns(), moods)
     if named or (scales and best is not None):
         name = read.column(named) if named else scales[0].column
         if not (found := ratings.scale_of(name, read.sample[name], moods, best)):

@@ -25,11 +25,15 @@ _PLAIN = re.compile(r"((reviews?|text|body|content|comments?|title|feedback|\d+)
 
 
 class Cells(NamedTuple):
-    """One row by column. `voids` say why a column's cell holds no value."""
+    """One row by column. `voids` say why a column's cell holds no value.
+
+    `unmended` is its first text as it was written.
+    """
 
     place: str
     values: dict[str, Any]
     voids: Mapping[str, str] = {}
+    unmended: str = ""
 
 
 class Answer(NamedTuple):
@@ -46,6 +50,7 @@ class ReviewSource:
     Attributes:
         sample: Some rows from all over the table, by column.
         texts: The columns that hold the reviews.
+        analysis: The struct column that `serving.analyze_spark` added, if any.
     """
 
     def __init__(self, source: Any, text_column: Any = None, **options: Any) -> None:
@@ -66,6 +71,9 @@ class ReviewSource:
         self.sample = by_column(rows[self._skipped :])
         if not self.sample:
             raise DataError(f"{self.name}: there is no review with any text.")
+        self.analysis = next((x for x in map(self._analysis_in, self.sample) if x), None)
+        if self.analysis and not named:
+            named = self.sample.get(f"{self.analysis}.column", [])[:1]
         self.texts = [*dict.fromkeys(map(self.column, named))] or self._chosen_texts()
         self._question_column = self._find_question_column()
         self.choices.made.pop("columns", None)
@@ -82,6 +90,13 @@ class ReviewSource:
                 return header
         found = ", ".join(self.sample)[:200]
         raise DataError(f"{self.name}: there is no {name!r} column (found: {found}).")
+
+    def other_columns(self) -> dict[str, Any]:
+        return {name: x for name, x in self.sample.items() if name not in self.texts}
+
+    def _analysis_in(self, header: str) -> str | None:
+        name, _, last = header.rpartition(".")
+        return name if last == "findings" and f"{name}.usable" in self.sample else None
 
     def _chosen_texts(self) -> list[str]:
         texts, passed = prose.text_columns(self.sample)
@@ -116,6 +131,7 @@ class ReviewSource:
         """Yields the rows with their texts mended, or stops at a bad one."""
         reader = dataclasses.replace(self.reader)
         for row in islice(self._cells(reader), self._skipped, None):
+            row = row._replace(unmended=_as_text(row.values.get(self.texts[0])))
             try:
                 for name in self.texts:
                     if name in row.voids:
@@ -168,7 +184,7 @@ class ReviewSource:
                     for at, why in row.voids.items()
                     if at < len(values)
                 }
-                yield Cells(row.place, _flat(values) if row.is_object else values, voids)
+                yield Cells(row.place, _flat(values), voids)
 
 
 def _as_text(cell: Any) -> str:

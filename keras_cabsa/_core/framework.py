@@ -1,4 +1,4 @@
-"""Starts Keras for a command."""
+"""Starts Keras quietly, for a command or a report."""
 
 import os
 import sys

@@ -1,0 +1,55 @@
+"""Opens a model or a topic encoder for `report` and `predict`, in the faster runtime."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from keras_cabsa._core import framework
+from keras_cabsa._core.folders import TOPIC_ENCODERS, ready_names
+
+
+def _may_have_gpu() -> bool:
+    """Asks the driver, since asking a framework would mean importing it."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if is_hidden or not (program := shutil.which("nvidia-smi")):
+        return False
+    return "GPU" in subprocess.run([program, "-L"], capture_output=True, text=True).stdout
+
+
+def _uses_gpu() -> bool:
+    if not _may_have_gpu():
+        return False
+    framework.start()
+    from keras_cabsa._core import backends
+
+    return backends.has_gpu()
+
+
+def open_model(name: Any, backbone: Any = None, *, exact: bool = False) -> Any:
+    """On a CPU, a ready model runs in int8 unless it has to be `exact`."""
+    is_ready = name in ready_names() and not Path(name).exists()
+    if is_ready and not exact and not _uses_gpu():
+        from keras_cabsa.runtime.int8 import Int8Model
+
+        return Int8Model(name, backbone)
+    framework.start()
+    from keras_cabsa import models
+
+    model = models.load(name, compile=False, backbone=backbone)
+    if exact:
+        model.mixed_precision = False
+    return model
+
+
+def open_encoder(name: Any, *, exact: bool = False) -> Any:
+    """Returns a function from phrases to unit vectors."""
+    if name in TOPIC_ENCODERS and not exact and not _uses_gpu():
+        from keras_cabsa.runtime.int8 import Int8Encoder
+
+        return Int8Encoder(name)
+    framework.start()
+    from keras_cabsa.prediction.embedding import PhraseEncoder
+
+    return PhraseEncoder(name)

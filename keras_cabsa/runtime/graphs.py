@@ -1,0 +1,136 @@
+"""Keeps converted graphs in the user's cache, and runs them.
+
+A folder of graphs is named by a hash of all that shapes them. It gets that name only when
+it is whole, and holds a checksum of each file, so two runs at once need no lock.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+import zlib
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from keras_cabsa._core.atomic import scratch_folder
+from keras_cabsa._core.folders import cache_folder, source_hash
+
+_LIBRARIES = (
+    "keras",
+    "keras-hub",
+    "tensorflow",
+    "tf2onnx",
+    "onnx",
+    "onnxruntime",
+    "tokenizers",
+    "sentencepiece",
+)
+_CHECKSUMS = "checksums.json"
+
+
+class Graphs:
+    """What `converting.py` makes of `arguments`. `files` are the model's own.
+
+    Attributes:
+        key: A hash of the model, this package's code and the libraries' versions.
+        description: What the conversion noted of the model.
+    """
+
+    def __init__(self, arguments: list[str], files: Iterable[Path] = ()) -> None:
+        # A base under another name has the same weights, so later arguments are no part.
+        versions = [*arguments[:2], *map(metadata.version, _LIBRARIES)]
+        digest = hashlib.sha256(source_hash() + json.dumps(versions).encode())
+        for path in files:
+            digest.update(path.read_bytes())
+        self.key, name = digest.digest(), Path(arguments[1]).name
+        folder = cache_folder() / "graphs" / name / self.key.hex()[:24]
+        contents = _read(folder) or _converted(arguments, folder)
+        self.description = json.loads(contents.pop("description.json"))
+        options = onnxruntime.SessionOptions()
+        # A batch a core is faster than all cores on each batch.
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.enable_mem_pattern = False
+        self._sessions = {
+            Path(name).stem: onnxruntime.InferenceSession(
+                contents.pop(name), options, ["CPUExecutionProvider"]
+            )
+            for name in [*contents]
+        }
+        for session in self._sessions.values():
+            session.disable_fallback()
+            session._model_bytes = (
+                None  # It would keep a copy of the file, for a fallback.
+            )
+
+    def run(self, name: str, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        session = self._sessions[name]
+        feed = {each.name: inputs[each.name] for each in session.get_inputs()}
+        names = [each.name for each in session.get_outputs()]
+        return dict(zip(names, session.run(names, feed), strict=True))
+
+
+def _read(folder: Path) -> dict[str, bytes] | None:
+    """Returns a folder's files, or None if any is missing or damaged."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        sums = json.loads((folder / _CHECKSUMS).read_bytes())
+        contents = {name: (folder / name).read_bytes() for name in sums}
+        if "description.json" in sums and sums == {
+            k: zlib.crc32(x) for k, x in contents.items()
+        }:
+            return contents
+    return None
+
+
+def _converted(arguments: list[str], folder: Path) -> dict[str, bytes]:
+    print(f"Preparing {folder.parent.name} for this machine, once.", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "keras_cabsa.runtime.converting",
+            scratch,
+            *arguments,
+        ]
+        settings = {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
+        settings["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        done = subprocess.run(command, env=os.environ | settings, capture_output=True)
+        contents = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+    if "error.txt" in contents:
+        raise ValueError(contents["error.txt"].decode())
+    if done.returncode:
+        raise RuntimeError(
+            f"Converting {arguments[1]} to int8 failed, so pass --full-precision. "
+            + done.stderr.decode(errors="replace")[-500:]
+        )
+    try:
+        _store(contents, folder)
+    except OSError as error:
+        if not _read(folder):  # Or else another run has just stored the same.
+            warnings.warn(f"Cannot use the cache {folder} ({error}).", stacklevel=2)
+    return contents
+
+
+def _store(contents: Mapping[str, bytes], folder: Path) -> None:
+    cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(folder.parent, ".converting-") as scratch:
+        (draft := scratch / folder.name).mkdir()
+        for name, content in contents.items():
+            (draft / name).write_bytes(content)
+        sums = {name: zlib.crc32(content) for name, content in contents.items()}
+        (draft / _CHECKSUMS).write_text(json.dumps(sums))
+        # Those of other versions go too, since each takes a hundred megabytes or more.
+        for earlier in folder.parent.glob("[0-9a-f]*"):
+            shutil.rmtree(earlier, ignore_errors=True)
+        draft.rename(folder)
