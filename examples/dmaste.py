@@ -1,24 +1,19 @@
-"""Trains a model that finds aspects and opinions in whole reviews, and publishes it.
+"""Trains a model that finds aspects and opinions in whole reviews, and publishes it."""
 
-Usage: python examples/dmaste.py [MODEL [BACKBONE]]
-"""
-
-import sys
-
-import keras
+from options import parse
 
 import keras_cabsa as cabsa
 
-name = sys.argv[1] if len(sys.argv) > 1 else "c-roberta"
-backbone = sys.argv[2] if len(sys.argv) > 2 else None
-
-keras.utils.set_random_seed(0)
+options = parse(__doc__)
 train, test = cabsa.datasets.load("dmaste")
 valid = cabsa.datasets.load_split("dmaste", "validation")
+train, valid, test = (rows[: options.rows] for rows in (train, valid, test))
 
-model = cabsa.models.create(name, train, finder=True, lora_rank=16, backbone=backbone)
+model = cabsa.models.create(
+    options.model, train, finder=True, lora_rank=16, backbone=options.backbone
+)
 best = cabsa.callbacks.KeepBest("val_triplet_f1")
-model.fit(train, validation_data=valid, epochs=3, callbacks=[best])
+model.fit(train, validation_data=valid, epochs=options.epochs or 3, callbacks=[best])
 model.calibrate(valid)
 
 model.save_to_preset("dmaste-preset")

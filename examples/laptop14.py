@@ -1,23 +1,16 @@
-"""Trains on SemEval-2014's laptop reviews, and publishes the model.
+"""Trains on SemEval-2014's laptop reviews, and publishes the model."""
 
-Usage: python examples/laptop14.py [MODEL [BACKBONE]]
-"""
-
-import sys
-
-import keras
+from options import parse
 
 import keras_cabsa as cabsa
 
-name = sys.argv[1] if len(sys.argv) > 1 else "c-roberta"
-backbone = sys.argv[2] if len(sys.argv) > 2 else None
-
-keras.utils.set_random_seed(0)
+options = parse(__doc__)
 train, test = cabsa.datasets.load("laptop14")
 train, valid = train.split(0.1, seed=0)
+train, valid, test = (rows[: options.rows] for rows in (train, valid, test))
 
-model = cabsa.models.create(name, train, posce=True, backbone=backbone)
-epochs = model.default_epochs
+model = cabsa.models.create(options.model, train, posce=True, backbone=options.backbone)
+epochs = options.epochs or model.default_epochs
 update = cabsa.callbacks.PosCE.default_epoch(epochs)
 callbacks = [
     cabsa.callbacks.PosCE(train, epochs=[update]),

@@ -40,3 +40,12 @@ def check_settings(owner: str, given: Iterable[str], known: Collection[str]) -> 
                 f"{owner} has no setting {name}.{hint} Its settings are: "
                 f"{', '.join(sorted(known))}."
             )
+
+
+def check_reads_text(model: Any, job: str) -> None:
+    if not hasattr(model, "predictor"):
+        raise TypeError(
+            f"`{job}` needs a model that reads raw text, got a {type(model).__name__}. "
+            "Wrap your graph: `models.AspectClassifier(model.input, model.output, "
+            "preprocessor=..., labels=...)`."
+        )

@@ -12,9 +12,8 @@ from keras_cabsa._core import backends
 from keras_cabsa._core.graphs import sublayers
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.layers import PosCEEmbedding
-from keras_cabsa.prediction.predictor import Predictor
-from keras_cabsa.preprocessing import Encoded, Preprocessor
-from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.preprocessing import Preprocessor
+from keras_cabsa.shapley.plain_models import PlainModel
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 from keras_cabsa.training import arguments
 
@@ -29,8 +28,9 @@ class PosCE(keras.callbacks.Callback):
     logs get `posce_seconds` and `posce_evaluations`.
 
     Args:
-        train: The training rows. Never pass validation or test rows. For a plain Keras
-            model, they may also be the `(x, y)` that `fit` gets.
+        train: The training rows. Never pass validation or test rows. They may also be a
+            `tf.data.Dataset` of texts, or the `(x, y)` that `fit` gets. Of several
+            outputs, the first counts.
         epochs: Update after these epochs, counting from 1: `[k]` or `k` for once,
             `range(1, k + 1)` for each epoch up to k.
         budget: The most coalitions that one update evaluates. By default 2.5 for
@@ -57,10 +57,8 @@ class PosCE(keras.callbacks.Callback):
         preprocessor: Preprocessor | None = None,
     ) -> None:
         super().__init__()
-        are_tensors = isinstance(train, tuple) and not arguments.is_raw(train[0])
-        self.train: Any = train if are_tensors else as_dataset(train, labelled=True)
+        self.train, count = _as_training_rows(train)
         self.preprocessor = preprocessor
-        count = len(train[1]) if are_tensors else len(self.train)
         self.epochs = sorted(set(epochs)) if isinstance(epochs, Iterable) else [epochs]
         if any(epoch < 1 or epoch % 1 for epoch in self.epochs):
             raise ValueError(f"`epochs` must be whole and count from 1, got {epochs!r}.")
@@ -78,7 +76,8 @@ class PosCE(keras.callbacks.Callback):
         return -(-epochs // 3)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._training_rows(encode=False)
+        if self._layers():
+            self._game(most=2)  # What would fail after an epoch fails now.
         for layer in self._layers():
             layer.is_attended = True
         last = self.params["epochs"]
@@ -116,9 +115,7 @@ class PosCE(keras.callbacks.Callback):
             epoch: The epoch that has just ended. It varies the seed, and is stored.
         """
         started, model = time.perf_counter(), self.model
-        encoded, label_ids = self._training_rows()
-        runner = model if isinstance(model, AspectClassifier) else Predictor(model)
-        game = shapley.WordGame(runner, encoded, max_tokens=self.max_tokens, rough=True)
+        game, label_ids = self._game()
         verbose = (
             (self.params or {}).get("verbose") if self.verbose is None else self.verbose
         )
@@ -127,7 +124,7 @@ class PosCE(keras.callbacks.Callback):
             game, budget=self.budget, seed=seed, verbose=bool(verbose)
         )
         layers = self._layers()
-        size = max([encoded.lengths.max(), *(layer.max_words for layer in layers)])
+        size = max([game.encoded.lengths.max(), *(layer.max_words for layer in layers)])
         totals = np.zeros((2, size, size), "float32")
         for row, result in results.items():
             cells = game.aspect_position(row), game.players(row)
@@ -146,28 +143,70 @@ class PosCE(keras.callbacks.Callback):
     def _layers(self) -> list[PosCEEmbedding]:
         return sublayers(self.model, PosCEEmbedding)
 
-    def _training_rows(self, *, encode: bool = True) -> tuple[Any, np.ndarray]:
-        """Returns the rows' features and label ids, or says why the model takes none."""
-        model = self.model
-        names = [tensor.name for tensor in getattr(model, "inputs", None) or ()]
-        if not isinstance(model, AspectClassifier) and not (
-            {"token_ids", "aspect_mask"} <= {*names} <= TOKEN_FEATURES.keys()
-        ):
-            raise TypeError(
-                "PosCE needs a functional model whose inputs are named `token_ids`, "
-                f"`aspect_mask` and any others of {[*TOKEN_FEATURES]}, got {names}."
-            )
-        if isinstance(self.train, tuple):
-            x, y = self.train[0], np.asarray(self.train[1])
-            named = x if isinstance(x, Mapping) else dict(zip(names, x, strict=True))
-            features = {k: np.asarray(named[k]) for k in named.keys() & TOKEN_FEATURES}
-            ids = y.argmax(axis=1) if y.size > len(y) else y.ravel().astype(int)
-            return Encoded.from_padded(features), ids
-        preprocessor = self.preprocessor or getattr(model, "preprocessor", None)
-        if preprocessor is None:
-            raise TypeError(
-                "A plain Keras model cannot read raw rows. Give PosCE the `preprocessor` "
-                "too, or the `(x, y)` that `fit` gets."
-            )
-        ids = self.train.label_ids(getattr(model, "labels", None))
-        return preprocessor.encode(self.train) if encode else None, ids
+    def _game(self, most: int | None = None) -> tuple[shapley.WordGame, np.ndarray]:
+        """Returns the game of the first `most` training rows, and their label ids."""
+        model, train = self.model, self.train
+        plain = None if isinstance(model, AspectClassifier) else PlainModel(model)
+        if isinstance(train, tuple):
+            x, y = keras.tree.map_structure(lambda each: each[:most], train)
+            y = np.asarray(_first_output(model, y))
+            ids = y.argmax(axis=1) if y.size > len(y) else y.ravel().round().astype(int)
+            encoded = (plain or PlainModel(model)).encoded(x)
+        else:
+            preprocessor = self.preprocessor or getattr(model, "preprocessor", None)
+            if preprocessor is None:
+                raise TypeError(
+                    "A plain Keras model cannot read raw rows. Give PosCE the "
+                    "`preprocessor` too, or the `(x, y)` that `fit` gets."
+                )
+            if isinstance(train, _Columns):
+                labels = getattr(model, "labels", None) or sorted({*map(str, train.y)})
+                train = arguments.labelled_rows(train.x, train.y, labels)
+            ids = train.label_ids(getattr(model, "labels", None))
+            encoded = preprocessor.encode(train[:most])
+        return shapley.WordGame(
+            plain.predictor() if plain else model,
+            encoded,
+            max_tokens=self.max_tokens,
+            rough=True,
+            in_place=bool(plain and plain.counts_positions),
+        ), ids
+
+
+@dataclasses.dataclass
+class _Columns:
+    """Raw rows whose labels stand apart, perhaps as ids."""
+
+    x: Any
+    y: Any
+
+
+def _as_training_rows(train: Any) -> tuple[Any, int]:
+    """Returns a data set, `_Columns` or a pair of tensors, and the number of rows."""
+    x, y, _ = arguments.from_strings(
+        *(train[:2] if isinstance(train, tuple) else [train])
+    ).values()
+    if hasattr(x, "element_spec"):
+        raise TypeError(
+            "Give PosCE a tf.data.Dataset of texts, or the tensors as `(x, y)`."
+        )
+    if y is None:
+        rows = as_dataset(x, labelled=True)
+        return rows, len(rows)
+    if arguments.is_raw(x):
+        return _Columns(x, y), len(y)
+    x, y = _as_arrays(x), _as_arrays(y)
+    return (x, y), len(keras.tree.flatten(y)[0])
+
+
+def _as_arrays(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: np.asarray(each) for name, each in value.items()}
+    is_several = isinstance(value, list | tuple) and hasattr(value[0], "shape")
+    return [*map(np.asarray, value)] if is_several else np.asarray(value)
+
+
+def _first_output(model: keras.Model, y: Any) -> Any:
+    if isinstance(y, Mapping) and not isinstance(model.output, Mapping):
+        return y[model.output_names[0]]
+    return keras.tree.flatten(y)[0]

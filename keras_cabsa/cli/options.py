@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import re
 import sys
+import zipfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -84,6 +86,24 @@ class Reading:
         bool,
         typer.Option("--fully-marked", help="The rows mark every aspect of their texts."),
     ] = False
+    categories: Annotated[
+        bool,
+        typer.Option("--categories", help="Aspects are from a fixed list, and no spans."),
+    ] = False
+
+    def for_model(self, name: str | None) -> "Reading":
+        """Returns these options, with `categories` if a stored model takes those."""
+        path = Path(name or "").expanduser()
+        stored = path / "preset.json" if path.is_dir() else path
+        with contextlib.suppress(
+            OSError, KeyError, zipfile.BadZipFile
+        ):  # Loading says why.
+            config = (
+                stored if path.is_dir() else zipfile.Path(path, "config.json")
+            ).read_bytes()
+            if re.search(rb'"categories": \[', config):
+                return dataclasses.replace(self, categories=True)
+        return self
 
     def read(self, data: str, split: str) -> "AspectDataset":
         """Reads a file, or that split of a named data set."""
@@ -95,7 +115,8 @@ class Reading:
             source = datasets.load_split(data, split)
             if not self.label_map:
                 return source
-            source = source.to_frame()
+            reading = dataclasses.replace(self, categories=bool(source.categories))
+            return gather(reading.stream(source.to_frame()), self.renames())
         elif not Path(data).expanduser().exists():
             names = ", ".join(datasets.NAMES)
             raise ValueError(f"{data} is neither a file nor one of {names}.")
@@ -108,7 +129,11 @@ class Reading:
         columns = {role: getattr(self, f"{role}_column") for role in roles}
         columns["text"] = self.text_column and self.text_column[0]
         return RowReader(
-            source, columns, fully_marked=self.fully_marked, **self.of_file()
+            source,
+            columns,
+            fully_marked=self.fully_marked,
+            categories=self.categories,
+            **self.of_file(),
         )
 
     def of_file(self) -> dict[str, Any]:
@@ -134,7 +159,13 @@ class Reading:
 
 _OF_TEXTS = ("text_column", "skip_bad_rows", "sheet", "encoding", "no_header")
 _OF_REVIEWS = ("date_column", "date_order", "today", "rating_column", "best_rating")
-_OF_ASPECTS = ("aspect_column", "start_column", "end_column", "audio_column")
+_OF_ASPECTS = (
+    "aspect_column",
+    "start_column",
+    "end_column",
+    "audio_column",
+    "categories",
+)
 _OF_LABELS = ("label_column", "label_map", "fully_marked")
 
 

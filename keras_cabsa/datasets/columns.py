@@ -23,6 +23,7 @@ from keras_cabsa.files.prose import main_text
 
 # Where a list of aspects may stand, beside the aspect's and the label's own columns.
 _LISTS = ("entities", "annotations", "spans", "opinions")
+_CATEGORY_HEADERS = ("category", "categories", "aspectcategory", "topic")
 _ROWS_TO_CHOOSE_BY = 200
 _YES = ("true", "yes", "y", "x", "1")
 
@@ -70,6 +71,8 @@ class Columns:
     def __init__(self, headers: tuple[str, ...], choices: Choices) -> None:
         self.headers, self.choices = headers, choices
         self.roles, keys = find_roles(headers, choices.named), [*map(header_key, headers)]
+        if choices.categories and "aspect" not in choices.named:
+            self.roles |= _category_role(keys)
         self._tokens = next((at for at, k in enumerate(keys) if k in nested.TOKENS), None)
         if self._tokens is not None and "text" not in choices.named:
             self.roles.setdefault("text", self._tokens)
@@ -100,6 +103,8 @@ class Columns:
         choices.made.setdefault("columns", {r: self.names[at] for r, at in roles.items()})
         choices.has_categories |= any(re.search("categor|topic", key) for key in keys)
         for role in ("text", "aspect", "label"):
+            if role == "aspect" and choices.categories:
+                continue
             if role in roles and role not in choices.named and "quote" not in roles:
                 others = [
                     self.names[at]
@@ -152,6 +157,11 @@ class Columns:
             if items is not None:
                 record.parts = nested.records(record, items, tokens, _item_fields)
         return record
+
+
+def _category_role(keys: list[str]) -> dict[str, int]:
+    places = [keys.index(key) for key in _CATEGORY_HEADERS if key in keys]
+    return {"aspect": places[0]} if places else {}
 
 
 def _could_be(role: str, key: str) -> bool:

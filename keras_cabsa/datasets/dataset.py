@@ -27,7 +27,7 @@ class Opinion(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Example:
-    """One aspect, `text[start:end]`.
+    """One aspect: `text[start:end]`, or a `category` with an empty span.
 
     Args:
         text: The whole text.
@@ -41,6 +41,7 @@ class Example:
         cells: The other columns of its row, from which a `layers.Head` learns.
         fully_marked: Whether its source marks everything in the text, or None if the
             source does not say.
+        category: An aspect from a fixed list, such as "price", which is no span.
     """
 
     text: str
@@ -54,10 +55,11 @@ class Example:
         default_factory=dict, compare=False, repr=False
     )
     fully_marked: bool | None = dataclasses.field(default=None, compare=False, repr=False)
+    category: str | None = None
 
     @property
     def aspect(self) -> str:
-        return self.text[self.start : self.end]
+        return self.category or self.text[self.start : self.end]
 
     def in_text(self, text: str, moved: Callable[[int], int]) -> "Example":
         """Returns this row in an edited `text`. `moved` maps old offsets to new."""
@@ -85,6 +87,7 @@ class AspectDataset:
         dropped: How many rows were left out on reading, by reason.
         unlabelled: What a finder still learns from among those: spans in conflict, and
             with an empty span, sentences with no aspect and opinions that name none.
+        categories: The fixed list of aspects, if the rows are categories. Parts keep it.
         sources: The names of the files or data sets that the rows come from.
     """
 
@@ -96,6 +99,7 @@ class AspectDataset:
         dropped: Mapping[str, int] | None = None,
         unlabelled: Iterable[Example] = (),
         sources: Iterable[str] = (),
+        categories: Iterable[str] = (),
     ) -> None:
         self.examples = tuple(examples)
         if labels is None:
@@ -103,6 +107,9 @@ class AspectDataset:
         self.labels = tuple(labels)
         self.dropped, self.unlabelled = dict(dropped or {}), tuple(unlabelled)
         self.sources = tuple(dict.fromkeys(sources))
+        named = {each.category: None for each in (*self, *self.unlabelled)}
+        spellings = {label_key(x): x for x in reversed([*categories, *named]) if x}
+        self.categories = tuple(spellings[key] for key in sorted(spellings))
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -128,7 +135,11 @@ class AspectDataset:
         self, examples: Iterable[Example], unlabelled: Iterable[Example]
     ) -> "AspectDataset":
         return AspectDataset(
-            examples, labels=self.labels, unlabelled=unlabelled, sources=self.sources
+            examples,
+            labels=self.labels,
+            unlabelled=unlabelled,
+            sources=self.sources,
+            categories=self.categories,
         )
 
     def __add__(self, other: "AspectDataset") -> "AspectDataset":
@@ -138,6 +149,7 @@ class AspectDataset:
             dropped=Counter(self.dropped) + Counter(other.dropped),
             unlabelled=self.unlabelled + other.unlabelled,
             sources=self.sources + other.sources,
+            categories=self.categories + other.categories,
         )
 
     def __repr__(self) -> str:
@@ -186,6 +198,7 @@ class AspectDataset:
             dropped=self.dropped,
             unlabelled=self.unlabelled,
             sources=self.sources,
+            categories=self.categories,
         )
 
     def rewritten(
@@ -269,7 +282,7 @@ class AspectDataset:
         """Returns the rows as a DataFrame that `read` accepts."""
         import pandas as pd
 
-        names = ["text", "aspect", "start", "end"]
+        names = ["text", "aspect", *(() if self.categories else ("start", "end"))]
         names += ["label"] if self.labels else []
         names += ["audio"] if any(example.audio for example in self) else []
         return pd.DataFrame({n: [getattr(e, n) for e in self] for n in names})

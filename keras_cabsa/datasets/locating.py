@@ -59,6 +59,18 @@ def locate(fields: Mapping[str, str]) -> Located:
     return Located(start, start + len(aspect), ordinal is None and len(starts) > 1)
 
 
+def category_of(fields: Mapping[str, str]) -> str:
+    category = " ".join(fields.get("aspect", "").split())
+    if not category:
+        raise ValueError(
+            "there is no category. Add a `category` column, or name yours with "
+            "`aspect_column` (--aspect-column)"
+        )
+    if len(category) > spans.MAX_ASPECT_LENGTH:
+        raise ValueError(f"the category is over {spans.MAX_ASPECT_LENGTH} characters")
+    return category
+
+
 def _at_offset(
     fields: Mapping[str, str], aspect: str, start: int, end: int | None
 ) -> Span:

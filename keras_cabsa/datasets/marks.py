@@ -64,7 +64,7 @@ def marks_by_text(rows: AspectDataset) -> dict[str, Marks]:
         text = spellings.setdefault(sentence_key(example.text), example.text)
         marks, aspect = texts.setdefault(text, Marks()), None
         marks.fully_marked = marks.fully_marked or example.fully_marked
-        if example.aspect:
+        if example.end > example.start:
             aspect = _span_in(text, example, example.start, example.end)
             marks.aspects.setdefault(aspect, example.label)
             marks.cells.setdefault(aspect, example.cells)

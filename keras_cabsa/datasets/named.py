@@ -18,6 +18,8 @@ _URLS = {
     "twitter": _ABSA_PYTORCH + "acl-14-short-data/",
     "mams": "https://raw.githubusercontent.com/siat-nlp/MAMS-for-ABSA/"
     "cddcdb0f423b3fdb2c76b70744737abed3a00d17/data/MAMS-ATSA/raw/",
+    "mams-categories": "https://raw.githubusercontent.com/siat-nlp/MAMS-for-ABSA/"
+    "cddcdb0f423b3fdb2c76b70744737abed3a00d17/data/MAMS-ACSA/raw/",
     "dmaste": "https://raw.githubusercontent.com/NJUNLP/DMASTE/"
     "1be462cd7dd1479b314cc85234a59e8bc7cdf89b/dataset/",
 }
@@ -47,7 +49,7 @@ def load(name: str) -> tuple[AspectDataset, AspectDataset]:
 def load_split(name: str, split: str) -> AspectDataset:
     """Returns one part: "train" or "test".
 
-    MAMS and DMASTE also have "validation". DMASTE's four domains without training rows
+    Both MAMS sets and DMASTE have "validation". DMASTE's four domains without training rows
     are in "unseen-validation" and "unseen-test", and its spacing is restored.
 
     Args:
@@ -68,7 +70,10 @@ def load_split(name: str, split: str) -> AspectDataset:
     with warnings.catch_warnings():  # What is left out is known, and is in `dropped`.
         warnings.filterwarnings("ignore", ".*rows left out")
         first, *others = (
-            read(fetch(f"{name}/{file}", _URLS[name] + file, sha256))
+            read(
+                fetch(f"{name}/{file}", _URLS[name] + file, sha256),
+                categories=name.endswith("categories"),
+            )
             for file, sha256 in files.items()
         )
     rows = sum(others, first)

@@ -29,6 +29,7 @@ def read(
     encoding: str | None = None,
     header: bool = True,
     fully_marked: bool = False,
+    categories: bool = False,
 ) -> AspectDataset:
     """Reads rows of text, aspect and, if present, label.
 
@@ -49,6 +50,7 @@ def read(
         header: Whether the table has one. Without it, name columns by number, from "1".
         fully_marked: Whether the rows mark every aspect of their texts, so that a finder
             may learn that the other words are none. A column of that name says it by row.
+        categories: Whether the aspects are from a fixed list, and no spans of the texts.
 
     Raises:
         DataError: With the file, the line and the cause.
@@ -66,18 +68,20 @@ def read(
         "audio": audio_column,
     }
     reader = RowReader(
-        source, columns, skip_bad_rows, sheet, encoding, header, fully_marked
+        source, columns, skip_bad_rows, sheet, encoding, header, fully_marked, categories
     )
     return gather(reader, label_map or {})
 
 
-def as_dataset(rows: Any, *, labelled: bool, mark_missing: bool = False) -> AspectDataset:
+def as_dataset(
+    rows: Any, *, labelled: bool, mark_missing: bool = False, categories: Any = False
+) -> AspectDataset:
     """Reads what a model is handed. For prediction, every row must stay."""
     if isinstance(rows, AspectDataset):
         return rows
     if labelled:
-        return read(rows)
-    reader = RowReader(rows)
+        return read(rows, categories=bool(categories))
+    reader = RowReader(rows, categories=bool(categories))
     records = reader.aspect_records()
     examples = [reader.example(record, mark_missing=mark_missing) for record in records]
     reader.warn(unused=("label",))

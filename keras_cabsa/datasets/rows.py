@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from keras_cabsa.datasets import formats
 from keras_cabsa.datasets.columns import as_records
 from keras_cabsa.datasets.dataset import Example
-from keras_cabsa.datasets.locating import NotMentioned, locate
+from keras_cabsa.datasets.locating import NotMentioned, category_of, locate
 from keras_cabsa.datasets.records import Record
 from keras_cabsa.files import decoding, objects
 from keras_cabsa.files.cells import Row
@@ -24,7 +24,7 @@ from keras_cabsa.text.characters import printable
 
 _TOPICS = (
     "This looks like a file of topics or categories, which are not spans of their texts. "
-    "To sort reviews under topics, use `keras-cabsa report FILE --topics a,b`."
+    "Read it with `categories=True` (--categories)."
 )
 _ROWS_TO_JUDGE_BY = 200
 
@@ -45,6 +45,7 @@ class RowReader:
     encoding: str | None = None
     header: bool = True
     fully_marked: bool = False
+    categories: bool = False
 
     def __post_init__(self) -> None:
         self.path = None
@@ -52,7 +53,9 @@ class RowReader:
             self.path = Path(self.source).expanduser()
         self.name = str(self.path or "The table")
         named = {role: str(name) for role, name in self.columns.items() if name}
-        self.choices = Choices(self.name, named, self.sheet, self.encoding, self.header)
+        self.choices = Choices(
+            self.name, named, self.sheet, self.encoding, self.header, self.categories
+        )
         self.dropped: Counter[str] = Counter()
         self._one_of_several = 0
         self.first_problem = ""
@@ -98,6 +101,8 @@ class RowReader:
         except DataError:  # Reading it as reviews will say what is wrong.
             return False
         header = header_key(self.choices.made.get("columns", {}).get("aspect", ""))
+        if self.categories:
+            return any(record.fields.get("aspect") for record in head)
         located = sum(map(_has_span, head))
         # A survey's "term" or "feature" is no aspect, and a stay's "start" is no offset.
         return header.startswith("aspect") or 2 * located >= len(head) > 0
@@ -147,6 +152,10 @@ class RowReader:
         """With `mark_missing`, an aspect that is not mentioned gets an empty span."""
         try:
             text = self.text(record)
+            if self.categories:
+                return Example(
+                    text, 0, 0, place=record.place, category=category_of(record.fields)
+                )
             found = locate(record.fields)
             spans.check_span(text, found.start, found.end)
         except ValueError as error:
@@ -190,15 +199,17 @@ class RowReader:
                 try:
                     self.text(record)
                     if needs_aspects:
-                        locate(record.fields)
+                        (category_of if self.categories else locate)(record.fields)
                     tally["good"] += not (record.dropped or record.label_problem)
                 except ValueError as error:
                     tally["absent" if isinstance(error, NotMentioned) else "bad"] += 1
         except DataError:
             tally["bad"] += 1
         is_mostly_absent = tally["absent"] > max(tally["good"], 1)
-        if needs_aspects and (
-            is_mostly_absent or (fresh.choices.has_categories and not tally["good"])
+        if (
+            needs_aspects
+            and not self.categories
+            and (is_mostly_absent or (fresh.choices.has_categories and not tally["good"]))
         ):
             return _TOPICS
         if tally["good"] and not self.skip_bad_rows:

@@ -65,7 +65,12 @@ class _Sentences(ContentHandler):
     def startElement(self, name: str, attrs: Any) -> None:
         self.in_text = name == "text"
         self.choices.has_categories |= "category" in attrs
-        if name in ("aspectTerm", "Opinion"):
+        if self.choices.categories:
+            if "category" in attrs:
+                fields = {"aspect": attrs["category"]}
+                fields |= {"label": attrs["polarity"]} if "polarity" in attrs else {}
+                self.opinions.append(Record(self.place, fields))
+        elif name in ("aspectTerm", "Opinion"):
             fields = {role: attrs[key] for key, role in _ROLES.items() if key in attrs}
             group = self.terms if name == "aspectTerm" else self.opinions
             group.append(Record(self.place, fields))
@@ -78,7 +83,7 @@ class _Sentences(ContentHandler):
         self.in_text = False
         if name not in ("sentence", "Review"):
             return
-        _merge_opinions(self.opinions)
+        _merge_opinions(self.opinions, by_span=not self.choices.categories)
         records = self.terms + self.opinions
         if name == "sentence" and not records:
             records = [Record(self.place, dropped="no aspect")]
@@ -88,16 +93,17 @@ class _Sentences(ContentHandler):
         self.text, self.terms, self.opinions = [], [], []
 
 
-def _merge_opinions(opinions: list[Record]) -> None:
-    """Keeps one opinion a span: the format repeats a span for each category."""
+def _merge_opinions(opinions: list[Record], *, by_span: bool) -> None:
+    """Keeps one opinion a span or a category: the format repeats each for the other."""
+    keys = ("start", "end") if by_span else ("aspect",)
     first: dict[tuple[str | None, ...], Record] = {}
     for opinion in opinions:
         fields = opinion.fields
         if fields.get("aspect", "NULL") == "NULL":
             opinion.dropped = "NULL aspect"
             continue
-        kept = first.setdefault(tuple(map(fields.get, ("start", "end"))), opinion)
+        kept = first.setdefault(tuple(map(fields.get, keys)), opinion)
         if kept is not opinion:
-            opinion.dropped = "repeated span"
+            opinion.dropped = "repeated span" if by_span else "repeated category"
             if kept.fields.get("label") != fields.get("label"):
                 kept.fields["label"] = CONFLICT

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from keras_cabsa import shapley
-from keras_cabsa._core.checks import check_choice
+from keras_cabsa._core.checks import check_choice, check_reads_text
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.evaluation import colouring
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
@@ -24,7 +24,8 @@ class Explanation:
     `to_html` as a page.
 
     Args:
-        aspect, start, end: The aspect as the text spells it, and its span.
+        aspect, start, end: The aspect as the text spells it, and its span, which is
+            empty for a category.
         label, probability: What is explained, and the model's probability for it.
         values: One for each word. The aspect's own words get zero.
         evaluations: How many coalitions the model was run on.
@@ -97,10 +98,11 @@ def explain(
         model: A trained `AspectClassifier`.
         seed: Repeats the sampling for a text that is too long to enumerate.
     """
+    check_reads_text(model, "explain")
     if label is not None:
         check_choice("label", label, model.labels)
     row = {"text": [text], "aspect": [aspect], "start": [start], "audio": [audio]}
-    rows = as_dataset(row, labelled=False)
+    rows = as_dataset(row, labelled=False, categories=model.categories)
     window = model.preprocessor.window(rows[0])
     game = shapley.WordGame(model, model.preprocessor.encode(rows))
     players = game.players(0)

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from keras_cabsa.datasets.reading import as_dataset
+from keras_cabsa.layers import PosCEEmbedding
 from keras_cabsa.shapley.table import offsets
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_posce(model: AspectClassifier, *, max_words: int = 30) -> "Figure":
+def plot_posce(model: keras.Model, *, max_words: int = 30) -> "Figure":
     """Draws the first `max_words` positions of the table, and their mean by offset.
 
     Cells that no training sentence reached are grey, since their values are borrowed.
@@ -25,7 +26,9 @@ def plot_posce(model: AspectClassifier, *, max_words: int = 30) -> "Figure":
     """
     from matplotlib.figure import Figure
 
-    tables = [keras.ops.convert_to_numpy(layer.table) for layer in model.posce_layers()]
+    tables = [
+        keras.ops.convert_to_numpy(layer.table) for layer in PosCEEmbedding.within(model)
+    ]
     if not tables or not tables[0].any():
         raise ValueError("The model has no PosCE table yet; see `callbacks.PosCE`.")
     table = np.where(_are_borrowed(tables[0]), np.nan, tables[0])[:max_words, :max_words]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from keras_cabsa._core.checks import check_reads_text
 from keras_cabsa._core.intervals import wilson_interval
 from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
@@ -38,6 +39,7 @@ class Report:
             spans, and of spans with their labels.
         opinion_f1, triplet_f1: If the rows also mark opinions, the F1 of those, and of
             each with its aspect and label.
+        detection_f1: For a model that detects categories, the F1 of each text's.
         calibration_error: The expected gap between confidence and accuracy.
     """
 
@@ -56,6 +58,7 @@ class Report:
     opinion_f1: float | None = None
     triplet_f1: float | None = None
     calibration_error: float | None = None
+    detection_f1: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
@@ -73,6 +76,11 @@ class Report:
         if self.extraction_f1 is not None:
             found = (
                 f"Finding aspects: F1 {self.extraction_f1:.2%} for exact spans, "
+                f"{self.joint_f1:.2%} with their labels\n\n"
+            )
+        if self.detection_f1 is not None:
+            found = (
+                f"Detecting categories: F1 {self.detection_f1:.2%}, and "
                 f"{self.joint_f1:.2%} with their labels\n\n"
             )
         if self.opinion_f1 is not None:
@@ -99,7 +107,8 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
         rows: A data set, a DataFrame, a dict of columns or a path.
         verbose: As in Keras's `predict`.
     """
-    rows = as_dataset(rows, labelled=True)
+    check_reads_text(model, "score")
+    rows = as_dataset(rows, labelled=True, categories=model.categories)
     if not rows:
         raise ValueError("There are no rows with an aspect and a label.")
     rows.label_ids(model.labels)

@@ -13,6 +13,7 @@ class Choices:
         name: The source, for messages.
         named: The header that the user gave for a role, such as "text".
         header: Whether a table has a header. Without one, its columns are "1", "2"...
+        categories: Whether the aspects are to be read as categories, which are not spans.
         made: The `format`, and where they apply the `encoding`, `sheet`, `separator`
             and `columns`. `inspect` shows them.
         doubts: Warnings by subject. One about a role matters only if that role is used.
@@ -25,6 +26,7 @@ class Choices:
     sheet: str | None = None
     encoding: str | None = None
     header: bool = True
+    categories: bool = False
     made: dict[str, Any] = dataclasses.field(default_factory=dict)
     doubts: dict[str, str] = dataclasses.field(default_factory=dict)
     has_categories: bool = False

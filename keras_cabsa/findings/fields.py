@@ -32,7 +32,10 @@ class Answer(_Labelled):
 
 
 class Finding(_Labelled):
-    """An opinion or an aspect that `analyze` found. Each head adds its own keys."""
+    """An opinion or an aspect that `analyze` found.
+
+    Each head adds its own keys, and a model of categories adds `category`.
+    """
 
     kind: str
     confidence: float
@@ -90,7 +93,12 @@ class Fields:
         answer, finding: The keys of what `classify` and `analyze` return.
     """
 
-    def __init__(self, labels: Sequence[str], of_heads: Sequence[Field] = ()) -> None:
+    def __init__(
+        self,
+        labels: Sequence[str],
+        of_heads: Sequence[Field] = (),
+        categories: Sequence[str] = (),
+    ) -> None:
         self.labels = tuple(labels)
         label = Field("label", FieldType.CHOICE, self.labels)
         probabilities = Field("probabilities", FieldType.BY_CHOICE, self.labels)
@@ -102,6 +110,11 @@ class Fields:
             *of_heads,
         )
         self.finding = (
+            *(
+                [Field("category", FieldType.CHOICE, (*categories,))]
+                if categories
+                else []
+            ),
             *(ASPECT, START, END, label, KIND),
             # An export pads each text to 100 findings, so it gives few fields of each.
             *(each._replace(is_served=False) for each in (TRUNCATED, probabilities)),

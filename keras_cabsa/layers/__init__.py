@@ -7,6 +7,7 @@ from keras_cabsa.layers.aspect_transform import AspectTransform
 from keras_cabsa.layers.attention_over_attention import AttentionOverAttention
 from keras_cabsa.layers.backbone_encoder import BackboneEncoder
 from keras_cabsa.layers.bidirectional_lstm import BidirectionalLSTM
+from keras_cabsa.layers.category_detector import CategoryDetector
 from keras_cabsa.layers.complex_attention import ComplexAttention
 from keras_cabsa.layers.complex_dense import ComplexDense
 from keras_cabsa.layers.complex_dropout import ComplexDropout
@@ -32,6 +33,7 @@ __all__ = [
     "AttentionOverAttention",
     "BackboneEncoder",
     "BidirectionalLSTM",
+    "CategoryDetector",
     "ComplexAttention",
     "ComplexDense",
     "ComplexDropout",

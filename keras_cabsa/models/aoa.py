@@ -20,6 +20,7 @@ class AOAClassifier(WordVectorArchitecture):
         hidden_dim: The width of each direction's state.
     """
 
+    takes_categories = True
     names = {"aoa": {}}
 
     def __init__(

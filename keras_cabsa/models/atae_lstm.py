@@ -22,6 +22,7 @@ class ATAELSTMClassifier(WordVectorArchitecture):
         normalize: Whether complex words get unit length.
     """
 
+    takes_categories = True
     names: ClassVar[Any] = {"atae-lstm": {}} | complex_twins(
         "c-atae-lstm", {}, "polar", "random"
     )

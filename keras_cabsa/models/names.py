@@ -9,10 +9,9 @@ from keras_cabsa._core.graphs import dtype_policy
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.datasets.vectors import WordVectors, load_vectors
 from keras_cabsa.models import starting
-from keras_cabsa.models.atae_lstm import ATAELSTMClassifier
-from keras_cabsa.models.lstm import LSTMClassifier
-from keras_cabsa.models.transformer import TransformerClassifier
+from keras_cabsa.models.papers import paper_settings
 from keras_cabsa.preprocessing import WordTokenizer
+from keras_cabsa.preprocessing.category_preprocessor import spoken
 from keras_cabsa.tasks.architecture import Architecture
 
 
@@ -43,7 +42,7 @@ def create(
     weight_decay: float | None = None,
     global_clipnorm: float | None = None,
     dtype: str | None = None,
-    paper: bool = False,
+    paper: bool | str = False,
     start: str | None = None,
     **settings: Any,
 ) -> Architecture:
@@ -51,7 +50,7 @@ def create(
 
     Args:
         name: One of `NAMES`.
-        train: The training rows, which give the labels and any word vocabulary.
+        train: The training rows, which give the labels, categories and vocabulary.
         posce: Whether to add the layer that `callbacks.PosCE` updates.
         backbone: For a transformer: a KerasHub preset, an `hf://` name, a folder,
             or an object together with its `tokenizer`.
@@ -60,8 +59,8 @@ def create(
         learning_rate: The peak rate, in place of the family's.
         weight_decay, global_clipnorm: As in Keras's optimizers. Both are off by default.
         dtype: A policy such as "mixed_bfloat16", in place of Keras's global one.
-        paper: Whether to start from the papers' settings in place of ours. It applies
-            to the complex models and their twins.
+        paper: Whether to start from a paper's settings in place of ours: "complex" or
+            "posce". True takes the first for a complex model or its twin without PosCE.
         start: A stored transformer, such as "reviews-base", whose backbone, adapters and
             head the new model starts from. It may have other labels, and then its last
             layer is not used. `backbone` then says where a preset's base is.
@@ -79,11 +78,12 @@ def create(
     }
     changes = {key: value for key, value in changes.items() if value is not None}
     if paper:
-        published, rate = _paper_settings(name)
-        settings = published | settings
-        changes = {"learning_rate": rate, "warmup": None, "epsilon": 1e-7} | changes
-    train = as_dataset(train, labelled=True)
+        published, optimizer = paper_settings(name, architecture, paper, posce)
+        settings, changes = published | settings, optimizer | changes
+    train = as_dataset(train, labelled=True, categories=settings.get("categories"))
     train.label_ids()
+    if train.categories and not isinstance(settings.get("categories"), list | tuple):
+        settings["categories"] = train.categories
     if len(train.labels) < 2:
         raise ValueError(f"`train` must have two or more labels, got {train.labels}.")
     if name == "bert-ada" and backbone is None:
@@ -106,7 +106,9 @@ def create(
         elif isinstance(vectors, WordVectors):
             parts = (vectors,)
         else:
-            words = WordTokenizer([]).distinct_words(train.sentences)
+            words = WordTokenizer([]).distinct_words(
+                [*train.sentences, *map(spoken, train.categories)]
+            )
             parts = (load_vectors(vectors or "glove", words=words),)
         own = {k: x for k, x in architecture.names[name].items() if k != "backbone"}
         settings = own | settings | {"posce": posce, "name": name}
@@ -123,16 +125,3 @@ def create(
 def settings_of(name: str) -> dict[str, Any]:
     """Returns the type of each setting that `create` takes for a named model."""
     return keyword_settings(create) | architectures()[name].known_settings()
-
-
-def _paper_settings(name: str) -> tuple[dict[str, Any], float]:
-    """Returns the settings and the constant rate of Zhao, Hou and Xu (2022), Sec. 5.3."""
-    architecture = architectures()[name]
-    if architecture in (LSTMClassifier, ATAELSTMClassifier):
-        return {"dropout": 0.0}, 1e-4
-    if architecture is not TransformerClassifier:
-        raise ValueError(
-            f"`paper` (--paper) is for the complex models and their twins, not {name}."
-        )
-    pooling = "aspect" if "roberta" in name else "first"
-    return {"train_embeddings": True, "share_sentences": False, "pooling": pooling}, 2e-5

@@ -51,6 +51,7 @@ class TransformerClassifier(BackboneArchitecture):
         max_length: The most tokens read. A longer text is cut round the aspect.
     """
 
+    takes_categories = True
     names = {
         "bert-spc": _BERT_SPC,
         "bert-ada": _BERT_SPC,

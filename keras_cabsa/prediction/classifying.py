@@ -1,5 +1,6 @@
 """The answers of `classify`, for aspects that the user names."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +24,17 @@ def as_table(rows: Any, aspects: Any) -> Any:
     lists = {name: list(x) for name, x in columns.items() if not isinstance(x, str)}
     count = max(map(len, lists.values()), default=1)
     return {name: lists.get(name, [x] * count) for name, x in columns.items()}
+
+
+def without_unknown(model: Any, rows: Sequence[Example]) -> Sequence[Example]:
+    """Takes away each category that a model lacks, so that its row is not `found`."""
+    reader = model.preprocessor
+    return [
+        dataclasses.replace(row, category=None)
+        if row.category and reader.categories and not reader.knows(row.category)
+        else row
+        for row in rows
+    ]
 
 
 def classified(
@@ -49,5 +61,7 @@ def classified(
                 "inside_word": is_inside_word(row.text, row.start, row.end),
                 "found": True,
             }
+            if model.preprocessor.categories:
+                values |= {"start": None, "end": None, "inside_word": False}
         answers.append(record(model.fields.answer, values))
     return answers

@@ -9,7 +9,7 @@ from keras import ops
 from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.graphs import producer, sublayers
 from keras_cabsa.layers import BackboneEncoder, Head
-from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.preprocessing.features import TOKEN_FEATURES, is_by_token
 
 Features = Mapping[str, Tensor]
 
@@ -64,9 +64,9 @@ class Network:
 
 def _fitted(features: Features, tensor: keras.KerasTensor) -> Tensor:
     x = ops.cast(features[tensor.name], tensor.dtype)
-    if tensor.name not in TOKEN_FEATURES or (width := tensor.shape[1]) is None:
+    if not is_by_token(tensor.name) or (width := tensor.shape[1]) is None:
         return x
-    padding = TOKEN_FEATURES[tensor.name]
+    padding = TOKEN_FEATURES.get(tensor.name, 0)
     return ops.pad(x, ((0, 0), (0, width)), constant_values=padding)[:, :width]
 
 

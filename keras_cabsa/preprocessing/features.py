@@ -20,6 +20,11 @@ SENTENCE_SLOTS = "sentence_slots"
 AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int32")}
 
 
+def is_by_token(name: str) -> bool:
+    """A plain model's further inputs by token are named so, and are padded with 0."""
+    return name in TOKEN_FEATURES or name.startswith("token_")
+
+
 class FeatureInputs(dict[str, Any]):
     """The `keras.Input`s of a network, each made when it is first looked up.
 

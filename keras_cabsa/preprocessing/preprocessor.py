@@ -1,5 +1,6 @@
 """The one path from a text and a span to a network's inputs."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ class Preprocessor:
     """
 
     max_rows: int | None = None  # In one forward pass, where tokens do not bound memory.
+    categories: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -82,10 +84,31 @@ class Preprocessor:
     def feature_names(self) -> tuple[str, ...]:
         return tuple(TOKEN_FEATURES)
 
-    def __call__(self, rows: Any) -> dict[str, np.ndarray]:
-        """Returns all rows as one padded batch."""
+    @property
+    def max_tokens(self) -> int:
+        """The most tokens that `encode` gives a row."""
+        return self.max_length
+
+    def __call__(self, rows: Any, *others: Any) -> Any:
+        """Returns all rows as one padded batch. It also works in `tf.data`'s `map`.
+
+        Args:
+            rows: As in `encode`, or a dict of string tensors.
+            *others: Labels and weights, which are returned unchanged after the features.
+        """
+        if isinstance(rows, Mapping) and hasattr(rows.get("text"), "set_shape"):
+            from keras_cabsa._core import backends
+
+            features = backends.map_rows(
+                self._padded, rows, TOKEN_FEATURES, self.max_tokens
+            )
+        else:
+            features = self._padded(rows)
+        return (features, *others) if others else features
+
+    def _padded(self, rows: Any, width: int | None = None) -> dict[str, np.ndarray]:
         encoded = self.encode(rows)
-        return encoded.pad(np.arange(len(encoded)))
+        return encoded.pad(np.arange(len(encoded)), width)
 
     def _words(self, example: Example) -> list[Word]:
         """Returns the context's words, or enough round the aspect for a window."""
@@ -133,6 +156,11 @@ class Preprocessor:
         flat: dict[str, list[int]] = {name: [] for name in TOKEN_FEATURES}
         lengths, truncated = [], []
         for example in as_dataset(rows, labelled=False):
+            if example.category:
+                raise ValueError(
+                    f"{example.place or 'A row'}: {example.category!r} is a category, and "
+                    "this model takes spans. Create a model from rows of categories."
+                )
             window = self.window(example)
             first = [*start, *window.token_ids, *end]
             second = [*self.second_start_ids, *window.appended, *self.second_end_ids]

@@ -173,7 +173,8 @@ def store(path: Path, arrays: dict[str, Any]) -> None:
 
 
 def fingerprint(rows: AspectDataset) -> str:
-    return _digest([(x.text, x.start, x.end, x.label) for x in (*rows, *rows.unlabelled)])
+    every = (*rows, *rows.unlabelled)
+    return _digest([(x.text, x.category or x.start, x.end, x.label) for x in every])
 
 
 def _digest(value: Any) -> str:

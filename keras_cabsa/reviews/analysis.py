@@ -29,6 +29,8 @@ from keras_cabsa.text.spans import MAX_TEXT_LENGTH
 
 CHARACTERS_AT_ONCE = 200_000
 _LONGEST_QUOTE_MARGIN = 200
+# What `spans_of` reads.
+SPAN_COLUMNS = ["aspect", "start", "end", "opinions", "sentence", "sentence_start"]
 
 
 class Analysis(NamedTuple):
@@ -196,13 +198,19 @@ def _chunks(keys: Sequence[Any]) -> Iterator[list[Any]]:
 
 
 def spans_of(finding: Any) -> list[tuple[int, int]]:
-    """Returns the aspect's span, if there is one, and then each opinion's."""
-    parts = [finding] if finding["aspect"] else []
-    return [(part["start"], part["end"]) for part in (*parts, *finding["opinions"])]
+    """Returns the aspect's span, if any, and each opinion's, or else the sentence's."""
+    parts = [*([finding] if finding["aspect"] else []), *finding["opinions"]]
+    if not parts:  # As for a category.
+        start = finding["sentence_start"]
+        return [(start, start + len(finding["sentence"]))]
+    return [(part["start"], part["end"]) for part in parts]
 
 
 def _quote(text: str, finding: Any) -> dict[str, Any]:
     """Returns the finding's sentence, or as much of it as makes a quote."""
+    if not (finding["aspect"] or finding["opinions"]):
+        sentence = (finding["sentence"] or text)[: 3 * _LONGEST_QUOTE_MARGIN]
+        return {"sentence": sentence, "sentence_start": text.index(sentence)}
     spans = spans_of(finding)
     start, end = min(span[0] for span in spans), max(span[1] for span in spans)
     first, last = sentence_around(text, start, end)

@@ -105,13 +105,18 @@ def sum_up(
     read: Reviews, analyzed: analysis.Analysis, named: Any, steps: list[Any], encoder: Any
 ) -> Summary:
     found = analyzed.findings
+    if named and "category" in found:
+        raise ValueError(
+            "This model's categories are its topics, so drop `topics` (--topics)."
+        )
     phrases = Phrases(found, encoder)
     groups = [] if read.groups is None else read.groups.dropna().unique().tolist()
     own = {
         word.casefold() for topic in named or () for word in (topic.name, *topic.examples)
     }
     names = [x for x in (*groups, *read.names) if x.casefold() not in own]
-    overall.set_apart(phrases, names, [read.name, *read.headers])
+    if "category" not in found:
+        overall.set_apart(phrases, names, [read.name, *read.headers])
     found = found.join(organize(phrases, named and [*map(with_glossary, named)]))
     corrections.apply(steps, found, phrases, read)
     return Summary(read, analyzed._replace(findings=found), named, steps)

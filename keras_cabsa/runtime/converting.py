@@ -11,7 +11,6 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-import tf2onnx
 
 from keras_cabsa import models
 from keras_cabsa.prediction import finding
@@ -19,8 +18,8 @@ from keras_cabsa.prediction.embedding import PhraseEncoder
 from keras_cabsa.preprocessing import Preprocessor
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
 from keras_cabsa.runtime.rewriting import rewrite
+from keras_cabsa.serving.onnx_graphs import to_onnx
 
-_OPSET = 18
 _FEATURES = {name: tf.TensorSpec([None, None], "int32", name) for name in TOKEN_FEATURES}
 
 
@@ -41,12 +40,11 @@ def write_graph(
     }
     weights = {name: tf.TensorSpec(x.shape, x.dtype, name) for name, x in large.items()}
 
-    @tf.function(autograph=False)
     def stateless(inputs: Any, values: Any) -> Any:
         with keras.StatelessScope([(large[name], x) for name, x in values.items()]):
             return function(inputs)
 
-    model, _ = tf2onnx.convert.from_function(stateless, [dict(specs), weights], _OPSET)
+    model = to_onnx(stateless, [dict(specs), weights])
     rewrite(model, _Values(large))
     path.write_bytes(model.SerializeToString())
 

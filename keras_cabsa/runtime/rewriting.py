@@ -1,6 +1,6 @@
 """Makes a converted graph fast: int8 products, and fused activations and norms.
 
-Each token is scaled by its own largest value. ONNX Runtime's own quantizer takes one scale
+Each token is scaled by its own largest value. ONNX Runtime's quantizer takes one scale
 over the batch, which would make a review's findings depend on its neighbours.
 """
 
@@ -126,16 +126,6 @@ class _Rewriter:
         )
         return True
 
-    def unconverted(self, node: onnx.NodeProto) -> bool:
-        """Stands in for two operations of TensorFlow's that the converter lacks."""
-        if node.op_type == "Erfc":
-            one, erf = self.constant(np.float32(1)), self.add("Erf", node.input[0])
-            self.add("Sub", one, erf, output=node.output[0])
-        elif node.op_type == "Bitcast":  # Keras's `argmax` reads only the sign from it.
-            sign = self.add("Sign", node.input[0])
-            self.add("Cast", sign, output=node.output[0], to=onnx.TensorProto.INT32)
-        return node.op_type in ("Erfc", "Bitcast")
-
 
 def _rounded(matrix: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
     steps = np.maximum(matrix.max(axis, keepdims=True), -matrix.min(axis, keepdims=True))
@@ -161,7 +151,6 @@ def rewrite(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> None:
         rewriter.lookup,
         rewriter.gelu,
         rewriter.norm,
-        rewriter.unconverted,
     )
     for node in graph.node:
         if not any(rule(node) for rule in rules):

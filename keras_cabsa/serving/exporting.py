@@ -12,6 +12,7 @@ import keras
 
 from keras_cabsa._core import backends
 from keras_cabsa._core.atomic import replacing
+from keras_cabsa._core.checks import check_reads_text
 from keras_cabsa._core.graphs import sublayers
 from keras_cabsa.preprocessing import SentencePieceTokenizer
 
@@ -36,6 +37,7 @@ def export(model: keras.Model, folder: str | os.PathLike[str]) -> None:
 
 def write_draft(model: keras.Model, draft: Path) -> None:
     """Writes the SavedModel as `draft`, whose parent is a scratch folder."""
+    check_reads_text(model, "export")
     needs_text = isinstance(model.preprocessor.tokenizer, SentencePieceTokenizer)
     if needs_text and not importlib.util.find_spec("tensorflow_text"):
         raise RuntimeError(

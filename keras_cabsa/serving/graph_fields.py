@@ -35,3 +35,16 @@ def decoded(fields: Fields, answers: tf.Tensor) -> dict[str, tf.Tensor]:
 def no_rows(field: Field, *shape: int) -> tf.Tensor:
     by_choice = [len(field.choices)] if field.type is FieldType.BY_CHOICE else []
     return tf.zeros([0, *shape, *by_choice], tf.constant(BLANKS[field.type]).dtype)
+
+
+def where_found(fields: Sequence[Field], values: dict[str, tf.Tensor]) -> dict:
+    """Returns each field's values, with blanks in the rows that are not `found`."""
+    found = values["found"]
+    return {
+        field.name: tf.where(
+            found[:, None] if field.type is FieldType.BY_CHOICE else found,
+            values[field.name],
+            BLANKS[field.type],
+        )
+        for field in fields
+    }

@@ -18,16 +18,19 @@ MAX_FINDINGS = 100
 
 
 def analyze(
-    model: keras.Model, read: Callable[[tf.Tensor], GraphPassages], text: tf.Tensor
+    model: keras.Model,
+    read: Callable[[tf.Tensor], GraphPassages],
+    text: tf.Tensor,
+    tables: Callable[..., dict],
 ) -> dict[str, tf.Tensor]:
-    """Returns the texts' findings. `read` decodes and tokenises some of them."""
+    """Returns the texts' findings. `read` decodes and tokenises some for `tables`."""
     ends = tf.cumsum(tf.cast(tf.strings.length(text), tf.int64) + 1)
 
     def run(done: tf.Tensor) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         stop = tf.searchsorted(ends, [ends[done] + BYTES_AT_ONCE])[0]
-        return stop - done, _tables(model, read(text[done:stop]), stop - done)
+        return stop - done, tables(model, read(text[done:stop]), stop - done)
 
-    empty = {x.name: graph_fields.no_rows(x, MAX_FINDINGS) for x in _by_finding(model)}
+    empty = {x.name: graph_fields.no_rows(x, MAX_FINDINGS) for x in by_finding(model)}
     for name in ("opinion_start", "opinion_end", "opinion_finding"):
         empty[name] = tf.zeros([0, MAX_FINDINGS], tf.int32)
     empty |= {name: tf.zeros([0], tf.int32) for name in ("count", "opinion_count")}
@@ -35,33 +38,33 @@ def analyze(
     return in_batches(tf.size(text), run, empty)
 
 
-def _by_finding(model: keras.Model) -> list[Field]:
+def by_finding(model: keras.Model) -> list[Field]:
     """Returns the fields with one value a finding. Opinions have tables of their own."""
     fields = graph_fields.served(model.fields.finding)
     return [field for field in fields if field.type is not FieldType.SPANS]
 
 
-def _tables(model: keras.Model, passages: GraphPassages, count: tf.Tensor) -> dict:
+def tables(model: keras.Model, passages: GraphPassages, count: tf.Tensor) -> dict:
     spans, answers = _find_and_label(model, passages)
     first, last, is_opinion, owner = tf.unstack(spans, 4, axis=1)
     text, start = tf.gather(passages.texts, first), tf.gather(passages.starts, first)
     end = tf.gather(passages.ends, last)
 
     leads = graph_text.indices(owner == first)
-    findings = _Table(tf.gather(text, leads), count)
+    findings = Table(tf.gather(text, leads), count)
     implicit = tf.gather(is_opinion, leads) > 0
     # Which of its text's findings each span belongs to.
     rank = tf.searchsorted(tf.gather(first, leads), owner) - tf.gather(
         findings.first, text
     )
     shown = graph_text.indices((is_opinion > 0) & (rank < MAX_FINDINGS))
-    opinions = _Table(tf.gather(text, shown), count)
+    opinions = Table(tf.gather(text, shown), count)
     values = graph_fields.decoded(model.fields, tf.gather(answers, leads))
     values["start"] = tf.where(implicit, -1, tf.gather(start, leads))
     values["end"] = tf.where(implicit, -1, tf.gather(end, leads))
     return {
         field.name: findings.pad(values[field.name], graph_fields.BLANKS[field.type])
-        for field in _by_finding(model)
+        for field in by_finding(model)
     } | {
         "count": findings.counts,
         "opinion_count": opinions.counts,
@@ -73,7 +76,7 @@ def _tables(model: keras.Model, passages: GraphPassages, count: tf.Tensor) -> di
     }
 
 
-class _Table:
+class Table:
     """Lays out values, which come in the order of their texts, as one row a text."""
 
     def __init__(self, texts: tf.Tensor, count: tf.Tensor) -> None:

@@ -12,10 +12,9 @@ import tensorflow as tf
 
 import keras_cabsa
 from keras_cabsa._core.sound import SAMPLE_RATE
-from keras_cabsa.findings import FieldType
 from keras_cabsa.preprocessing import AudioPreprocessor, SentencePieceTokenizer
 from keras_cabsa.preprocessing.features import AUDIO_FEATURES
-from keras_cabsa.serving import graph_fields, graph_finding
+from keras_cabsa.serving import graph_categories, graph_fields, graph_finding
 from keras_cabsa.serving.graph_batches import by_length
 from keras_cabsa.serving.graph_passages import GraphPassages
 from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
@@ -36,6 +35,8 @@ class Endpoints:
     def serving_default(self, text: tf.Tensor, aspect: tf.Tensor, *sound: Any) -> dict:
         # Clients choose shapes freely; a mismatch must not index out of range.
         aspect = tf.reshape(aspect, tf.shape(text))
+        if self.model.categories:
+            return graph_categories.classify(self.model, self.preprocessor, text, aspect)
         return self._by_length(
             text,
             lambda texts, rows: self.text.locate(texts, tf.gather(aspect, rows)),
@@ -52,7 +53,10 @@ class Endpoints:
 
     def analyze(self, text: tf.Tensor) -> dict:
         read = functools.partial(GraphPassages, self.preprocessor)
-        return graph_finding.analyze(self.model, read, text)
+        tables = (
+            graph_categories.tables if self.model.categories else graph_finding.tables
+        )
+        return graph_finding.analyze(self.model, read, text, tables)
 
     def _by_length(
         self, text: tf.Tensor, span_of: Callable[..., Any], sound: Any
@@ -87,14 +91,7 @@ class Endpoints:
             "truncated": truncated,
             "inside_word": is_inside_word(texts, start, end),
         }
-        return {
-            field.name: tf.where(
-                found[:, None] if field.type is FieldType.BY_CHOICE else found,
-                values[field.name],
-                graph_fields.BLANKS[field.type],
-            )
-            for field in self.fields
-        }
+        return graph_fields.where_found(self.fields, values)
 
 
 def _checked_sound(sound: Any, preprocessor: Any) -> tuple[dict, tf.Tensor]:
@@ -125,6 +122,8 @@ def write(model: keras.Model, folder: Path) -> None:
         "serving_default": {"text": tf.string, "aspect": tf.string},
         "spans": {"text": tf.string, "start": tf.int32, "end": tf.int32},
     }
+    if model.categories:
+        del signatures["spans"]
     if model.finds_aspects:
         signatures["analyze"] = {"text": tf.string}
     for name, inputs in signatures.items():
@@ -151,6 +150,8 @@ def _description(model: keras.Model) -> dict[str, Any]:
         "max_aspect_length": MAX_ASPECT_LENGTH,
         "keras_cabsa_version": keras_cabsa.__version__,
     }
+    if model.categories:
+        description["categories"] = list(model.categories)
     tables = {"serving_default": model.fields.answer}
     if model.finds_aspects:
         description["max_findings"] = graph_finding.MAX_FINDINGS

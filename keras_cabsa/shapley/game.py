@@ -13,7 +13,7 @@ from keras_cabsa._core.devices import round_width
 from keras_cabsa.prediction.budget import TokenBudget
 from keras_cabsa.prediction.predictor import Predictor
 from keras_cabsa.preprocessing.encoded import Encoded
-from keras_cabsa.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.preprocessing.features import TOKEN_FEATURES, is_by_token
 from keras_cabsa.shapley.designs import Design
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
 
@@ -46,6 +46,8 @@ class WordGame:
         model, encoded: The network, and the rows that its preprocessor has encoded.
         max_tokens: The most tokens in one forward pass. By default, as in prediction.
         rough: Whether a backbone may compute in its faster training precision.
+        in_place: Whether an absent word becomes padding where it stands, for a model
+            that numbers its tokens itself.
     """
 
     def __init__(
@@ -55,13 +57,14 @@ class WordGame:
         *,
         max_tokens: int | None = None,
         rough: bool = False,
+        in_place: bool = False,
     ) -> None:
         if max_tokens is not None and max_tokens < 1:
             raise ValueError(f"`max_tokens` must be positive, got {max_tokens!r}.")
         self.model, self.encoded, self.rough = model, encoded, rough
         self._predictor: Predictor = getattr(model, "predictor", model)
         self._budget = TokenBudget(max_tokens) if max_tokens else self._predictor.budget
-        self.cost = Cost()
+        self.cost, self.in_place = Cost(), in_place
 
     @property
     def max_tokens(self) -> int:
@@ -168,25 +171,27 @@ class WordGame:
             plans.append(
                 np.c_[np.full(len(design), at), design.order + done, design.cutoff]
             )
-            lengths.append(design.members @ pieces + (~plays).sum())
+            kept = design.members | self.in_place
+            lengths.append(kept @ pieces + (~plays).sum())
             done += len(by_token)
         plan = np.concatenate(plans).astype("int32")
         return np.concatenate(ranks), plan, np.concatenate(lengths)
 
-    @staticmethod
     def _gather(
-        features: Mapping[str, Tensor], ranks: Tensor, plan: Tensor, slots: Tensor
+        self, features: Mapping[str, Tensor], ranks: Tensor, plan: Tensor, slots: Tensor
     ) -> dict[str, Tensor]:
         batch = {name: ops.take(x, plan[:, 0], axis=0) for name, x in features.items()}
         present = ops.take(ranks, plan[:, 1], axis=0) < plan[:, 2:]
-        counted = ops.cumsum(batch["padding_mask"] * ops.cast(present, "int32"), axis=1)
+        shown = batch["padding_mask"] * ops.cast(present, "int32")
+        counted = ops.cumsum(batch["padding_mask"] if self.in_place else shown, axis=1)
         # Slot k takes the token at which the running count first passes k.
         source = ops.sum(ops.cast(counted[:, None] <= slots[:, None], "int32"), axis=2)
         real = slots < counted[:, -1:]
         source = ops.where(real, source, 0)
-        for name in filter(TOKEN_FEATURES.__contains__, features):
+        real &= ops.take_along_axis(shown, source, axis=1) > 0
+        for name in filter(is_by_token, features):
             taken = ops.take_along_axis(batch[name], source, axis=1)
-            batch[name] = ops.where(real, taken, TOKEN_FEATURES[name])
+            batch[name] = ops.where(real, taken, TOKEN_FEATURES.get(name, 0))
         return batch
 
 

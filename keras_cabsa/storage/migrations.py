@@ -53,6 +53,15 @@ def upgraded(kind: type, config: Mapping[str, Any]) -> Config:
     return config
 
 
+def split_compile_config(config: Mapping[str, Any]) -> tuple[Config, bool]:
+    """Returns the arguments of `compile`, and whether the optimizer had been built."""
+    config = dict(config)
+    is_built = config.pop("optimizer_built", False)  # Where it stood before format 5.
+    if isinstance(config.get("optimizer"), dict):
+        is_built = config["optimizer"].get("is_built", is_built)
+    return config, is_built
+
+
 def check_version(version: int) -> None:
     if version > FORMAT_VERSION:
         raise ValueError(

@@ -12,7 +12,7 @@ from keras_cabsa._core.checks import check_choice, keyword_settings
 from keras_cabsa._core.graphs import dtype_policy
 from keras_cabsa.backbones.origin import deserialize_backbone, serialize_backbone
 from keras_cabsa.datasets.vectors import WordVectors
-from keras_cabsa.preprocessing import FeatureInputs, Preprocessor
+from keras_cabsa.preprocessing import CategoryPreprocessor, FeatureInputs, Preprocessor
 from keras_cabsa.preprocessing.preprocessor import CONTEXTS
 from keras_cabsa.storage.weights import weights_by_path
 from keras_cabsa.tasks.aspect_classifier import AspectClassifier
@@ -32,6 +32,8 @@ class Architecture(AspectClassifier):
     Args:
         settings: The subclass's arguments, beside those that `start` holds.
         context: As in `Preprocessor`.
+        categories: The fixed list of aspects, for a model of categories. `create` takes
+            it from the rows.
 
     Attributes:
         names: The names by which `create` makes this class, each with its settings.
@@ -40,6 +42,7 @@ class Architecture(AspectClassifier):
     """
 
     names: ClassVar[Mapping[str, dict[str, Any]]] = {}
+    takes_categories = False
 
     def __init__(
         self,
@@ -49,10 +52,20 @@ class Architecture(AspectClassifier):
         settings: dict[str, Any],
         *,
         context: str = "text",
+        categories: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> None:
         check_choice("context", context, CONTEXTS)
         start.preprocessor.context = context
+        if categories:
+            self._check_categories(start.settings | settings, context)
+            start.preprocessor = CategoryPreprocessor(
+                start.preprocessor.tokenizer,
+                categories,
+                lists_all="span_finder" in kwargs,
+                max_length=start.preprocessor.max_length,
+            )
+            settings = settings | {"categories": [*categories]}
         super().__init__(
             start.inputs,
             outputs,
@@ -64,6 +77,23 @@ class Architecture(AspectClassifier):
         self.settings = types.MappingProxyType(
             {"context": context} | start.settings | settings
         )
+
+    @classmethod
+    def _check_categories(cls, settings: dict[str, Any], context: str) -> None:
+        if not cls.takes_categories or settings.get("input_form") == "separate":
+            raise ValueError(
+                "This model needs the aspect's place in the text, and a category has none. "
+                "Use c-roberta, c-bert, c-atae-lstm, one of their twins, or aoa."
+            )
+        wanted = {
+            "`posce` (--posce)": settings["posce"],
+            "`finder`": settings.get("finder"),
+            "`context`": context != "text",
+        }
+        for name in filter(wanted.get, wanted):
+            raise ValueError(
+                f"{name} goes by the aspect's place, and a category has none."
+            )
 
     @classmethod
     def known_settings(cls) -> dict[str, Any]:

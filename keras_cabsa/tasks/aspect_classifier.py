@@ -1,5 +1,6 @@
 """The model class that every architecture, ours or a user's, is an instance of."""
 
+import copy
 import dataclasses
 import functools
 import warnings
@@ -27,16 +28,24 @@ from keras_cabsa.findings.fields import Fields
 from keras_cabsa.findings.frames import frame
 from keras_cabsa.layers.pair_layer import refuse_noise_on_a_pair
 from keras_cabsa.layers.posce_embedding import PosCEEmbedding
-from keras_cabsa.prediction import calibration, classifying, finding, finding_scores
+from keras_cabsa.prediction import (
+    calibration,
+    classifying,
+    detecting,
+    finding,
+    finding_scores,
+)
 from keras_cabsa.prediction.fingerprint import fingerprint
 from keras_cabsa.prediction.network import Network
 from keras_cabsa.prediction.predictor import Predictor
 from keras_cabsa.prediction.questions import analyze_answers
 from keras_cabsa.preprocessing.preprocessor import Preprocessor
+from keras_cabsa.serving.other_formats import export_other
 from keras_cabsa.storage import keras_files, migrations, presets, quantization
 from keras_cabsa.tasks import feeding, teaching
 from keras_cabsa.text.language import warn_of_other_languages
 from keras_cabsa.training import arguments
+from keras_cabsa.training import loss as training_losses
 from keras_cabsa.training.metrics import for_label_ids
 from keras_cabsa.training.optimizer_settings import OPTIMIZER_SETTINGS, OptimizerSettings
 
@@ -109,7 +118,9 @@ class AspectClassifier(keras.Model):
         for layer in self.posce_layers():
             layer.is_attended = True  # `fit` checks the table itself.
         self.preprocessor, self._notes = preprocessor, _Notes()
-        self.fields = Fields(labels, [x for head in network.heads for x in head.fields])
+        self.fields = Fields(
+            labels, [x for head in network.heads for x in head.fields], self.categories
+        )
         self.predictor = Predictor(
             self, network, from_logits=from_logits, max_rows=preprocessor.max_rows
         )
@@ -122,6 +133,11 @@ class AspectClassifier(keras.Model):
     @property
     def labels(self) -> tuple[str, ...]:
         return self.fields.labels
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """The fixed list of aspects that it takes. It is empty for a model of spans."""
+        return self.preprocessor.categories
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -211,6 +227,9 @@ class AspectClassifier(keras.Model):
         count = len(self.labels)
         may_fill = kwargs.get("jit_compile") is True or backends.compiles_each_shape()
         may_fill |= backends.has_gpu()
+        if l2 := self._notes.optimizer_changes.get("l2"):
+            for weight in self.trainable_weights:
+                weight.regularizer = keras.regularizers.L2(l2)
         with backends.variable_scope(self):
             if metrics == "auto":
                 metrics = [training.Accuracy(count), training.MacroF1(count)]
@@ -240,6 +259,8 @@ class AspectClassifier(keras.Model):
             if sample_weight is not None:
                 real = real * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
             y, sample_weight = ops.maximum(y, 0), real
+            if training_losses.takes_rows(self.loss):
+                y = ops.one_hot(ops.cast(y, "int32"), len(self.labels))
         return super().compute_loss(x, y, y_pred, sample_weight, training)
 
     def batches(
@@ -281,10 +302,11 @@ class AspectClassifier(keras.Model):
         memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
         """
         given = {k: x for k, x in locals().items() if k not in ("self", "__class__")}
+        given |= arguments.from_strings(x, y, sample_weight)
         if not isinstance(callbacks, keras.callbacks.CallbackList):
             plan = training.PlanSchedule(initial_epoch)
             given["callbacks"] = [plan, *keras.tree.flatten(callbacks or [])]
-        with arguments.already_sharded(arguments.is_raw(x)):
+        with arguments.already_sharded(arguments.is_raw(given["x"])):
             history = super().fit(**feeding.for_fit(self, given))
         tables = (ops.convert_to_numpy(layer.table) for layer in self.posce_layers())
         if not all(table.any() for table in tables):
@@ -310,6 +332,7 @@ class AspectClassifier(keras.Model):
 
         On raw rows, a model that finds aspects adds its `extraction_scores`.
         """
+        x, y, sample_weight = arguments.from_strings(x, y, sample_weight).values()
         if is_raw := arguments.is_raw(x):
             x = feeding.for_scoring(self, x, y, sample_weight, batch_size=batch_size)
             y = sample_weight = batch_size = None
@@ -333,6 +356,7 @@ class AspectClassifier(keras.Model):
         callbacks: Any = None,
     ) -> np.ndarray:
         """Is Keras's `predict`. Raw rows get probabilities, in the order of `labels`."""
+        x = arguments.from_strings(x)["x"]
         if not arguments.is_raw(x):
             return super().predict(x, batch_size, verbose, steps, callbacks)
         if steps is not None:
@@ -364,8 +388,13 @@ class AspectClassifier(keras.Model):
             verbose: As in Keras's `predict`.
         """
         table = classifying.as_table(rows, aspects)
-        read = as_dataset(table, labelled=False, mark_missing=mark_missing)
-        answers = classifying.classified(self, read.examples, batch_size, verbose)
+        read = as_dataset(
+            table, labelled=False, mark_missing=mark_missing, categories=self.categories
+        )
+        examples = read.examples
+        if mark_missing:
+            examples = classifying.without_unknown(self, examples)
+        answers = classifying.classified(self, examples, batch_size, verbose)
         if as_frame:
             return frame(table, read.texts, [[x] for x in answers], self.fields.answer)
         is_single = isinstance(rows, str) and isinstance(aspects, str)
@@ -386,7 +415,9 @@ class AspectClassifier(keras.Model):
         strings = as_texts(texts)
         if self.reads_english_only:
             warn_of_other_languages(self.name, strings)
-        if questions is None:
+        if self.categories:  # Such a model has not learned from questions.
+            found = detecting.analyze(self, strings)
+        elif questions is None:
             found = finding.analyze(self, strings)
         else:
             each = (
@@ -402,11 +433,14 @@ class AspectClassifier(keras.Model):
 
         `extraction_f1` is of aspects, and `joint_f1` of aspects with their labels, where
         a conflict does not count. If the rows mark opinions, `opinion_f1` is of those,
-        and `triplet_f1` of an opinion with its aspect and label.
+        and `triplet_f1` of an opinion with its aspect and label. For categories, they
+        are `detection_f1` and `joint_f1`.
 
         Args:
             rows: A data set. In a sheet of findings, what it leaves out does not count.
         """
+        if self.categories:
+            return detecting.f1_scores(self, rows)
         truth = marks_by_text(rows)
         return finding_scores.f1_scores(truth.values(), self.analyze([*truth]))
 
@@ -417,7 +451,7 @@ class AspectClassifier(keras.Model):
             rows: Validation rows, a few hundred or more.
         """
         return calibration.calibrate(
-            self, arguments.labelled_rows(rows, None, self.labels)
+            self, arguments.labelled_rows(rows, None, self.labels, self.categories)
         )
 
     def fingerprint(self) -> bytes:
@@ -483,18 +517,18 @@ class AspectClassifier(keras.Model):
     def export(
         self, filepath: Any, format: str = "tf_saved_model", **kwargs: Any
     ) -> None:
-        """Writes a SavedModel that takes raw text. Other formats take tensors.
+        """Writes a SavedModel that takes raw text. An ONNX file takes tensors.
 
         Args:
             filepath: The folder to write.
-            format: As in Keras.
-            **kwargs: For another format, Keras's.
+            format: "tf_saved_model", or for a transformer, "onnx".
+            **kwargs: For ONNX, `opset_version`.
         """
+        kwargs.pop("verbose", None)
         if format == "tf_saved_model":
-            kwargs.pop("verbose", None)
             serving.export(self, filepath, **kwargs)
         else:
-            super().export(filepath, format, **kwargs)
+            export_other(self, filepath, format, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         return self._graph_config() | {
@@ -536,13 +570,16 @@ class AspectClassifier(keras.Model):
         return cls(graph.input, graph.output, **config)
 
     def get_compile_config(self) -> dict[str, Any]:
-        built = bool(self.optimizer and self.optimizer.built)
-        return (super().get_compile_config() or {}) | {"optimizer_built": built}
+        config = copy.deepcopy(super().get_compile_config() or {})
+        # It stands in the optimizer's entry, since a clone passes the others to `compile`.
+        if isinstance(config.get("optimizer"), dict):
+            config["optimizer"]["is_built"] = self.optimizer.built
+        return config
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras would always build the optimizer, which triples the model's memory.
+        config, built = migrations.split_compile_config(config)
         config = keras.saving.deserialize_keras_object(config)
-        built = config.pop("optimizer_built", False)
         self.compile(**config)
         if built:
             self.optimizer.build(self.trainable_variables)

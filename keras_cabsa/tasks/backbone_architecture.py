@@ -44,9 +44,17 @@ class BackboneArchitecture(Architecture):
     ) -> None:
         if finder:
             kwargs["span_finder"] = layers.OpinionFinder(insists=insists, name="finder")
+        elif kwargs.get("categories") and settings.get("pooling") == "aspect":
+            kwargs["span_finder"] = layers.CategoryDetector(name="finder")
         kwargs["context"] = context or ("sentence" if finder else "text")
         settings = settings | {"finder": finder, "insists": insists, "context": context}
         super().__init__(start, outputs, labels, settings, **kwargs)
+        if (most := self.preprocessor.max_tokens) > self.backbone.max_sequence_length:
+            raise ValueError(
+                f"A text and its categories' names may take {most} tokens, and the backbone "
+                f"reads {self.backbone.max_sequence_length}. Lower `max_length`, or "
+                "shorten the names."
+            )
 
     @property
     def backbone(self) -> keras.Model:

@@ -33,9 +33,10 @@ def for_fit(model: keras.Model, given: dict[str, Any]) -> dict[str, Any]:
     """Returns the arguments of `fit`, with batches in place of raw rows."""
     held = given["validation_data"]
     held = held if isinstance(held, tuple) else (held,)
+    held = (*arguments.from_strings(*held).values(),)
     if arguments.is_raw(given["x"]):
         rows, weights, soft = arguments.weighted_rows(
-            model.labels, *map(given.get, ("x", "y", "sample_weight", "class_weight"))
+            model, *map(given.get, ("x", "y", "sample_weight", "class_weight"))
         )
         if given["validation_split"] and held[0] is None:
             valid, rows, weights, soft = arguments.held_out(
@@ -70,7 +71,7 @@ def for_scoring(
     *,
     batch_size: int | None,
 ) -> Batches:
-    rows, weights, soft = arguments.weighted_rows(model.labels, x, y, weights, None)
+    rows, weights, soft = arguments.weighted_rows(model, x, y, weights, None)
     size = batch_size or 32
     scored = batches(model, rows, weights, batch_size=size, order="sorted", targets=soft)
     scored.scored_rows = rows
@@ -81,7 +82,11 @@ def batches(
     model: keras.Model, rows: AspectDataset, weights: np.ndarray | None, **options: Any
 ) -> Batches:
     names, is_scored = model.feature_names, options.get("order") == "sorted"
-    if model.finds_aspects and not is_scored:
+    if model.finds_aspects and model.categories and not is_scored:
+        encoded, names = model.preprocessor.with_targets(rows), (*names, "aspect_ends")
+        if weights is not None:
+            weights = np.pad(weights, (0, len(encoded) - len(rows)))
+    elif model.finds_aspects and not is_scored:
         passages = _passages(model, rows)
         rows, weights = _with_implicit_rows(model, rows, weights)
         encoded = model.preprocessor.encode(rows).followed_by(passages)

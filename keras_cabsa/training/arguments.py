@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_cabsa._core import backends
 from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.preprocessing.features import TOKEN_FEATURES
@@ -16,15 +17,25 @@ from keras_cabsa.preprocessing.features import TOKEN_FEATURES
 def is_raw(x: Any) -> bool:
     """Tells rows of text from tensors, which go to Keras as they are."""
     if isinstance(x, Mapping):
-        return not x.keys() & TOKEN_FEATURES.keys()
+        has_matrix = any(len(getattr(each, "shape", ())) > 1 for each in x.values())
+        return not (has_matrix or x.keys() & TOKEN_FEATURES.keys())
     if isinstance(x, list):
         return all(isinstance(row, Mapping | str) for row in x[:1])
     return isinstance(x, AspectDataset | str | os.PathLike) or hasattr(x, "itertuples")
 
 
-def labelled_rows(x: Any, y: Any, labels: Sequence[str]) -> AspectDataset:
+def from_strings(x: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:
+    """Returns these arguments, with a `tf.data.Dataset` of texts gathered into rows."""
+    if (parts := backends.gather_strings(x)) is not None:
+        x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(parts)
+    return {"x": x, "y": y, "sample_weight": sample_weight}
+
+
+def labelled_rows(
+    x: Any, y: Any, labels: Sequence[str], categories: Any = False
+) -> AspectDataset:
     """Reads `x`, and takes its labels from any `y`: names, ids or probabilities."""
-    rows = as_dataset(x, labelled=y is None)
+    rows = as_dataset(x, labelled=y is None, categories=categories)
     if (probabilities := soft_labels(y, rows, labels)) is not None:
         y = probabilities.argmax(axis=1)
     if y is not None:
@@ -55,10 +66,11 @@ def soft_labels(y: Any, rows: AspectDataset, labels: Sequence[str]) -> np.ndarra
 
 
 def weighted_rows(
-    labels: Sequence[str], x: Any, y: Any, sample_weight: Any, class_weight: Any
+    model: Any, x: Any, y: Any, sample_weight: Any, class_weight: Any
 ) -> tuple[AspectDataset, np.ndarray | None, np.ndarray | None]:
     """Returns the labelled rows, their weights, and any probabilities to learn."""
-    rows = labelled_rows(x, y, labels)
+    labels = model.labels
+    rows = labelled_rows(x, y, labels, model.categories)
     weights = row_weights(rows, labels, sample_weight, class_weight)
     return rows, weights, soft_labels(y, rows, labels)
 

@@ -47,3 +47,12 @@ class SmoothedCrossentropy(keras.losses.Loss):
     def get_config(self) -> dict[str, Any]:
         names = ("label_smoothing", "from_logits")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def takes_rows(loss: Any) -> bool:
+    """Tells Keras's losses that need one-hot rows from those that take label ids."""
+    name = getattr(
+        loss, "__name__", loss if isinstance(loss, str) else type(loss).__name__
+    )
+    name = name.lower().replace("_", "")
+    return name.startswith(("categorical", "kl", "binary"))

@@ -21,6 +21,7 @@ class OptimizerSettings:
         warmup: As in `ScheduledAdam`, or None for Keras's Adam at a constant rate.
         weight_decay: Keras's: each step shrinks a weight by this times the peak rate.
         global_clipnorm: Keras's: the most that all gradients' joint norm may be.
+        l2: The factor on the trained weights' squares, in the loss.
     """
 
     learning_rate: float = 1e-3
@@ -29,6 +30,7 @@ class OptimizerSettings:
     rate_scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
     weight_decay: float | None = None
     global_clipnorm: float | None = None
+    l2: float | None = None
 
     def __post_init__(self) -> None:
         check_positive("learning_rate", self.learning_rate)

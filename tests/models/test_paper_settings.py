@@ -39,6 +39,26 @@ def test_a_users_own_settings_come_before_the_papers():
     assert tiny.numpy(model.optimizer.learning_rate) == 0.5
 
 
-def test_other_models_say_that_they_have_no_such_settings():
+def test_the_complex_papers_bert_reads_two_sequences_and_its_twin_a_pair():
+    forms = [
+        tiny.model(x, paper=True).preprocessor.input_form for x in ("c-bert", "bert-spc")
+    ]
+    assert forms == ["separate", "pair"]
     with pytest.raises(ValueError, match="their twins, not aoa"):
-        tiny.model("aoa", paper=True)
+        tiny.model("aoa", paper="complex")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rate"),
+    [
+        ("aoa", {"paper": True}, 1e-3),
+        ("lstm", {"paper": "posce"}, 1e-3),
+        ("bert-spc", {"paper": True, "posce": True}, 1e-5),
+    ],
+)
+def test_the_posce_papers_rates_penalty_and_pooling(name, options, rate):
+    model = tiny.model(name, **options)
+    assert tiny.numpy(model.optimizer.learning_rate) == pytest.approx(rate)
+    squares = sum((tiny.numpy(x) ** 2).sum() for x in model.trainable_weights)
+    assert sum(tiny.numpy(model.losses)) == pytest.approx(1e-5 * squares, rel=1e-3)
+    assert model.settings.get("pooling", "mean") == "mean"

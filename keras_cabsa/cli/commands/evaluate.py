@@ -15,7 +15,7 @@ def evaluate(
     backbone: options.Base = None,
 ) -> None:
     """Score a model on a labelled file, or on a named data set's test split."""
-    rows = reading.read(data, "test")
+    rows = reading.for_model(model).read(data, "test")
     network = options.load_model(model, backbone)
     options.announce(network)
     with options.progress_to_stderr():

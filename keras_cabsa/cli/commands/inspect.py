@@ -80,6 +80,7 @@ def _of_model(name: str, backbone: str | None) -> dict[str, Any]:
         "model": model.name,
         "labels": list(model.labels),
         "base": [*dict.fromkeys(origin.name for origin in origins if origin)],
+        "categories": list(model.categories),
         "finds_aspects": model.finds_aspects,
         "posce": bool(model.posce_layers()),
         "context": model.preprocessor.context,
@@ -104,6 +105,7 @@ def _of_rows(name: str, reading: options.Reading) -> dict[str, Any]:
         "rows": len(rows),
         "sentences": len(rows.sentences),
         "labels": rows.label_counts,
+        **({"categories": list(rows.categories)} if rows.categories else {}),
         "dropped": rows.dropped,
         "examples": [{x: getattr(row, x) for x in names} for row in rows[:SHOWN_ROWS]],
     }

@@ -51,7 +51,7 @@ def predict(
     """
     if out:
         check_output(out, file, model, backbone)
-    format = Format.of(out, format)
+    format, reading = Format.of(out, format), reading.for_model(model)
     finds = find_aspects or not reading.stream(file).names_aspects()
     source = (
         _Reviews(file, reading) if finds else _Aspects(file, reading, mark_missing, out)
@@ -129,9 +129,12 @@ class _Aspects:
     def answers(
         self, network: Any, items: list[Any], as_table: bool
     ) -> Iterator[list[Any]]:
-        from keras_cabsa.prediction.classifying import classified
+        from keras_cabsa.prediction.classifying import classified, without_unknown
 
+        examples: Any
         examples, asked = zip(*items, strict=True)
+        if self.mark_missing:
+            examples = without_unknown(network, examples)
         if self.out:
             check_apart(self.out, *{example.audio for example in examples})
         for answer, aspect in zip(classified(network, examples), asked, strict=True):

@@ -98,7 +98,7 @@ def train(
     } | assigned
     inputs = data, start, chosen.get("backbone"), chosen.get("vectors")
     check_output(out, *inputs, is_folder=as_preset)
-    rows = reading.read(data, "train")
+    rows = reading.for_model(start).read(data, "train")
     rows.label_ids()
     test = reading.read(data, "test") if options.is_named(data) else None
     rows.split(0.5)  # Refuses too few rows before the framework has to load.

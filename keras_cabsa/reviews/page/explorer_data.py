@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from keras_cabsa.files.cells import cell_text
-from keras_cabsa.reviews.analysis import spans_of
+from keras_cabsa.reviews.analysis import SPAN_COLUMNS, spans_of
 from keras_cabsa.reviews.reading.review_table import OWN_COLUMNS
 from keras_cabsa.reviews.themes.corrections import FORMAT_VERSION
 
@@ -22,7 +22,7 @@ def packed(summary: Any) -> str:
     columns = summary.reading["texts"]
     kept = [x for x in table if x not in (*OWN_COLUMNS, read.group_column)]
     named = summary.named and {topic.name: topic.examples for topic in summary.named}
-    findings = found[["aspect", "start", "end", "opinions"]].itertuples(index=False)
+    findings = found[SPAN_COLUMNS].itertuples(index=False)
     data = {
         "name": read.name,
         "columns": columns,

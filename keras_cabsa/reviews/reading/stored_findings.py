@@ -18,6 +18,7 @@ class StoredFindings:
     def __init__(self, column: str) -> None:
         self.column, self.name, self.predictor = column, "an exported model", self
         self.labels: tuple[str, ...] = _POLARITIES
+        self._categories: set[str] = set()
         self._found: dict[str, tuple[str | None, list[Any]]] = {}
 
     def take(self, row: Cells, cleaned: str) -> None:
@@ -31,16 +32,18 @@ class StoredFindings:
                 x["label"],
                 x.get("kind"),
                 x["confidence"],
+                x.get("category"),
                 [(o["start"], o["end"]) for o in x["opinions"]],
             )
             for x in stored
         ]
         self.labels = tuple(dict.fromkeys([*self.labels, *(x["label"] for x in stored)]))
+        self._categories |= {x["category"] for x in stored if "category" in x}
         self._found[cleaned] = None if row.unmended == cleaned else row.unmended, findings
 
     @property
     def fields(self) -> Fields:
-        return Fields(self.labels)
+        return Fields(self.labels, categories=[*self._categories])
 
     def fingerprint(self) -> None:
         """Is none, so that nothing is cached."""
@@ -63,7 +66,7 @@ class StoredFindings:
             start, end = moved(start), moved(end)
             return {"text": text[start:end], "start": start, "end": end}
 
-        for start, end, label, kind, confidence, spans in stored:
+        for start, end, label, kind, confidence, category, spans in stored:
             values = {
                 "label": label,
                 "kind": kind or kind_of(label),
@@ -72,8 +75,8 @@ class StoredFindings:
             values["opinions"] = [x for span in spans if (x := words(*span))["text"]]
             if start >= 0 and (aspect := words(start, end))["text"]:
                 values |= aspect | {"aspect": aspect["text"]}
-            if values["opinions"] or "aspect" in values:
-                findings.append(record(fields, values))
+            if values["opinions"] or "aspect" in values or category:
+                findings.append(record(fields, values | {"category": category}))
         return findings
 
 

@@ -24,6 +24,20 @@ _NEIGHBOURLY, _NEIGHBOURS = 0.55, 5
 def organize(phrases: Phrases, named: Sequence[Topic] | None) -> pd.DataFrame:
     """Returns each finding's `topic`, `problem`, `saying`, `fit` and `cue`."""
     clusters = {kind: problems.cluster(phrases, kind) for kind in MAX_PROBLEMS}
+    if "category" in phrases.findings:
+        names = phrases.findings.category
+        table = pd.DataFrame({"topic": names, "fit": 1.0, "cue": names})
+    else:
+        table = _topics(phrases, named, clusters)
+    table["problem"], table["saying"] = None, phrases.sayings
+    for kind, ids in clusters.items():
+        _name_problems(phrases, table, ids, MAX_PROBLEMS[kind])
+    return table
+
+
+def _topics(
+    phrases: Phrases, named: Sequence[Topic] | None, clusters: dict[str, np.ndarray]
+) -> pd.DataFrame:
     topics = named or grouping.find_topics(phrases)[:_CANDIDATES]
     table = assigning.assign(phrases, topics, assigning.JUDGED if named else _FOUND)
     is_overall = phrases.is_overall & ((table.topic == OTHER) if named else True)
@@ -33,9 +47,6 @@ def organize(phrases: Phrases, named: Sequence[Topic] | None) -> pd.DataFrame:
     if not named:
         _keep_largest_topics(phrases, table)
         _follow_neighbours(phrases, table)
-    table["problem"], table["saying"] = None, phrases.sayings
-    for kind, ids in clusters.items():
-        _name_problems(phrases, table, ids, MAX_PROBLEMS[kind])
     return table
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_cabsa.reviews.analysis import spans_of
+from keras_cabsa.reviews.analysis import SPAN_COLUMNS, spans_of
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 _LONGEST_PHRASE, _LONGEST_GAP = 200, 16
@@ -42,10 +42,7 @@ class Phrases:
         self.aspects = np.array([plain(x or "") for x in findings.aspect], object)
         opinions = (", ".join(x["text"] for x in each) for each in findings.opinions)
         self.opinions = np.array([*map(plain, opinions)], object)
-        names = ["aspect", "start", "end", "opinions", "sentence", "sentence_start"]
-        records = (
-            dict(zip(names, x, strict=True)) for x in findings[names].itertuples(False)
-        )
+        records = (x._asdict() for x in findings[SPAN_COLUMNS].itertuples(index=False))
         self.sayings = np.array([plain(_saying(record)) for record in records], object)
         self.subjects, self.is_overall = self.aspects, np.zeros(len(findings), bool)
         self._vectors: dict[str, np.ndarray] = {}
