@@ -58,7 +58,7 @@ NOTE = (
     "sentences that a language model labelled for this project"
 )
 # As a share of the plan's rate. A user who trains on gets the last one.
-SECOND_RATE, LAST_RATE = 0.8, 0.3
+SECOND_RATE, CLOSING_RATE, LAST_RATE = 0.8, 0.4, 0.3
 PACKAGE = Path(__file__).parents[1] / "keras_cabsa" / "presets"
 
 
@@ -130,6 +130,11 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
         return second_stage.epoch_rows(epoch, shares, taught[epoch % 2 :: 2])
 
     fit_epochs(model, rows_for, plan.second_epochs, work / "second.npz", 32, 1.3)
+    keras.utils.set_random_seed(0)
+    model.change_optimizer(learning_rate=plan.learning_rate * CLOSING_RATE)
+    shares = second_stage.closing_shares(is_multilingual=plan.is_multilingual)
+    closing = second_stage.closing_rows(shares, taught[::8])
+    fit_epochs(model, lambda _: closing, 1, work / "closing.npz", 32, 1.3)
     return model.with_settings(insists=True, learning_rate=plan.learning_rate * LAST_RATE)
 
 

@@ -94,13 +94,9 @@ def epoch_rows(epoch: int, mams_parts: int) -> AspectDataset:
     return training.vary_typing(rows, seed=epoch)
 
 
-def last_rows() -> AspectDataset:
-    """Returns the rows of a short last stage, which undoes a habit that MAMS teaches.
-
-    Each of its sentences mixes labels, so a model learns that a second dish in a sentence
-    cannot be praised too. Here its clauses stand alone, or beside one of the same label.
-    """
-    dmaste, mams, written, alike = sentences().values()
+def mams_clauses() -> dict[str, Marks]:
+    """Returns MAMS's clauses alone, or beside one of the same label."""
+    mams = sentences()["mams"]
     rng, clauses = np.random.default_rng(0), dict[str, Marks]()
     for text, marks in mams.items():
         edges = [0, *(at for x in _CONTRAST.finditer(text) for at in x.span()), len(text)]
@@ -116,8 +112,17 @@ def last_rows() -> AspectDataset:
         for first, second in rng.integers(len(same), size=(count, 2)):
             joint = str(rng.choice([" and ", ", and ", ", "]))
             joined.update([augmentation.joined(*same[first], joint, *same[second])])
-    rows = rows_of(part(0, dmaste, 7) | part(0, clauses, 2) | joined | written)
-    rows += rows_of(part(0, neutral, 2) | part(0, mams, 30))
+    return part(0, clauses, 2) | joined | part(0, neutral, 2)
+
+
+def last_rows() -> AspectDataset:
+    """Returns the rows of a short last stage, which undoes a habit that MAMS teaches.
+
+    Each of its sentences mixes labels, so a model learns that a second dish in a sentence
+    cannot be praised too.
+    """
+    dmaste, mams, written, alike = sentences().values()
+    rows = rows_of(part(0, dmaste, 7) | mams_clauses() | written | part(0, mams, 30))
     rows += training.join_opposites(rows_of(written), 150, max_words=8)
     rows = training.vary_typing(rows)
     for seed in range(3):

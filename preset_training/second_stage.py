@@ -46,6 +46,13 @@ def shares_of(epoch: int, *, is_multilingual: bool) -> dict[str, float]:
     return {k: 0.7 * x for k, x in english.items()} | (_MORE_ABROAD if epoch else _ABROAD)
 
 
+def closing_shares(*, is_multilingual: bool) -> dict[str, float]:
+    """The second stage forgets how DMASTE marks spans, so its last part is mostly that."""
+    shares = shares_of(1, is_multilingual=is_multilingual)
+    shares = {name: 0.6 * share for name, share in shares.items()}
+    return shares | {"dmaste": 0.65, "mams": 0, "english-3": 2, "alike": 2}
+
+
 BARE_ANSWERS = 250
 
 
@@ -157,6 +164,14 @@ def epoch_rows(
     }
     joined = training.join_opposites(rows_of(plain), 300, seed=epoch, max_words=8)
     return training.vary_typing(rows_of(texts) + joined, seed=epoch)
+
+
+def closing_rows(shares: dict[str, float], taught: list[Sentence]) -> AspectDataset:
+    """MAMS comes as clauses here, for the reason that `first_stage.last_rows` gives."""
+    clauses = {x: _with_kinds(marks) for x, marks in first_stage.mams_clauses().items()}
+    return epoch_rows(3, shares, taught) + training.vary_typing(
+        rows_of(first_stage.part(0, clauses, 2))
+    )
 
 
 def taught_by(teacher: Any, count: int) -> list[Sentence]:

@@ -56,9 +56,9 @@ def upgraded(kind: type, config: Mapping[str, Any]) -> Config:
 def split_compile_config(config: Mapping[str, Any]) -> tuple[Config, bool]:
     """Returns the arguments of `compile`, and whether the optimizer had been built."""
     config = dict(config)
-    is_built = config.pop("optimizer_built", False)  # Where it stood before format 5.
-    if isinstance(config.get("optimizer"), dict):
-        is_built = config["optimizer"].get("is_built", is_built)
+    optimizer = config.get("optimizer")
+    is_built = isinstance(optimizer, dict) and optimizer.get("is_built", False)
+    is_built = config.pop("optimizer_built", is_built)  # Where it stood before format 5.
     return config, is_built
 
 

@@ -22,7 +22,9 @@ def quantize(
         warnings.filterwarnings("ignore", ".*does not have a `quantize` method")
         keras_quantize(config.mode, filters=filters)
     if model.compiled:  # The optimizer holds state for weights that are gone.
-        model.compile_from_config(model.get_compile_config() | {"optimizer_built": False})
+        compiled = model.get_compile_config()
+        compiled["optimizer"]["is_built"] = False
+        model.compile_from_config(compiled)
 
 
 def quantized_paths(model: keras.Model) -> list[str]:
