@@ -36,5 +36,6 @@ for real, twin, settings, words in PAIRS:
     won, lost = sum(is_twin_right & ~is_real_right), sum(is_real_right & ~is_twin_right)
     p_value = stats.binomtest(won, won + lost).pvalue
     print(
-        f"Only {twin} is right on {won} rows, and only {real} on {lost} (p = {p_value:.2f}).\n"
+        f"Only {twin} is right on {won} rows, and only {real} on {lost} "
+        f"(p = {p_value:.2f}).\n"
     )

@@ -7,31 +7,60 @@ its findings. The reviews are DMASTE's, repeated with a number to keep them dist
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from selenium import webdriver
+from selenium.webdriver.support.ui import WebDriverWait
 from timing.harness import peak_gb
 
 import keras_cabsa as cabsa
 from keras_cabsa.datasets.marks import marks_by_text
+from keras_cabsa.findings.fields import kind_of
+from keras_cabsa.runtime.choosing import open_model
 
 SPLITS = ("train", "validation", "test", "unseen-validation", "unseen-test")
 
 
-def findings(marks):
+def findings(text, marks):
+    def words(start, end):
+        return {"text": text[start:end], "start": start, "end": end}
+
     return [
         {
+            "aspect": aspect and text[slice(*aspect)],
             "start": aspect and aspect[0],
             "end": aspect and aspect[1],
             "label": opinion.label,
+            "kind": kind_of(opinion.label),
             "confidence": 0.9,
-            "opinions": [opinion._asdict()],
+            "opinions": [words(*opinion[:2])],
+            "sentence": text,
         }
         for opinion, aspect in marks.opinions
     ]
+
+
+def seconds_to_open(page):
+    """Returns Chromium's time to show the summary, and then all complaints."""
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("headless", "no-sandbox", "disable-background-networking"):
+        options.add_argument(f"--{flag}")
+    service = webdriver.ChromeService(shutil.which("chromedriver"))
+    with webdriver.Chrome(options, service) as browser:
+        started = time.perf_counter()
+        browser.get(page.as_uri())
+        shown = time.perf_counter()
+        browser.execute_script("location.hash = '#reviews?kind=complaint'")
+        WebDriverWait(browser, 60, 0.05).until(
+            lambda x: x.find_elements("css selector", "#list li")
+        )
+        return shown - started, time.perf_counter() - shown
 
 
 def main():
@@ -40,7 +69,7 @@ def main():
     parser.add_argument("--model", default="reviews-base")
     arguments = parser.parse_args()
     found = {
-        text: findings(marks)
+        text: findings(text, marks)
         for split in SPLITS
         for text, marks in marks_by_text(
             cabsa.datasets.load_split("dmaste", split)
@@ -51,18 +80,22 @@ def main():
         {
             "review": [f"{texts[at % len(texts)]} #{at}" for at in range(count)],
             "date": np.datetime64("2024-01-01") + rng.integers(700, size=count),
+            "stars": rng.integers(1, 6, size=count),
             "shop": rng.choice([*"ABCDE"], count),
         }
     )
-    model = cabsa.models.load(arguments.model, compile=False)
+    model = open_model(arguments.model)
     model.analyze(texts[:100])
-    model.analyze = lambda chunk: [found[text.rpartition(" #")[0]] for text in chunk]
+    model.analyze = lambda chunk, **_: [found[text.rpartition(" #")[0]] for text in chunk]
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(file := Path(folder, "reviews.csv"), index=False)
         started = time.perf_counter()
         summary = cabsa.reviews.summarize(file, model=model, by="shop", cache=False)
         summary.save(page := Path(folder, "report.html"))
         seconds, size = time.perf_counter() - started, page.stat().st_size / 1e6
+        print(
+            "Seconds to open, and to list reviews:", *np.round(seconds_to_open(page), 1)
+        )
     print(summary)
     print(f"{seconds:.0f} s, a peak of {peak_gb():.1f} GB, and a page of {size:.2f} MB")
 

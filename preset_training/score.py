@@ -11,14 +11,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-import first_stage
 import jinja2
 import numpy as np
 import validate
 from build import PACKAGE, PLANS
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import rows_of
 
 HERE = Path(__file__).parent
 
@@ -29,29 +27,6 @@ def scores_on(model: Any, rows: Any) -> dict[str, float]:
     return {
         k: round(x, 4) for k, x in (report | recalls).items() if type(x) in (int, float)
     }
-
-
-def by_language(model: Any) -> dict[str, dict[str, float]]:
-    """An aspect counts as found if a finding with its label overlaps it."""
-    scores = {}
-    for part in (HERE / "languages.txt").read_text("utf-8").split("\n## ")[1:]:
-        language, *lines = filter(None, part.splitlines())
-        rows = rows_of(dict(map(first_stage.marked, lines)))
-        found = dict(zip(rows.sentences, model.analyze(rows.sentences), strict=True))
-        answers = zip(rows, model.classify(rows), strict=True)
-        scores[language] = {
-            "rows": len(rows),
-            "right": sum(row.label == answer["label"] for row, answer in answers),
-            "found": sum(
-                any(
-                    x["label"] == row.label
-                    for x in found[row.text]
-                    if x["aspect"] and x["start"] < row.end and row.start < x["end"]
-                )
-                for row in rows
-            ),
-        }
-    return scores
 
 
 def score(model: Any, is_multilingual: bool) -> dict[str, Any]:
@@ -67,7 +42,7 @@ def score(model: Any, is_multilingual: bool) -> dict[str, Any]:
     if not is_multilingual:
         groups = validate.english_only(groups)
     scores["sources"] = {name: validate.scores_of(x) for name, x in groups.items()}
-    return scores | ({"languages": by_language(model)} if is_multilingual else {})
+    return scores
 
 
 def main() -> None:

@@ -47,7 +47,7 @@ def shares_of(epoch: int, *, is_multilingual: bool) -> dict[str, float]:
 
 
 def closing_shares(*, is_multilingual: bool) -> dict[str, float]:
-    """The second stage forgets how DMASTE marks spans, so its last part is mostly that."""
+    """The second stage forgets how DMASTE marks spans, so it closes with more of it."""
     shares = shares_of(1, is_multilingual=is_multilingual)
     shares = {name: 0.6 * share for name, share in shares.items()}
     return shares | {"dmaste": 0.65, "mams": 0, "english-3": 2, "alike": 2}

@@ -49,7 +49,7 @@ def load(name: str) -> tuple[AspectDataset, AspectDataset]:
 def load_split(name: str, split: str) -> AspectDataset:
     """Returns one part: "train" or "test".
 
-    Both MAMS sets and DMASTE have "validation". DMASTE's four domains without training rows
+    Both MAMS sets and DMASTE have "validation". DMASTE's domains without training rows
     are in "unseen-validation" and "unseen-test", and its spacing is restored.
 
     Args:

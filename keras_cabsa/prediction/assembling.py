@@ -18,7 +18,7 @@ def leading_spans(found: Mapping[str, np.ndarray]) -> np.ndarray:
 def findings_from(
     fields: Fields, texts: Sequence[str], passages: Passages, batches: Iterable[Any]
 ) -> list[list[Finding]]:
-    """A batch is some passages, what was found in them, and each leading span's answers."""
+    """A batch is passages, what was found in them, and the leading spans' answers."""
     by_passage: dict[int, list[Finding]] = {}
     for rows, found, answers in batches:
         for (at, first, _), numbers in zip(leading_spans(found), answers, strict=True):

@@ -68,11 +68,12 @@ def detect(model: keras.Model, features: Features) -> tuple[Tensor, Tensor]:
 def analyze(model: keras.Model, texts: list[str]) -> list[list[Finding]]:
     if not model.finds_aspects:
         raise ValueError(
-            f"{model.name} classifies the categories that you name. To detect them, train "
-            'a transformer that pools the "aspect", such as c-roberta.'
+            f"{model.name} classifies the categories that you name. To detect them, "
+            'train a transformer that pools the "aspect", such as c-roberta.'
         )
     passages = encode_passages(model.preprocessor, texts)
-    encoded, by_passage = passages.encoded, {}
+    encoded = passages.encoded
+    by_passage: dict[int, Any] = {}
     model.predictor.refresh()
     run = model.predictor.compile_once("detect", lambda features: detect(model, features))
     longer = len(model.preprocessor.suffixes[0])

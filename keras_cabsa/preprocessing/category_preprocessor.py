@@ -85,8 +85,8 @@ class CategoryPreprocessor(Preprocessor):
     def index(self, example: Example) -> int:
         if not self.knows(example.aspect):
             raise DataError(
-                f"{example.place or 'A row'}: {example.aspect!r} is not one of the model's "
-                f"categories: {', '.join(self.categories)}."
+                f"{example.place or 'A row'}: {example.aspect!r} is not one of the "
+                f"model's categories: {', '.join(self.categories)}."
             )
         return self._index[label_key(example.aspect)]
 

@@ -158,8 +158,8 @@ class Preprocessor:
         for example in as_dataset(rows, labelled=False):
             if example.category:
                 raise ValueError(
-                    f"{example.place or 'A row'}: {example.category!r} is a category, and "
-                    "this model takes spans. Create a model from rows of categories."
+                    f"{example.place or 'A row'}: {example.category!r} is a category, "
+                    "and this model takes spans. Create one from rows of categories."
                 )
             window = self.window(example)
             first = [*start, *window.token_ids, *end]

@@ -24,7 +24,7 @@ class PlainModel:
     """
 
     def __init__(self, model: keras.Model) -> None:
-        self.model, self.inputs = model, getattr(model, "inputs", None)
+        self.model, self.inputs = model, [*(getattr(model, "inputs", None) or ())]
         if not self.inputs:
             raise TypeError("PosCE needs a functional model, made from `keras.Input`s.")
         self.roles = {x.name: x.name for x in self.inputs if x.name in TOKEN_FEATURES}
@@ -33,7 +33,7 @@ class PlainModel:
         for role in ("aspect_mask", "token_ids"):
             if role not in self.roles.values():
                 raise TypeError(
-                    f"PosCE cannot tell which of the inputs {[x.name for x in self.inputs]} "
+                    f"PosCE cannot tell which of {[x.name for x in self.inputs]} "
                     f"is the `{role}`. Give one that name."
                 )
         ours = [x for each in sublayers(model, BackboneEncoder) for x in sublayers(each)]
@@ -69,7 +69,7 @@ class PlainModel:
             )
         known = {k: np.asarray(x[k]) for k in x.keys() & TOKEN_FEATURES.keys()}
         known |= {role: np.asarray(x[name]) for name, role in self.roles.items()}
-        by_row = {}
+        by_row: dict[str, np.ndarray] = {}
         for name in (
             name for name in names if self.roles.get(name) not in TOKEN_FEATURES
         ):

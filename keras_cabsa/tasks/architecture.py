@@ -82,7 +82,7 @@ class Architecture(AspectClassifier):
     def _check_categories(cls, settings: dict[str, Any], context: str) -> None:
         if not cls.takes_categories or settings.get("input_form") == "separate":
             raise ValueError(
-                "This model needs the aspect's place in the text, and a category has none. "
+                "This model needs the aspect's place, and a category has none. "
                 "Use c-roberta, c-bert, c-atae-lstm, one of their twins, or aoa."
             )
         wanted = {

@@ -391,7 +391,7 @@ class AspectClassifier(keras.Model):
         read = as_dataset(
             table, labelled=False, mark_missing=mark_missing, categories=self.categories
         )
-        examples = read.examples
+        examples: Sequence[Any] = read.examples
         if mark_missing:
             examples = classifying.without_unknown(self, examples)
         answers = classifying.classified(self, examples, batch_size, verbose)
@@ -571,7 +571,7 @@ class AspectClassifier(keras.Model):
 
     def get_compile_config(self) -> dict[str, Any]:
         config = copy.deepcopy(super().get_compile_config() or {})
-        # It stands in the optimizer's entry, since a clone passes the others to `compile`.
+        # In the optimizer's entry, since a clone passes the other keys to `compile`.
         if isinstance(config.get("optimizer"), dict):
             config["optimizer"]["is_built"] = self.optimizer.built
         return config

@@ -51,9 +51,9 @@ class BackboneArchitecture(Architecture):
         super().__init__(start, outputs, labels, settings, **kwargs)
         if (most := self.preprocessor.max_tokens) > self.backbone.max_sequence_length:
             raise ValueError(
-                f"A text and its categories' names may take {most} tokens, and the backbone "
-                f"reads {self.backbone.max_sequence_length}. Lower `max_length`, or "
-                "shorten the names."
+                f"A text and its categories' names may take {most} tokens, and the "
+                f"backbone reads {self.backbone.max_sequence_length}. Lower "
+                "`max_length`, or shorten the names."
             )
 
     @property

@@ -142,8 +142,8 @@ def test_a_stored_preset_answers_as_when_it_was_stored():
     assert found == stored["preset findings"]
 
 
-@pytest.mark.parametrize("stored_in", ["format-3", "format-4"])
-def test_a_stored_ensemble_preset_answers_as_when_it_was_stored(stored_in):
+@pytest.mark.parametrize("stored_in", ["format-3", "format-4", "format-5"])
+def test_later_stored_presets_answer_as_when_they_were_stored(stored_in):
     folder = ROOT / "tests/fixtures" / stored_in
     stored = json.loads((folder / "predictions.json").read_bytes())
     model = cabsa.models.load(folder / "preset", backbone=folder.parent / "format-2/base")

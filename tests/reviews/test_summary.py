@@ -1,5 +1,6 @@
 import datetime
 import json
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -242,3 +243,16 @@ def test_wrong_calls_name_their_cause(tmp_path):
         summarize(path, by="shop")
     with pytest.raises(cabsa.datasets.DataError, match="not dates, such as 'North'"):
         summarize(path, date_column="site")
+
+
+def test_stored_corrections_still_apply():
+    path = Path(__file__).parents[1] / "fixtures/format-5/corrections.json"
+    texts = [
+        "The wifi was bad. We left early.",
+        "The staff was bad.",
+        "Overpriced. Ugh.",
+        "Overpriced.",
+    ]
+    found = summarize(texts, topics=path).findings
+    assert found.topic[:2].tolist() == ["rooms", "people"]
+    assert found.problem[2:].tolist() == ["too dear"] * 2
