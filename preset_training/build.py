@@ -18,10 +18,12 @@ import keras
 import labelled
 import numpy as np
 import second_stage
+from sklearn import metrics
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import rows_of
+from keras_cabsa.datasets.marks import implicit_rows, rows_of
 from keras_cabsa.prediction.calibration import tune_thresholds
+from keras_cabsa.storage.weights import weights_by_path
 from keras_cabsa.training.arguments import row_weights
 
 
@@ -35,6 +37,8 @@ class Plan(NamedTuple):
     second_epochs: int
     is_multilingual: bool = False
     taught_sentences: int = 0
+    # The second stage's share in the final weights. The rest is the first stage's.
+    blend: float = 0.7
 
 
 PLANS = {
@@ -59,6 +63,8 @@ NOTE = (
 )
 # As a share of the plan's rate. A user who trains on gets the last one.
 SECOND_RATE, CLOSING_RATE, LAST_RATE = 0.8, 0.4, 0.3
+# A complaint that is called neutral is lost, which costs more than the reverse.
+NEUTRAL_ODDS = 0.65
 PACKAGE = Path(__file__).parents[1] / "keras_cabsa" / "presets"
 
 
@@ -120,7 +126,9 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
         teacher.mixed_precision = True
         taught = second_stage.taught_by(teacher, plan.taught_sentences)
     keras.utils.set_random_seed(0)
-    model = cabsa.models.load(work / "first").with_settings(
+    model = cabsa.models.load(work / "first")
+    first = {k: x.numpy() for k, x in weights_by_path(model).items() if x.trainable}
+    model = model.with_settings(
         requests=True, learning_rate=plan.learning_rate * SECOND_RATE
     )
     model.predictor.temperature = 1.0
@@ -135,15 +143,40 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
     shares = second_stage.closing_shares(is_multilingual=plan.is_multilingual)
     closing = second_stage.closing_rows(shares, taught[::8])
     fit_epochs(model, lambda _: closing, 1, work / "closing.npz", 32, 1.3)
+    for path, weight in weights_by_path(model).items():
+        if path in first:
+            weight.assign(plan.blend * weight.numpy() + (1 - plan.blend) * first[path])
+    shift = [np.log(NEUTRAL_ODDS) * (label == "neutral") for label in model.labels]
+    model.get_layer("classifier").bias.assign_add(np.array(shift, "float32"))
     return model.with_settings(insists=True, learning_rate=plan.learning_rate * LAST_RATE)
+
+
+def own_validation_rows(plan: Plan) -> Any:
+    known = second_stage.shares_of(1, is_multilingual=plan.is_multilingual)
+    held = (x for x in labelled.sentences() if x.split == "validation" and not x.question)
+    ours = {x.text: x.marks for x in held if x.marks.fully_marked and x.source in known}
+    return rows_of(ours)
 
 
 def validation_rows(plan: Plan) -> Any:
     """Half are DMASTE's, so that thresholds suit people's marks as well as ours."""
-    known = second_stage.shares_of(1, is_multilingual=plan.is_multilingual)
-    held = (x for x in labelled.sentences() if x.split == "validation" and not x.question)
-    ours = {x.text: x.marks for x in held if x.marks.fully_marked and x.source in known}
-    return rows_of(ours) + cabsa.datasets.load_split("dmaste", "validation").split(0.3)[1]
+    theirs = cabsa.datasets.load_split("dmaste", "validation").split(0.3)[1]
+    return own_validation_rows(plan) + theirs
+
+
+def tune_requests(model: Any, rows: Any) -> float:
+    """Moves the request head's bias to where validation has the best F1."""
+    rows = rows + implicit_rows(rows)
+    truth = np.array([row.cells.get("kind") == "request" for row in rows])
+    network, parts = model.predictor.network, range(0, len(rows), 64)
+    logits = np.concatenate(
+        [network(model.preprocessor(rows[at : at + 64]))[0][1] for at in parts]
+    )
+    margins = logits[:, 1] - logits[:, 0]
+    scores = {x: metrics.f1_score(truth, margins + x > 0) for x in np.arange(0, 4, 0.25)}
+    best = max(scores, key=scores.__getitem__)
+    network.heads[0].dense.bias.assign_add(np.array([0, best], "float32"))
+    return scores[best]
 
 
 def main() -> None:
@@ -157,8 +190,10 @@ def main() -> None:
     if not (work / "first").exists():
         train_first(plan, work).save_to_preset(work / "first", dtype="float16")
     model, validation = train_second(plan, work, options.out), validation_rows(plan)
+    model.mixed_precision = True
     print("Validation:", tune_thresholds(model, validation))
     print("Thresholds:", model.span_finder.thresholds.numpy())
+    print("Requests:", tune_requests(model, own_validation_rows(plan)))
     print("Temperature:", model.calibrate(validation))
     model.name, folder = options.name, options.out / options.name
     model.save_to_preset(folder, training_data=NOTE, dtype="float16")
