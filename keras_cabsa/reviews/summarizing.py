@@ -109,7 +109,7 @@ def sum_up(
         raise ValueError(
             "This model's categories are its topics, so drop `topics` (--topics)."
         )
-    phrases = Phrases(found, encoder)
+    phrases = Phrases(found, encoder, read.table.language)
     groups = [] if read.groups is None else read.groups.dropna().unique().tolist()
     own = {
         word.casefold() for topic in named or () for word in (topic.name, *topic.examples)

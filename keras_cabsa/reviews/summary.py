@@ -16,6 +16,7 @@ from keras_cabsa.reviews.page.rendering import render
 from keras_cabsa.reviews.reading.review_table import Reviews
 from keras_cabsa.reviews.statistics.claims import make_claims
 from keras_cabsa.reviews.statistics.counting import Tally, periods_of, within
+from keras_cabsa.reviews.themes.problems import other_wordings
 from keras_cabsa.reviews.themes.topics import OTHER, OVERALL, Topic
 from keras_cabsa.text.characters import printable
 
@@ -60,6 +61,10 @@ class Summary:
         }
         self.tally = Tally(table, self.found, self._topic_names(), self.labels)
         self.problems = self.tally.by_problem()
+        self.problems["examples"] = [
+            other_wordings(x, self.found[self.found.problem == x])
+            for x in self.problems.problem
+        ]
         claims = make_claims(self.tally, self.problems, read.group_column)
         self.changes, self.groups, self.tested = claims
         self.topics = self._topic_table()

@@ -10,8 +10,8 @@ from keras_cabsa import preprocessing
 from keras_cabsa._core.backends import to_device
 from keras_cabsa.datasets import AspectDataset, Example
 from keras_cabsa.layers.aspect_tagger import best_tags
-from keras_cabsa.preprocessing.features import INSIDE, OUTSIDE
 from keras_cabsa.preprocessing.passages import encode_passages
+from keras_cabsa.preprocessing.targets import INSIDE
 from keras_cabsa.text.sentences import sentence_edges
 from tests import tiny
 
@@ -130,7 +130,7 @@ def test_decoding_equals_brute_force(seed):
     valid = [
         path
         for path in itertools.product(range(3), repeat=len(scores))
-        if (OUTSIDE, INSIDE) not in itertools.pairwise((OUTSIDE, *path))
+        if (0, INSIDE) not in itertools.pairwise((0, *path))
     ]
     best = max(valid, key=lambda path: sum(map(np.take, scores, path)))
     # Each word has a second piece, whose scores must not count.

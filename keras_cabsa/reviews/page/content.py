@@ -17,6 +17,7 @@ from keras_cabsa.reviews.table_files import plain_rows
 from keras_cabsa.reviews.themes.topics import OTHER, OVERALL
 
 _QUOTES = 3
+_RECENT = 0.25  # Of the time that the reviews cover.
 Record = dict[str, Any]
 
 
@@ -74,7 +75,7 @@ def content_of(summary: Any) -> Record:
         "requests": [x for x in problems if x["kind"] == "request"],
         "faulted": _most(named, "complaints"),
         "praised": _most(named, "praise"),
-        "changes": changed,
+        "changes": _newsworthy_first(changed, table.date),
         "topics": topics,
         "widest": max([1, *(max(x["complaints"], x["praise"]) for x in named)]),
         "group_column": read.group_column,
@@ -94,6 +95,18 @@ def content_of(summary: Any) -> Record:
 
 def _records(table: pd.DataFrame) -> list[Record]:
     return [dict(zip(table, row, strict=True)) for row in plain_rows(table)]
+
+
+def _newsworthy_first(changed: list[Record], days: pd.Series) -> list[Record]:
+    """Puts recent changes before old ones, and each topic's first before its others."""
+    if days.isna().all():
+        return changed
+    lately = str(days.max() - _RECENT * (days.max() - days.min()))[:10]
+    ranked = sorted(
+        changed, key=lambda x: (x["group"] is not None, str(x["from"]) < lately)
+    )
+    firsts = {x["topic"]: x for x in reversed(ranked)}
+    return sorted(ranked, key=lambda x: firsts[x["topic"]] is not x)
 
 
 def _most(topics: list[Record], kind: str) -> list[Record]:

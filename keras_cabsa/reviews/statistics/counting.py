@@ -11,6 +11,8 @@ from keras_cabsa.reviews.statistics.costs import rating_costs
 from keras_cabsa.reviews.themes.topics import word_key
 
 MAX_PERIODS = 16
+# A problem that costs each of its reviews half a standard deviation counts double.
+_COST_WEIGHT = 2
 KIND_COLUMNS = {"complaint": "complaints", "praise": "praise", "request": "requests"}
 
 
@@ -80,7 +82,7 @@ class Tally:
         return table
 
     def by_problem(self) -> pd.DataFrame:
-        """Ranks by the share of all problems' reviews, plus that of all their cost."""
+        """Ranks by the share of reviews with a problem, plus the cost that is sure."""
         found, keys = self.findings, ["problem", "kind"]
         table = (
             found.dropna(subset="problem")
@@ -102,13 +104,10 @@ class Tally:
         costs = np.full((len(table), 3), np.nan)
         costs[is_complaint] = rating_costs(self.table.rating.to_numpy(float), flags)[:-1]
         table[["rating_cost", "rating_cost_low", "rating_cost_high"]] = costs.round(4)
-        likely = np.nan_to_num(costs[:, :2].mean(axis=1)).clip(0)
-        weight = table.reviews / max(table.reviews.sum(), 1) + likely / max(
-            likely.sum(), 1e-9
-        )
-        return table.iloc[np.argsort(-weight.to_numpy(float), kind="stable")].reset_index(
-            drop=True
-        )
+        # The interval's low end, so that noise in a rare problem's cost lifts nothing.
+        sure = np.nan_to_num(costs[:, 1] / self.table.rating.astype(float).std()).clip(0)
+        weight = table.reviews.to_numpy(float) / len(self.table) + _COST_WEIGHT * sure
+        return table.iloc[np.argsort(-weight, kind="stable")].reset_index(drop=True)
 
     def by(self, name: str, parts: dict[Any, np.ndarray]) -> pd.DataFrame:
         tables = [

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import normalize
 
 from keras_cabsa.files.errors import DataError
 from keras_cabsa.reviews.analysis import spans_of
@@ -92,10 +91,7 @@ def _meant(
         if own.isin(step["phrases"]).mean() >= _SHARED
     ]
     if groups and not meant:
-        sets = [step["phrases"], *(own[:200] for own in groups.values())]
-        wanted, *centres = normalize(
-            [phrases.vectors(each).mean(axis=0) for each in sets]
-        )
+        wanted, *centres = map(phrases.centre, [step["phrases"], *groups.values()])
         likeness = np.array(centres) @ wanted
         meant = [[*groups][likeness.argmax()]] if likeness.max() >= _ALIKE else []
     return names.isin(meant)

@@ -61,8 +61,10 @@ def _clusters(phrases: Phrases) -> Iterator[list[str]]:
     clusters = AgglomerativeClustering(
         None, metric="precomputed", linkage="average", distance_threshold=_DISTANCE
     ).fit_predict((1 - vectors @ vectors.T).clip(0))
+    usual = {*phrases.subjects[phrases.may_name]}
     for cluster in dict.fromkeys(clusters):
-        yield [x for at in np.flatnonzero(clusters == cluster) for x in groups[at]]
+        words = [x for at in np.flatnonzero(clusters == cluster) for x in groups[at]]
+        yield sorted(words, key=lambda word: word not in usual)
 
 
 def _head(aspect: str) -> str:

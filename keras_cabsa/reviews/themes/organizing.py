@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.themes import assigning, grouping, problems
 from keras_cabsa.reviews.themes.overall import without_emphasis
 from keras_cabsa.reviews.themes.phrases import Phrases
 from keras_cabsa.reviews.themes.topics import OTHER, OVERALL, Topic
 
-MAX_TOPICS = 20
+MAX_TOPICS, _NEVER_JOINED = 50, 15
+_ALIKE_TOPICS, _ALIKE_PROBLEMS = 0.6, 0.87
 MAX_PROBLEMS = {"complaint": 60, "request": 20}
 # A topic that nobody asked for takes only the aspects that are close to it.
 _FOUND = 0.45
-_CANDIDATES = 60
+_CANDIDATES = 150
 # The least likeness of a finding to its neighbours, for it to take their topic.
-_NEIGHBOURLY, _NEIGHBOURS = 0.55, 5
+_NEIGHBOURLY, _NEIGHBOURS = 0.48, 5
 
 
 def organize(phrases: Phrases, named: Sequence[Topic] | None) -> pd.DataFrame:
@@ -30,8 +30,9 @@ def organize(phrases: Phrases, named: Sequence[Topic] | None) -> pd.DataFrame:
     else:
         table = _topics(phrases, named, clusters)
     table["problem"], table["saying"] = None, phrases.sayings
+    are_found = not named and "category" not in phrases.findings
     for kind, ids in clusters.items():
-        _name_problems(phrases, table, ids, MAX_PROBLEMS[kind])
+        _name_problems(phrases, table, ids, MAX_PROBLEMS[kind], may_move=are_found)
     return table
 
 
@@ -72,10 +73,9 @@ def _follow_clusters(
     for members in _groups(ids):
         topic, count = Counter(topics[members]).most_common(1)[0]
         if topic == OTHER and may_add_topics and len(members) > 1:
-            subjects = phrases.subjects[members]
-            words = (
-                subjects if (subjects != "").mean() > 0.5 else phrases.opinions[members]
-            )
+            own = phrases.naming(members)
+            subjects = phrases.subjects[own]
+            words = subjects if (subjects != "").mean() > 0.5 else phrases.opinions[own]
             topic = Counter(without_emphasis(x) for x in words if x).most_common(1)[0][0]
         if topic != OTHER and 2 * count > len(members):
             topics[members[~is_sure[members]]] = topic
@@ -83,70 +83,71 @@ def _follow_clusters(
 
 
 def _keep_largest_topics(phrases: Phrases, table: pd.DataFrame) -> None:
-    """Joins the most alike topics until few are left, and dissolves the smallest."""
-    found = phrases.findings
-    weights = np.where(found.kind.isin(MAX_PROBLEMS), 3.0, 1.0)
-    sizes = (
-        pd.Series(weights)
-        .groupby(table.topic)
-        .sum()
-        .drop([OTHER, OVERALL], errors="ignore")
-    )
+    """Joins small topics to like ones that are larger, and dissolves the smallest."""
+    weights = pd.Series(np.where(phrases.findings.kind.isin(MAX_PROBLEMS), 3.0, 1.0))
+    sizes = weights.groupby(table.topic).sum().drop([OTHER, OVERALL], errors="ignore")
     names = sizes.sort_values(ascending=False, kind="stable").index.tolist()
-    if len(names) <= MAX_TOPICS:
-        return
     members = table.groupby("topic").indices
-    centres = normalize(
-        [phrases.vectors(table.cue[members[x][:500]]).mean(axis=0) for x in names]
-    )
-    likeness = centres[MAX_TOPICS:] @ centres[:MAX_TOPICS].T
-    moves = {
-        name: names[row.argmax()] if row.max() > 0.6 else OTHER
-        for name, row in zip(names[MAX_TOPICS:], likeness, strict=True)
-    }
+    centres = {x: phrases.centre(table.cue[members[x]]) for x in names}
+    kept, moves = names[:_NEVER_JOINED], {}
+    for name in names[_NEVER_JOINED:]:
+        likeness = [centres[name] @ centres[each] for each in kept]
+        if max(likeness) > _ALIKE_TOPICS:
+            moves[name] = kept[np.argmax(likeness)]
+        elif len(kept) < MAX_TOPICS:
+            kept.append(name)
+        else:
+            moves[name] = OTHER
     table["topic"] = table.topic.map(lambda name: moves.get(name, name)).astype(object)
 
 
 def _follow_neighbours(phrases: Phrases, table: pd.DataFrame) -> None:
     """Gives a finding without a topic the one that its nearest neighbours agree on."""
-    placed = table[~table.topic.isin([OTHER, OVERALL])].assign(
-        saying=lambda x: phrases.sayings[x.index]
-    )
+    placed = table[table.topic != OTHER].assign(saying=lambda x: phrases.sayings[x.index])
     placed = placed.drop_duplicates("saying")
     lost = np.flatnonzero((table.topic == OTHER) & (phrases.findings.kind != "mention"))
     if len(placed) < 10 * _NEIGHBOURS or not len(lost):
         return
-    placed = placed.sample(min(len(placed), 8000), random_state=0)
+    placed = placed.sample(min(len(placed), 12_000), random_state=0)
     known, topics = phrases.vectors(placed.saying), placed.topic.to_numpy()
     moved = table.topic.to_numpy(copy=True)
-    for part in np.array_split(lost, len(lost) // 2000 + 1):
+    for part in np.array_split(lost, len(lost) // 1000 + 1):
         likeness = phrases.vectors(phrases.sayings[part]) @ known.T
         nearest = np.argpartition(-likeness, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
         for at, row, near in zip(part, likeness, nearest, strict=True):
             votes = Counter(topics[near[row[near] > _NEIGHBOURLY]]).most_common(1)
-            if votes and 2 * votes[0][1] > _NEIGHBOURS:
-                moved[at] = votes[0][0]
+            topic, count = votes[0] if votes else (OTHER, 0)
+            if 2 * count > _NEIGHBOURS and topic != OVERALL:
+                moved[at] = topic
     table["topic"] = pd.Series(moved, dtype=object)
 
 
 def _name_problems(
-    phrases: Phrases, table: pd.DataFrame, ids: np.ndarray, most: int
+    phrases: Phrases, table: pd.DataFrame, ids: np.ndarray, most: int, *, may_move: bool
 ) -> None:
-    rows = phrases.findings.row.to_numpy()
+    rows, topics = phrases.findings.row.to_numpy(), table.topic.to_numpy()
     parts = [
-        members[own]
+        members[topics[members] == topic]
         for members in _groups(ids)
-        for own in table.topic[members]
-        .groupby(table.topic[members].to_numpy())
-        .indices.values()
+        for topic in dict.fromkeys(topics[members])
+        if topic != OVERALL
     ]
     parts.sort(key=lambda members: -len({*rows[members]}))
     least = 2 if len({*rows[ids != problems.NONE]}) < 200 else 3
-    for members in parts[:most]:
-        names = (
-            x
-            for x in problems.names_of(phrases, members)
-            if x not in {*table.problem.dropna().unique()}
+    # A problem's name, and its topic and centre.
+    named: dict[str, tuple[str, np.ndarray]] = {}
+    for members in parts[: 5 * most]:
+        topic, centre = topics[members[0]], phrases.centre(phrases.sayings[members])
+        alike = (
+            name
+            for name, (own, other) in named.items()
+            if (may_move or own == topic) and centre @ other > _ALIKE_PROBLEMS
         )
-        if len({*rows[members]}) >= least and (name := next(names, None)):
-            table.loc[members, "problem"] = name
+        name = next(alike, None)
+        if name is None and len(named) < most and len({*rows[members]}) >= least:
+            taken = {*table.problem.dropna().unique()}
+            names = (x for x in problems.names_of(phrases, members) if x not in taken)
+            if name := next(names, None):
+                named[name] = topic, centre
+        if name:
+            table.loc[members, ["problem", "topic"]] = name, named[name][0]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -16,11 +17,17 @@ from keras_cabsa.reviews.themes.topics import (
 )
 from keras_cabsa.text.stock_phrases import words_of
 
-# The least likeness to one of the glossary's verdicts.
-BARE = 0.72
-# A noun that this share of the reviews judge, and that the file is named or headed by,
-# is what they are all about.
-_DOMINANT = 0.15
+# The least likeness to one of the glossary's verdicts. It may be lower where the words
+# are clearly less like anything that the glossary's topics cover.
+BARE, _FAIRLY_BARE, _CLEARLY = 0.72, 0.5, 0.1
+# The least likeness of a word in another language to a word for the whole.
+_TRANSLATED = 0.85
+# The noun that most reviews judge, and at least this share, may be what all are about.
+_DOMINANT = 0.08
+_REVIEWED = (
+    "airline bank book browser clinic course film game gym hospital lounge movie school "
+    "site software university website"
+)
 _EMPHASIS = re.compile(
     r"\b(very much|at all|it's|very|really|so|too|extremely|absolutely|totally|just|quite"
     r"|pretty|rather|simply|truly|highly|most|such|an?|the|its?|is|was|this|i|am|ever|overall"
@@ -41,9 +48,10 @@ def set_apart(phrases: Phrases, names: Sequence[str], titles: Sequence[str]) -> 
     topics = (topic for topic in glossary() if topic.name != OTHER)
     known = {word_key(x) for topic in topics for x in (topic.name, *topic.examples)}
     titled = {word_key(word) for title in (*names, *titles) for word in words_of(title)}
-    wholes = {*map(word_key, general.things)} | (
-        _dominant_nouns(phrases) & titled - known
-    )
+    wholes = {*map(word_key, general.things)}
+    reviewed = titled | {*map(word_key, _REVIEWED.split())}
+    wholes |= _dominant_nouns(phrases, wholes) & reviewed - known
+    wholes |= _translations(phrases, wholes)
     own = [words_of(name) for name in (*names, *_proper_nouns(phrases, known | wholes))]
     distinct = [*filter(None, dict.fromkeys(phrases.aspects))]
     named = {aspect for aspect in distinct if _is_name(aspect, own, wholes)}
@@ -57,28 +65,41 @@ def set_apart(phrases: Phrases, names: Sequence[str], titles: Sequence[str]) -> 
     )
     phrases.aspects = np.where(is_named, "", phrases.aspects)
     aimless = phrases.subjects == ""
-    opinions = [*dict.fromkeys(phrases.opinions[aimless])]
-    if opinions:
-        likeness = (
-            phrases.vectors(map(without_emphasis, opinions))
-            @ phrases.vectors(general.hints).T
-        )
-        pairs = zip(opinions, likeness.max(axis=1), strict=True)
-        bare = {x for x, like in pairs if like >= BARE or not any(map(str.isalpha, x))}
-        phrases.is_overall = aimless & np.array(
-            [x in bare for x in phrases.opinions], bool
-        )
+    bare = _bare_verdicts(phrases, [*dict.fromkeys(phrases.opinions[aimless])], general)
+    phrases.is_overall = aimless & np.array([x in bare for x in phrases.opinions], bool)
 
 
-def _dominant_nouns(phrases: Phrases) -> set[str]:
-    pairs = {*zip(phrases.findings.row, phrases.aspects, strict=True)}
-    heads = Counter(
-        head for _, head in {(at, word_key(x.split()[-1])) for at, x in pairs if x}
+def _bare_verdicts(phrases: Phrases, opinions: list[str], general: Topic) -> set[str]:
+    if not opinions:
+        return set()
+    topics = (topic for topic in glossary() if topic.name != OTHER)
+    specific = [x for each in topics for x in (*each.things, *each.hints, *each.verdicts)]
+    vectors = phrases.vectors(map(without_emphasis, opinions))
+    bare, topical = (
+        (vectors @ phrases.vectors(words).T).max(axis=1)
+        for words in (general.hints, specific)
     )
-    reviews = phrases.findings.row.nunique()
-    return {
-        x for x, count in heads.most_common(1) if count >= max(_DOMINANT * reviews, 20)
-    }
+    is_bare = bare >= (topical + _CLEARLY).clip(_FAIRLY_BARE, BARE)
+    pairs = zip(opinions, is_bare, strict=True)
+    return {x for x, is_so in pairs if is_so or not any(map(str.isalpha, x))}
+
+
+def _dominant_nouns(phrases: Phrases, passed_over: Collection[str]) -> set[str]:
+    pairs = {*zip(phrases.findings.row, phrases.aspects, strict=True)}
+    judged = {(row, word_key(x.split()[-1])) for row, x in pairs if x}
+    heads = Counter(head for _, head in sorted(judged) if head not in passed_over)
+    least = max(_DOMINANT * phrases.findings.row.nunique(), 20)
+    return {head for head, count in heads.most_common(2) if count >= least}
+
+
+def _translations(phrases: Phrases, wholes: Collection[str]) -> set[str]:
+    """Returns the words that reviews in a file's rarer languages have for the whole."""
+    own = {x for x in phrases.aspects[phrases.may_name] if word_key(x) in wholes}
+    words = sorted({*phrases.aspects} - {"", *phrases.aspects[phrases.may_name]})
+    if not (own and words):
+        return set()
+    likeness = (phrases.vectors(words) @ phrases.vectors(own).T).max(axis=1)
+    return {*map(word_key, compress(words, likeness >= _TRANSLATED))}
 
 
 def _proper_nouns(phrases: Phrases, common: Collection[str]) -> list[str]:

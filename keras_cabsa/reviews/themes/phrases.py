@@ -1,16 +1,21 @@
 """The short phrases by which findings are compared, and their vectors."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.analysis import SPAN_COLUMNS, spans_of
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 _LONGEST_PHRASE, _LONGEST_GAP = 200, 16
+# The mean cosine of two aspects of one file, to the English encoder.
+_USUAL_LIKENESS, _ENOUGH_ASPECTS = 0.25, 100
 _CLAUSE_END = re.compile(
     r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) "
 )
@@ -35,10 +40,13 @@ class Phrases:
         sayings: Both as the reviewer wrote them, such as "wifi kept dropping".
         subjects: The aspect, unless it stands for the whole that is reviewed.
         is_overall: Whether it is a bare verdict on that whole, and so has no topic.
+        may_name: Whether it is in the file's usual language, in which things are named.
     """
 
-    def __init__(self, findings: pd.DataFrame, embed: Embed) -> None:
+    def __init__(self, findings: pd.DataFrame, embed: Embed, languages: Any = ()) -> None:
         self.findings, self._embed = findings, embed
+        told = pd.Series(languages, dtype=object).reindex(findings.row)
+        self.may_name = (told.isna() | told.isin(told.mode()[:1])).to_numpy()
         self.aspects = np.array([plain(x or "") for x in findings.aspect], object)
         opinions = (", ".join(x["text"] for x in each) for each in findings.opinions)
         self.opinions = np.array([*map(plain, opinions)], object)
@@ -46,6 +54,15 @@ class Phrases:
         self.sayings = np.array([plain(_saying(record)) for record in records], object)
         self.subjects, self.is_overall = self.aspects, np.zeros(len(findings), bool)
         self._vectors: dict[str, np.ndarray] = {}
+        common = [x for x, _ in Counter(filter(None, self.aspects)).most_common(300)]
+        if len(common) >= _ENOUGH_ASPECTS:
+            self._embed = _with_usual_likeness(embed, embed(common).mean(axis=0))
+
+    def naming(self, members: np.ndarray) -> np.ndarray:
+        """Returns those of some findings whose words may name them all."""
+        return (
+            members[self.may_name[members]] if self.may_name[members].any() else members
+        )
 
     def vectors(self, phrases: Iterable[str]) -> np.ndarray:
         phrases = list(phrases)
@@ -54,6 +71,25 @@ class Phrases:
                 zip(new, self._embed(new).astype("float16"), strict=True)
             )
         return np.array([self._vectors[phrase] for phrase in phrases], "float32")
+
+    def centre(self, phrases: Iterable[str]) -> np.ndarray:
+        """Returns the unit vector of what some phrases say on average."""
+        return normalize([self.vectors(islice(phrases, 500)).mean(axis=0)])[0]
+
+
+def _with_usual_likeness(embed: Embed, mean: np.ndarray) -> Embed:
+    """Makes unrelated words as unlike as the thresholds for topics expect.
+
+    To the multilingual encoder, all the words that it hardly knows are much alike.
+    """
+    if mean @ mean < 1.1 * _USUAL_LIKENESS:
+        return embed
+
+    def centred(phrases: Sequence[str]) -> np.ndarray:
+        own = normalize(embed(phrases) - mean) * (1 - _USUAL_LIKENESS) ** 0.5
+        return np.c_[own, np.full(len(own), _USUAL_LIKENESS**0.5)]
+
+    return centred
 
 
 def _saying(finding: dict[str, Any]) -> str:

@@ -1,13 +1,16 @@
 """Clusters complaints, or requests, into the problems that several reviews share."""
 
 from collections import Counter
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.themes.overall import without_emphasis
 from keras_cabsa.reviews.themes.phrases import Phrases
+from keras_cabsa.reviews.themes.topics import word_key
 
 NONE = -1
 DISTANCE = 0.7
@@ -19,7 +22,7 @@ _VALENCE = (
     "disappointing, annoying, horrible, not good"
 )
 _VALENCE_DIRECTIONS = 4
-_LONGEST_NAME = 45
+_LONGEST_NAME, _OPINION_WEIGHT = 45, 0.5
 
 
 def problem_vectors(phrases: Phrases, members: np.ndarray) -> np.ndarray:
@@ -74,13 +77,33 @@ def cluster(phrases: Phrases, kind: str) -> np.ndarray:
 
 
 def names_of(phrases: Phrases, members: np.ndarray) -> list[str]:
-    """Returns a problem's sayings, the most typical short one first."""
+    """Returns a problem's sayings, the most typical short one first.
+
+    Its opinion must be typical too, or "no wifi" would name all that is wrong with wifi.
+    """
+    members = phrases.naming(members)
     is_judged = phrases.opinions[members] != ""
-    counts = Counter(
-        phrases.sayings[members[is_judged] if is_judged.mean() > 0.2 else members]
-    )
-    sayings, times = zip(*counts.most_common(200), strict=True)
-    vectors = phrases.vectors(sayings)
-    merits = vectors @ normalize([np.sqrt(times) @ vectors])[0] + 0.03 * np.log(times)
+    members = members[is_judged] if is_judged.mean() > 0.2 else members
+    opinions = dict(zip(phrases.sayings[members], phrases.opinions[members], strict=True))
+    sayings, times = zip(*Counter(phrases.sayings[members]).most_common(200), strict=True)
+    merits = 0.03 * np.log(times)
+    for weight, words in (
+        (1, sayings),
+        (_OPINION_WEIGHT, [opinions[x] or x for x in sayings]),
+    ):
+        vectors = phrases.vectors(words)
+        merits += weight * vectors @ normalize([np.sqrt(times) @ vectors])[0]
     merits -= [0.01 * max(len(x) - 25, 0) + (len(x) > _LONGEST_NAME) for x in sayings]
     return [sayings[at] for at in np.argsort(-merits, kind="stable")]
+
+
+def other_wordings(name: str, findings: pd.DataFrame) -> list[str]:
+    """Returns the commonest sayings of a problem's findings that add to its name."""
+    seen, chosen = {*map(word_key, name.split())}, []
+    counts = Counter(compress(findings.saying, findings.opinions))
+    for saying, count in counts.most_common():
+        words = {*map(word_key, without_emphasis(saying).split())}
+        if count > 1 and not words <= seen:
+            seen |= words
+            chosen.append(saying)
+    return chosen[:3]
