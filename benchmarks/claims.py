@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from simulated import YEAR, claims_of, simulate
 
+from keras_cabsa.reviews.statistics.claims import GROUP_FACTS
+
 NOTHING = {
     "100 reviews with dates": (100, None),
     "1,000 reviews with dates": (1000, None),
@@ -20,7 +22,7 @@ NOTHING = {
 
 def claims_anything(count, groups, rng):
     found = claims_of(*simulate(count, rng, groups=groups))
-    facts = found.groups[["change", "talked_of"]] if groups else pd.DataFrame()
+    facts = found.groups[[*GROUP_FACTS]] if groups else pd.DataFrame()
     return len(found.changes) > 0 or facts.notna().any(axis=None)
 
 

@@ -56,7 +56,7 @@ def test_with_nothing_to_find_few_whole_reports_claim_anything(monkeypatch):
     for _ in range(80):
         found = claims_of(*simulate(120, rng, groups=["a", "b"]))
         claimed += len(found.changes) > 0 or found.groups[
-            ["change", "talked_of"]
+            ["change", "talked_of", "complained_of"]
         ].notna().any(axis=None)
     assert claimed <= 7  # At 1 in 20, more would happen once in twenty seeds.
 
@@ -80,6 +80,12 @@ def test_being_talked_of_more_is_not_being_worse():
     groups = shops(north=(40, 40, 20), south=(8, 8, 84))
     assert groups.change.isna().all()
     assert groups.talked_of.to_dict() == {"north": "more", "south": "less"}
+
+
+def test_more_complaints_are_told_when_neither_cause_is_sure():
+    groups = shops(north=(15, 5, 80), south=(2, 6, 92))
+    assert groups[["change", "talked_of"]].isna().all(axis=None)
+    assert groups.complained_of.to_dict() == {"north": "more", "south": "less"}
 
 
 def test_tiny_groups_do_not_hide_a_difference():

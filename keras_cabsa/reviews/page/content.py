@@ -157,7 +157,7 @@ def _groups(
     troubles = found[found.kind == "complaint"].dropna(subset="problem")
     troubles = troubles.drop_duplicates(["row", "problem"])
     by_group = dict([*troubles.problem.groupby(groups[troubles.row].to_numpy())])
-    unlike = _records(rows[rows.change.notna() | rows.talked_of.notna()])
+    unlike = _records(rows.dropna(how="all", subset=[*claims.GROUP_FACTS]))
     for name in rows.group.unique():
         members = (groups == name).to_numpy(bool)
         ratings = table.rating[members].dropna()

@@ -1,6 +1,6 @@
 """Runs the tests that a report's data allows, at one level for the whole report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -18,6 +18,12 @@ _GROUPS_OVER_TIME, _SERIES_IN_A_GROUP = 8, 10
 CHANGE_COLUMNS = (
     "topic problem group shape direction from to p_value before after among along"
 )
+# Each fact about a group and a topic: a count, what it is a share of, and its two words.
+GROUP_FACTS = {
+    "change": ("complaints", "reviews", ("worse", "better")),
+    "talked_of": ("reviews", "all_reviews", ("more", "less")),
+    "complained_of": ("complaints", "all_reviews", ("more", "less")),
+}
 _EPOCH = date(1970, 1, 1)
 
 
@@ -142,33 +148,24 @@ def _answers(
 
 
 def _compare_groups(table: pd.DataFrame, groups: list[str], level: float) -> None:
-    """Adds whether more of a group's mentions complain, and whether it has more."""
-    table["change"] = table["talked_of"] = pd.Series([None] * len(table), dtype=object)
+    """Adds each of `GROUP_FACTS`, and the `p_value` of the first."""
+    for column in GROUP_FACTS:
+        table[column] = pd.Series([None] * len(table), dtype=object)
     table["p_value"] = np.nan
     rows = table[table.group.isin(groups) & (table.topic != OTHER)]
     if len(groups) < 2 or rows.empty:
         return
 
-    def by_topic(*columns: str) -> np.ndarray:
-        return np.concatenate(
-            [rows[x].to_numpy().reshape(len(groups), -1).T for x in columns]
-        )
+    def by_topic(columns: Iterable[str]) -> np.ndarray:
+        return np.vstack([rows[x].to_numpy().reshape(len(groups), -1).T for x in columns])
 
-    hits, sizes = by_topic("complaints", "reviews"), by_topic("reviews", "all_reviews")
-    p_values = differences.p_values(hits, sizes, level)
-    is_high = hits * sizes.sum(axis=1, keepdims=True) > sizes * hits.sum(
-        axis=1, keepdims=True
-    )
-    facts = zip(
-        ("change", "talked_of"),
-        (("worse", "better"), ("more", "less")),
-        np.split(is_high, 2),
-        np.split(p_values, 2),
-        strict=True,
-    )
-    for column, words, high, own in facts:
-        verdicts = np.where(high, *words).astype(object)
-        verdicts[own > level] = None
-        table.loc[rows.index, column] = verdicts.T.ravel()
-    first = np.split(p_values, 2)[0].T.ravel()
+    counts, wholes, words = zip(*GROUP_FACTS.values(), strict=True)
+    hits, sizes = by_topic(counts), by_topic(wholes)
+    p_values = np.split(differences.p_values(hits, sizes, level), len(GROUP_FACTS))
+    is_high = hits * sizes.sum(axis=1)[:, None] > sizes * hits.sum(axis=1)[:, None]
+    for at, column in enumerate(GROUP_FACTS):
+        verdicts = np.where(np.split(is_high, len(GROUP_FACTS))[at], *words[at])
+        told = np.where(p_values[at] <= level, verdicts.astype(object), np.array(None))
+        table.loc[rows.index, column] = told.T.ravel()
+    first = p_values[0].T.ravel()
     table.loc[rows.index, "p_value"] = (first * LEVEL / level).clip(max=1).round(6)

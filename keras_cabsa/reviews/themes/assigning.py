@@ -1,7 +1,8 @@
 """Puts each finding under the topic whose phrases are most like its own.
 
 The thresholds were tuned on SemEval-2014's restaurant training file, by
-`benchmarks/topics.py`. Comparing whole sentences too gained under a point there.
+`benchmarks/topics.py`. Lower ones score no better, and let unrelated words in.
+Comparing whole sentences too gained under a point there.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from keras_cabsa.reviews.themes.topics import OTHER, Topic, word_key
 
 # The least likeness for an aspect with opinion words, for one without, and for opinion
 # words alone.
-JUDGED, MENTIONED, IMPLICIT = 0.38, 0.6, 0.62
+JUDGED, MENTIONED, IMPLICIT = 0.45, 0.6, 0.62
 # Later examples only match exactly, since rare ones would attract the wrong findings.
 _DESCRIBING = 6
 CONTAINS, EQUALS = 0.8, 2.0
@@ -50,9 +51,7 @@ def likeness(
     return scores[index]
 
 
-def assign(
-    phrases: Phrases, topics: Sequence[Topic], least: float = JUDGED
-) -> pd.DataFrame:
+def assign(phrases: Phrases, topics: Sequence[Topic]) -> pd.DataFrame:
     """Returns each finding's `topic`, how well it `fit`s, and the `cue` that decided."""
     words = next((topic.examples for topic in topics if topic.name == OTHER), ())
     topics = [Topic(OTHER, words), *(topic for topic in topics if topic.name != OTHER)]
@@ -66,7 +65,7 @@ def assign(
     scores[judging] = likeness(
         phrases, phrases.opinions[judging], topics, with_hints=True
     )
-    floor = np.where(by_opinion, IMPLICIT, np.where(is_judged, least, MENTIONED))
+    floor = np.where(by_opinion, IMPLICIT, np.where(is_judged, JUDGED, MENTIONED))
     scores[:, 0] = np.maximum(scores[:, 0], floor)
     is_doubtful = scores.max(axis=1) < CONTAINS
     for at, topic in enumerate(topics[1:], 1):

@@ -14,8 +14,6 @@ from keras_cabsa.reviews.themes.topics import OTHER, OVERALL, Topic
 MAX_TOPICS, _NEVER_JOINED = 50, 15
 _ALIKE_TOPICS, _ALIKE_PROBLEMS = 0.6, 0.87
 MAX_PROBLEMS = {"complaint": 60, "request": 20}
-# A topic that nobody asked for takes only the aspects that are close to it.
-_FOUND = 0.45
 _CANDIDATES = 150
 # The least likeness of a finding to its neighbours, for it to take their topic.
 _NEIGHBOURLY, _NEIGHBOURS = 0.48, 5
@@ -40,7 +38,7 @@ def _topics(
     phrases: Phrases, named: Sequence[Topic] | None, clusters: dict[str, np.ndarray]
 ) -> pd.DataFrame:
     topics = named or grouping.find_topics(phrases)[:_CANDIDATES]
-    table = assigning.assign(phrases, topics, assigning.JUDGED if named else _FOUND)
+    table = assigning.assign(phrases, topics)
     is_overall = phrases.is_overall & ((table.topic == OTHER) if named else True)
     table.loc[is_overall, "topic"] = OVERALL
     for ids in clusters.values():
