@@ -76,6 +76,8 @@ class Columns:
         self._tokens = next((at for at, k in enumerate(keys) if k in nested.TOKENS), None)
         if self._tokens is not None and "text" not in choices.named:
             self.roles.setdefault("text", self._tokens)
+        if not choices.header and len(headers) == 1:
+            self.roles.setdefault("text", 0)
         self.names = unique_names(headers)
         self._lists = [self.roles[x] for x in ("aspect", "label") if x in self.roles]
         self._lists += [at for at, key in enumerate(keys) if key in _LISTS]

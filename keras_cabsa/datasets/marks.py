@@ -26,11 +26,17 @@ class Marks:
     aspects: dict[Span, str | None] = dataclasses.field(default_factory=dict)
     opinions: list[tuple[Opinion, Span | None]] | None = None
     fully_marked: bool | None = None
-    cells: dict[Span, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    cells: dict[Span, Mapping[str, Any]] = dataclasses.field(
+        default_factory=dict, compare=False
+    )
 
     @property
     def labels(self) -> set[str | None]:
         return {*self.aspects.values(), *(each.label for each, _ in self.opinions or ())}
+
+    def holds(self, *span: int) -> bool:
+        """Tells whether a span is marked, as an aspect or as an opinion."""
+        return span in self.aspects or any(x[:2] == span for x, _ in self.opinions or ())
 
     def moved(self, shift: int, length: int) -> "Marks":
         """Returns the marks that, once shifted, lie in a text of this length.

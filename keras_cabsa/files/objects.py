@@ -95,7 +95,11 @@ def _unwrapped(table: Any, choices: Choices) -> Any:
     if isinstance(table, list):
         return table
     values, roles = [*table.values()], find_roles([*table], choices.named)
-    rows = max(_lists_of_objects(table), key=len, default=None)
+    rows = max(
+        _lists_of_objects(table),
+        key=lambda x: ("text" in find_roles([*x[0]] if x else [], choices.named), len(x)),
+        default=None,
+    )
     if rows and "text" not in roles and "annotations" not in table:
         return rows  # As in {"data": {"reviews": [...]}}.
     if all(isinstance(each, dict) for each in values):

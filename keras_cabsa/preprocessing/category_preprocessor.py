@@ -80,9 +80,11 @@ class CategoryPreprocessor(Preprocessor):
         return self.max_length + max(map(len, self.suffixes))
 
     def knows(self, category: str | None) -> bool:
+        """Tells whether `category` is one of the model's, however it is spelled."""
         return label_key(category or "") in self._index
 
     def index(self, example: Example) -> int:
+        """Returns the place of the category of `example` among the model's."""
         if not self.knows(example.aspect):
             raise DataError(
                 f"{example.place or 'A row'}: {example.aspect!r} is not one of the "

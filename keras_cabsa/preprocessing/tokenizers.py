@@ -36,6 +36,7 @@ class Tokenizer:
 
     Args:
         vocabulary: The tokens, in the order of their ids.
+        splits_emoji: Whether an emoji is a word of its own, or else as any other symbol.
 
     Attributes:
         pattern: Matches a word in a text's shape, perhaps with a space before it.
@@ -46,7 +47,7 @@ class Tokenizer:
         pair_ids: The special tokens that open the second part of a pair.
     """
 
-    pattern: ClassVar[str]
+    pattern: str
     shape_edit: ClassVar[tuple[str, str] | None] = None
     marks_spaces: ClassVar[bool] = False
     prefix_space = False
@@ -54,8 +55,11 @@ class Tokenizer:
     end_ids: tuple[int, ...] = ()
     pair_ids: tuple[int, ...] = ()
 
-    def __init__(self, vocabulary: Iterable[str]) -> None:
-        self.vocabulary = list(vocabulary)
+    def __init__(self, vocabulary: Iterable[str], splits_emoji: bool = True) -> None:
+        self.vocabulary, self.splits_emoji = list(vocabulary), splits_emoji
+        if not splits_emoji:
+            symbols = characters.SYMBOL + characters.EMOJI
+            self.pattern = self.pattern.replace(characters.SYMBOL, symbols)
         self.ids = {token: at for at, token in enumerate(self.vocabulary)}
         self.normalize = characters.CharacterMap(self.normalize_character)
         self._cached_pieces = functools.lru_cache(2**16)(self._pieces_of_raw_word)
@@ -68,13 +72,12 @@ class Tokenizer:
         """Returns the ids of one normalised `word`."""
         raise NotImplementedError
 
-    @classmethod
-    def word_spans(cls, text: str, cuts: Sequence[int] = ()) -> list[tuple[int, int]]:
+    def word_spans(self, text: str, cuts: Sequence[int] = ()) -> list[tuple[int, int]]:
         """Returns the span of each word of `text`. None runs across one of `cuts`."""
         shape = characters.shape(text)
-        if cls.shape_edit:
-            shape = re.sub(*cls.shape_edit, shape)
-        pattern = re.compile(cls.pattern)
+        if self.shape_edit:
+            shape = re.sub(*self.shape_edit, shape)
+        pattern = re.compile(self.pattern)
         return [
             (match.start() + (shape[match.start()] == characters.SPACE), match.end())
             for start, end in pairwise([0, *cuts, len(text)])
@@ -172,6 +175,7 @@ class WordPieceTokenizer(Tokenizer):
 
     Args:
         lowercase, strip_accents: Whether to remove case and accents first.
+        splits_emoji: As in `Tokenizer`.
     """
 
     pattern = (
@@ -185,8 +189,9 @@ class WordPieceTokenizer(Tokenizer):
         *,
         lowercase: bool = True,
         strip_accents: bool = True,
+        splits_emoji: bool = True,
     ) -> None:
-        super().__init__(vocabulary)
+        super().__init__(vocabulary, splits_emoji)
         self.lowercase, self.strip_accents = lowercase, strip_accents
         self.unknown_id = self._special_id("[UNK]")
         self.start_ids = (self._special_id("[CLS]"),)
@@ -208,7 +213,7 @@ class WordPieceTokenizer(Tokenizer):
 
     def get_config(self) -> dict[str, Any]:
         settings = {"lowercase": self.lowercase, "strip_accents": self.strip_accents}
-        return super().get_config() | settings
+        return super().get_config() | settings | {"splits_emoji": self.splits_emoji}
 
 
 @serializable
@@ -218,10 +223,11 @@ class BytePairTokenizer(Tokenizer):
     Args:
         vocabulary: The tokens, in the order of their ids.
         prefix_space: Whether a text's first word is read as if a space came before it.
+        splits_emoji: As in `Tokenizer`.
     """
 
     marks_spaces = True
-    pattern = f"'(?:[stmd]|re|ve|ll)| ?{_EMOJI}|" + "|".join(
+    pattern = "'(?:[stmd]|re|ve|ll)|" + "|".join(
         f" ?[{kind}]{{1,{MAX_WORD_LENGTH}}}"
         for kind in (
             _LETTERS + characters.IDEOGRAPH,
@@ -229,6 +235,7 @@ class BytePairTokenizer(Tokenizer):
             _PUNCTUATION + characters.MARK + characters.SYMBOL + characters.INVISIBLE,
         )
     )
+    pattern += f"| ?{_EMOJI}"
 
     def __init__(
         self,
@@ -236,8 +243,9 @@ class BytePairTokenizer(Tokenizer):
         merges: Iterable[str],
         *,
         prefix_space: bool = False,
+        splits_emoji: bool = True,
     ) -> None:
-        super().__init__(vocabulary)
+        super().__init__(vocabulary, splits_emoji)
         self.prefix_space = prefix_space
         self.merges = [m for m in merges if m and not m.startswith("#version")]
         self.unknown_id = self._special_id("<unk>")
@@ -256,4 +264,4 @@ class BytePairTokenizer(Tokenizer):
 
     def get_config(self) -> dict[str, Any]:
         settings = {"merges": self.merges, "prefix_space": self.prefix_space}
-        return super().get_config() | settings
+        return super().get_config() | settings | {"splits_emoji": self.splits_emoji}

@@ -1,6 +1,6 @@
 """Traces a Keras model's own functions, and writes them as ONNX graphs.
 
-`graphs.py` runs this as a process of its own, which alone has to hold TensorFlow.
+`sessions.py` runs this as a process of its own, which alone has to hold TensorFlow.
 """
 
 import json

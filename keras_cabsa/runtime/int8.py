@@ -15,7 +15,7 @@ from keras_cabsa.prediction import assembling
 from keras_cabsa.prediction.questions import analyze_answers
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.passages import encode_passages
-from keras_cabsa.runtime.graphs import Graphs
+from keras_cabsa.runtime.sessions import Graphs
 
 _TOKENS_AT_ONCE = 512
 

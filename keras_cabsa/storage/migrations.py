@@ -39,7 +39,19 @@ def _before_4(config: Config) -> Mapping[str, Config]:
 
 def _before_5(config: Config) -> Mapping[str, Config]:
     changes = config.pop("recipe_changes", {})
+    if "quantized" not in config:
+        config |= _with_emoji_as_symbols(config)
     return {"AspectClassifier": {"optimizer_changes": changes, "quantized": ()}}
+
+
+def _with_emoji_as_symbols(config: Config) -> Config:
+    """Keeps the words that a model's PosCE table and finder were trained on."""
+    if config.get("class_name") in ("WordPieceTokenizer", "BytePairTokenizer"):
+        return config | {"config": {"splits_emoji": False} | config["config"]}
+    inner = (x for x in ("preprocessor", "config", "tokenizer") if config.get(x))
+    return config | {
+        x: _with_emoji_as_symbols(config[x]) for x in inner if isinstance(config[x], dict)
+    }
 
 
 def upgraded(kind: type, config: Mapping[str, Any]) -> Config:

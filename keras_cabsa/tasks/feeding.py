@@ -148,6 +148,7 @@ def _passages(model: keras.Model, rows: AspectDataset) -> Encoded:
             for finding in findings
             for part in (finding, *finding["opinions"])
             if part["start"] is not None
+            and not marks[text].holds(part["start"], part["end"])
         ]
         for text, findings in zip(
             partial, model.analyze(partial) if partial else [], strict=True

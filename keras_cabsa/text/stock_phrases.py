@@ -11,8 +11,8 @@ _WHAT = (
 )
 _FILLER = (
     r"i|we|that|really|at|all|else|more|further|other|major|real|to|add|say|report|mention"
-    r"|note|can|could|think|of|comes?|mind|so|far|yet|right|now|the|moment|this|time|here"
-    r"|in|particular|specific|much|for|as|there|is|are|have|any|anything|given|provided|a"
+    r"|note|can|could|see|think|of|comes?|mind|so|far|yet|right|now|the|moment|this|time"
+    r"|here|in|particular|specific|much|for|as|there|is|are|have|any|anything|given|provided|a"
 )
 _NON_ANSWER = re.compile(
     rf"(({_FILLER}) )*({_NOTHING}|cant|cannot|dont|do not)"

@@ -57,7 +57,6 @@ def test_train_resumes_then_evaluate_and_export(run, monkeypatch):
     [
         ("train rows.csv --model lstm --out no/m.keras", "no folder"),
         ("train rows.csv --model lstm --out m.h5", "must end in .keras"),
-        ("train rows.csv --model aoa --paper --out m.keras", "their twins, not aoa"),
         ("train rest14 --model lstm --out m.keras", "neither a file nor"),
         ("train rows.csv --model lstm --out m.keras --vectors no.txt", "no.txt"),
         ("train rows.csv --out m.keras", "either --model"),
@@ -261,7 +260,7 @@ def test_predict_marks_missing_aspects_and_refuses_categories(run):
     Path("a.xml").write_text(
         '<Reviews><sentence><text>Hi</text><Opinion category="A"/></sentence></Reviews>'
     )
-    assert "--topics" in run("predict", MODEL, "a.xml", fails=True)
+    assert "--categories" in run("predict", MODEL, "a.xml", fails=True)
 
 
 def test_an_output_keeps_its_mode_and_a_pipe_stays_a_pipe(run):

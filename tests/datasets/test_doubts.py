@@ -178,7 +178,7 @@ def test_tables_without_a_header(file):
         read_texts(path)
     assert read_texts(path, header=False) == ["Hi, you", "Bad, sad", "Fine"]
     path = file("Hot tea\t1\nOld jam\t0\n", "a.txt")
-    assert warned("column 1 was taken", read_texts, path) == ["Hot tea", "Old jam"]
+    assert warned("column .1. was taken", read_texts, path) == ["Hot tea", "Old jam"]
     named = {"text_column": "2", "aspect_column": "1", "label_column": "3"}
     assert read(file("tea;Hot tea;pos\n"), header=False, **named)[0].start == 4
 

@@ -141,7 +141,7 @@ def test_an_aspect_marked_twice_has_one_label(tmp_path):
 )
 def test_topics_are_refused_as_rows_and_read_as_texts(content, tmp_path):
     (tmp_path / "a.csv").write_text(content)
-    with pytest.raises(DataError, match="--topics") as caught:
+    with pytest.raises(DataError, match="--categories") as caught:
         read(tmp_path / "a.csv")
     assert "skip_bad_rows" not in str(caught.value)
     assert read_texts(tmp_path / "a.csv")[0] == "Slow lift"

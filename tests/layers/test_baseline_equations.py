@@ -95,7 +95,7 @@ def test_pooled_convolution(size, pooling):
 
 
 def test_additive_attention():
-    layer = layers.MultiHeadAdditiveAttention(5, num_heads=2)
+    layer = layers.MultiHeadAdditiveAttention(5, num_heads=2, scoring="additive")
     outputs = run(layer, SENTENCE, ASPECT, MASK)
     scorer, heads = tiny.numpy(layer.scorer).ravel(), []
     for keys, queries in zip(
@@ -122,7 +122,7 @@ def test_local_context_focus(focus):
         heads = zip(query, key, value, strict=True)
         return np.tanh(np.hstack([softmax(q @ k.T / 2**0.5, 1) @ v for q, k, v in heads]))
 
-    layer = layers.LCFHeads(2, focus=focus, threshold=1)
+    layer = layers.LCFHeads(2, focus=focus, threshold=1, pooling="first")
     features = {"padding_mask": MASK, "aspect_mask": SPAN, "word_ids": WORDS}
     outputs = run(layer, SENTENCE, features)
     beyond = np.array([2, 1, 0, 0, 0, 0, 1])[:, None]

@@ -72,7 +72,7 @@ def test_masking_follows_berts_shares_and_spares_special_tokens():
     tokenizer = preprocessing.WordPieceTokenizer([*SPECIALS, *tiny.vectors().words])
     rows = tiny.TRAIN[list(range(len(tiny.TRAIN))) * 20]  # Enough to pin the shares.
     encoded = preprocessing.Preprocessor(tokenizer).encode(rows)
-    plain = preprocessing.Batches(encoded, rows.label_ids(), batch_size=len(rows))
+    plain = cabsa.training.Batches(encoded, rows.label_ids(), batch_size=len(rows))
     features, truth, picked = MaskedBatches(plain, tokenizer, seed=0)[0]
     picked = picked > 0
     shown = np.take_along_axis(features["token_ids"], features["mask_positions"], 1)

@@ -147,10 +147,10 @@ def test_quotes_are_unlike_each_other():
     assert texts[-1] in summarize(texts).topics.quotes[0][:2]
 
 
-def test_at_most_twenty_topics_are_found():
-    texts = [f"The thing{at // 3} was bad on day {at}." for at in range(90)]
+def test_at_most_fifty_topics_are_found():
+    texts = [f"The thing{at // 3} was bad on day {at}." for at in range(180)]
     topics = summarize(texts).topics
-    assert (len(topics), topics.topic.iloc[-1]) == (21, "other")
+    assert (len(topics), topics.topic.iloc[-1]) == (51, "other")
 
 
 def test_named_topics_take_findings_that_do_not_name_them():

@@ -14,7 +14,7 @@ import keras_cabsa as cabsa
 from keras_cabsa._core.folders import ENGLISH_ENCODER
 from keras_cabsa.cli.commands.report import SAMPLE
 from keras_cabsa.prediction.classifying import classified
-from keras_cabsa.runtime import graphs
+from keras_cabsa.runtime import sessions
 from keras_cabsa.runtime.choosing import open_encoder, open_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.download]
@@ -81,7 +81,7 @@ def test_a_damaged_graph_is_made_again_and_two_runs_at_once_agree(cache, monkeyp
             (cache / scratch / name).write_bytes(content)
         return subprocess.CompletedProcess(command, 0)
 
-    monkeypatch.setattr(graphs.subprocess, "run", convert)
+    monkeypatch.setattr(sessions.subprocess, "run", convert)
     with (folder / "encode.onnx").open("r+b") as file:
         file.seek(10**7)
         file.write(b"damage")
