@@ -20,7 +20,7 @@ from onnxruntime import quantization
 
 import keras_cabsa as cabsa
 from keras_cabsa._core.graphs import sublayers
-from keras_cabsa.runtime.converting import write_graph
+from keras_cabsa.runtime.converting import sample_features, write_graph
 from keras_cabsa.serving.onnx_graphs import to_onnx
 
 SHAPE = 16, 32
@@ -73,7 +73,11 @@ def main(name, folder):
     def function(x):
         return {"tokens": encoder(x, merged=True)}
 
-    write_graph(folder / "ours.onnx", function, specs, encoder.backbone.weights + merged)
+    weights, sample = (
+        encoder.backbone.weights + merged,
+        sample_features(model.preprocessor),
+    )
+    write_graph(folder / "ours.onnx", function, specs, weights, sample)
     (folder / "float.onnx").write_bytes(to_onnx(function, [specs]).SerializeToString())
     quantization.quantize_dynamic(
         folder / "float.onnx", folder / "usual.onnx", ["MatMul"]

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from keras_cabsa import models
+from keras_cabsa import datasets, models
 from keras_cabsa.prediction import finding
 from keras_cabsa.prediction.embedding import PhraseEncoder
 from keras_cabsa.preprocessing import Preprocessor
@@ -28,6 +29,7 @@ def write_graph(
     function: Callable[[Any], Mapping[str, Any]],
     specs: Mapping[str, tf.TensorSpec],
     variables: Sequence[keras.Variable] = (),
+    sample: Mapping[str, Any] = {},
 ) -> None:
     """The matrices among `variables` become int8, and every other weight stays float.
 
@@ -45,24 +47,14 @@ def write_graph(
             return function(inputs)
 
     model = to_onnx(stateless, [dict(specs), weights])
-    rewrite(model, _Values(large))
+    rewrite(model, {name: x.numpy() for name, x in large.items()}, sample)
     path.write_bytes(model.SerializeToString())
 
 
-class _Values(Mapping[str, Any]):
-    """Copies one weight at a time out of TensorFlow."""
-
-    def __init__(self, variables: Mapping[str, keras.Variable]) -> None:
-        self._variables = variables
-
-    def __getitem__(self, name: str) -> Any:
-        return self._variables[name].numpy()
-
-    def __iter__(self) -> Any:
-        return iter(self._variables)
-
-    def __len__(self) -> int:
-        return len(self._variables)
+def sample_features(preprocessor: Preprocessor) -> dict[str, Any]:
+    """Returns a batch of the bundled sample's sentences."""
+    encoded = preprocessor.encode(datasets.load_split("sample", "train"))
+    return encoded.pad(np.unique(encoded.first_equal_rows())[:48])
 
 
 def _reader_config(preprocessor: Preprocessor) -> dict[str, Any]:
@@ -86,6 +78,7 @@ def convert_finder(
         lambda x: {"tokens": encoder(x, training=False, merged=True)},
         _FEATURES,
         encoder.backbone.weights + merged,
+        sample_features(model.preprocessor),
     )
     shape = None, None, encoder.backbone.hidden_dim
     specs = _FEATURES | {"tokens": tf.TensorSpec(shape, "float32", "tokens")}
@@ -118,6 +111,7 @@ def convert_encoder(folder: Path, name: str) -> dict[str, Any]:
         lambda x: {"vectors": encoder.pooled(x)},
         _FEATURES,
         encoder.weights,
+        sample_features(encoder.preprocessor),
     )
     return {"preprocessor": _reader_config(encoder.preprocessor)}
 

@@ -2,14 +2,19 @@
 
 Each token is scaled by its own largest value. ONNX Runtime's quantizer takes one scale
 over the batch, which would make a review's findings depend on its neighbours.
+
+A few of a transformer's channels are far larger than the rest, and would set every scale.
+So part of their size moves into the weights, as in SmoothQuant (Xiao et al., 2023).
 """
 
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
 
 # Without VNNI, x86 sums two products in 16 bits, and larger weights would overflow them.
@@ -23,6 +28,25 @@ class _Rewriter:
         self.makers = {name: node for node in graph.node for name in node.output}
         self.constants = {each.name: each for each in graph.initializer}
         self._numbers, self._scaled = itertools.count(), dict[str, tuple[str, str]]()
+        self.channel_sizes: dict[str, np.ndarray] = {}
+
+    def is_product(self, node: onnx.NodeProto) -> bool:
+        name = node.input[-1] if node.op_type == "MatMul" else ""
+        while name in self.makers and self.makers[name].op_type == "Reshape":
+            name = self.makers[name].input[0]
+        return name in {*self.weights}
+
+    def measure(self, model: onnx.ModelProto, sample: Mapping[str, np.ndarray]) -> None:
+        """Notes how large each product's input channels become on a `sample`."""
+        names = sorted({x.input[0] for x in self.graph.node if self.is_product(x)})
+        probe = copy.deepcopy(model)
+        probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+        session = onnxruntime.InferenceSession(probe.SerializeToString())
+        given = {**sample, **self.weights}
+        feed = {each.name: given[each.name] for each in session.get_inputs()}
+        for name, x in zip(names, session.run(names, feed), strict=True):
+            sizes = abs(x.reshape(-1, x.shape[-1])).max(axis=0)
+            self.channel_sizes[name] = np.sqrt(sizes.clip(max(np.median(sizes), 1e-6)))
 
     def constant(self, value: Any) -> str:
         name = f"constant_{next(self._numbers)}"
@@ -59,17 +83,16 @@ class _Rewriter:
         return numpy_helper.to_array(self.constants[name])
 
     def product(self, node: onnx.NodeProto) -> bool:
-        if (
-            node.op_type != "MatMul"
-            or (kernel := self.weight_behind(node.input[1])) is None
-        ):
+        if not self.is_product(node):
             return False
         x, step = node.input[0], self.constant(np.float32(1 / 127))
-        zero = self.constant(np.uint8(128))
+        zero, channels = self.constant(np.uint8(128)), self.channel_sizes[x]
+        kernel = self.weight_behind(node.input[1]) * channels[:, None]
         if x not in self._scaled:
-            size = self.add("ReduceMax", self.add("Abs", x), self.constant([-1]))
+            even = self.add("Mul", x, self.constant(1 / channels))
+            size = self.add("ReduceMax", self.add("Abs", even), self.constant([-1]))
             size = self.add("Max", size, self.constant(np.float32(1e-12)))
-            unit = self.add("Mul", x, self.add("Reciprocal", size))
+            unit = self.add("Mul", even, self.add("Reciprocal", size))
             self._scaled[x] = self.add("QuantizeLinear", unit, step, zero), size
         rounded, size = self._scaled[x]
         levels, steps = _rounded(kernel, 0, WEIGHT_LEVELS)
@@ -142,10 +165,19 @@ def _needed(nodes: list[onnx.NodeProto], names: set[str]) -> Iterator[onnx.NodeP
             yield node
 
 
-def rewrite(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> None:
-    """Changes `model` in place. `weights` are the values of some of its inputs."""
+def rewrite(
+    model: onnx.ModelProto,
+    weights: Mapping[str, np.ndarray],
+    sample: Mapping[str, np.ndarray],
+) -> None:
+    """Changes `model` in place.
+
+    `weights` are the values of some of its inputs, and `sample` of the others.
+    """
     graph = model.graph
     rewriter = _Rewriter(graph, weights)
+    if weights:
+        rewriter.measure(model, sample)
     rules = (
         rewriter.product,
         rewriter.lookup,
