@@ -17,8 +17,10 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-# Without VNNI, x86 sums two products in 16 bits, and larger weights would overflow them.
-WEIGHT_LEVELS = 64
+# Without VNNI, x86 sums two products in 16 bits. With these levels, that overflows only
+# where two neighbouring weights and their inputs are all large, which costs less than
+# rounding to 64 levels does.
+WEIGHT_LEVELS = 96
 _RUNTIME_DOMAIN = "com.microsoft"
 
 
