@@ -12,7 +12,7 @@ from keras_cabsa.reviews.themes import corrections, overall
 from keras_cabsa.reviews.themes.organizing import organize
 from keras_cabsa.reviews.themes.phrases import Phrases
 from keras_cabsa.reviews.themes.topics import read_topics, with_glossary
-from keras_cabsa.runtime.choosing import open_encoder
+from keras_cabsa.runtime.choosing import opened_encoder
 from keras_cabsa.text.language import is_foreign
 
 # With more findings in other languages than this, topics need the multilingual encoder.
@@ -93,12 +93,12 @@ def summarize(
         cache=cache,
         progress=progress,
     )
-    if not callable(encoder):
+    if encoder is None:
         foreign = read.table.language[analyzed.findings.row].map(is_foreign)
         is_english = foreign.sum() <= _FOREIGN_SHARE * len(foreign)
-        usual = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
-        encoder = open_encoder(encoder or usual, exact=full_precision)
-    return sum_up(read, analyzed, named, steps, encoder)
+        encoder = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
+    with opened_encoder(encoder, exact=full_precision, cache=cache) as embed:
+        return sum_up(read, analyzed, named, steps, embed)
 
 
 def sum_up(

@@ -1,13 +1,17 @@
 """Opens a model or a topic encoder for `report` and `predict`, in the faster runtime."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from keras_cabsa._core import framework
 from keras_cabsa._core.folders import TOPIC_ENCODERS, ready_names
+from keras_cabsa.runtime.int8 import Int8Encoder, Int8Model
+from keras_cabsa.runtime.remembering import RememberingEncoder
 
 
 def _may_have_gpu() -> bool:
@@ -31,8 +35,6 @@ def open_model(name: Any, backbone: Any = None, *, exact: bool = False) -> Any:
     """On a CPU, a ready model runs in int8 unless it has to be `exact`."""
     is_ready = name in ready_names() and not Path(name).exists()
     if is_ready and not exact and not _uses_gpu():
-        from keras_cabsa.runtime.int8 import Int8Model
-
         return Int8Model(name, backbone)
     framework.start()
     from keras_cabsa import models
@@ -43,11 +45,19 @@ def open_model(name: Any, backbone: Any = None, *, exact: bool = False) -> Any:
     return model
 
 
-def open_encoder(name: Any, *, exact: bool = False) -> Any:
-    """Returns a function from phrases to unit vectors."""
-    if name in TOPIC_ENCODERS and not exact and not _uses_gpu():
-        from keras_cabsa.runtime.int8 import Int8Encoder
+@contextlib.contextmanager
+def opened_encoder(name: Any, *, exact: bool, cache: bool) -> Iterator[Any]:
+    """Gives a function from phrases to unit vectors. `name` may be one already."""
+    encoder = name if callable(name) else open_encoder(name, exact=exact)
+    if not (cache and isinstance(encoder, Int8Encoder)):
+        yield encoder
+        return
+    yield (remembering := RememberingEncoder(encoder))
+    remembering.save()
 
+
+def open_encoder(name: Any, *, exact: bool = False) -> Any:
+    if name in TOPIC_ENCODERS and not exact and not _uses_gpu():
         return Int8Encoder(name)
     framework.start()
     from keras_cabsa.prediction.embedding import PhraseEncoder

@@ -123,6 +123,7 @@ class Int8Encoder:
 
     def __init__(self, name: str) -> None:
         self._graphs = Graphs(["encoder", name])
+        self.fingerprint = self._graphs.key
         self._reader = _preprocessor(self._graphs.description["preprocessor"])
 
     def __call__(self, phrases: Sequence[str]) -> np.ndarray:

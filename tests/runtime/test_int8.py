@@ -16,6 +16,7 @@ from keras_cabsa.cli.commands.report import SAMPLE
 from keras_cabsa.prediction.classifying import classified
 from keras_cabsa.runtime import sessions
 from keras_cabsa.runtime.choosing import open_encoder, open_model
+from keras_cabsa.runtime.int8 import Int8Encoder
 
 pytestmark = [pytest.mark.slow, pytest.mark.download]
 NAME = "reviews-small"
@@ -57,6 +58,18 @@ def test_it_answers_nearly_as_the_keras_model_does():
 def test_phrases_get_nearly_the_same_vectors():
     fast, exact = (open_encoder(ENGLISH_ENCODER, exact=x)(TEXTS) for x in (False, True))
     assert np.sum(fast * exact, axis=1).min() > 0.99
+
+
+def test_a_rerun_encodes_no_phrase_again_unless_their_file_is_damaged(cache, monkeypatch):
+    def problems():
+        return cabsa.reviews.summarize(SAMPLE, model=NAME).problems.to_json()
+
+    expected = problems()
+    with monkeypatch.context() as patch:
+        patch.setattr(Int8Encoder, "__call__", None)
+        assert problems() == expected
+    (cache / "phrases" / "last.npz").write_bytes(b"PK damage")
+    assert problems() == expected
 
 
 def test_a_reviews_findings_do_not_depend_on_its_neighbours():

@@ -2,32 +2,33 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import HashingVectorizer
 
 _CANDIDATES = 40
 
 
 def choose_quotes(findings: pd.DataFrame, count: int) -> list[int]:
     """Returns the index of up to `count` like findings, from different reviews."""
-    if findings.empty:
-        return []
-    lengths = findings.sentence.map(len)
-    merit = (
-        findings.confidence
-        + findings.fit.clip(upper=1) / 4
-        + 0.1 * findings.opinions.map(bool)
-    )
-    merit -= 0.1 * (lengths < 25) + 0.3 * (lengths > 160)
-    best = findings.assign(merit=merit).nlargest(10 * _CANDIDATES, "merit")
-    best = best.drop_duplicates("row")
-    best = best[~best.sentence.map(str.casefold).duplicated()][:_CANDIDATES]
-    spelling = HashingVectorizer(
-        analyzer="char_wb", ngram_range=(3, 4), alternate_sign=False
-    )
-    vectors = spelling.transform(best.sentence)
-    likeness, chosen = (vectors @ vectors.T).toarray(), [0]
-    while len(chosen) < min(count, len(best)):
-        gains = best.merit.to_numpy(float) - likeness[chosen].max(axis=0)
-        gains[chosen] = -np.inf
-        chosen.append(int(gains.argmax()))
-    return best.index[chosen].tolist()
+    sentences, rows = findings.sentence.tolist(), findings.row.tolist()
+    lengths = np.array([*map(len, sentences)])
+    merits = findings.confidence.to_numpy() + findings.fit.to_numpy().clip(max=1) / 4
+    merits += 0.1 * np.array([*map(bool, findings.opinions)])
+    merits -= 0.1 * (lengths < 25) + 0.3 * (lengths > 160)
+    best = np.argsort(-merits, kind="stable")[:_CANDIDATES].tolist()
+    letters = {at: _runs_of_letters(sentences[at]) for at in best}
+    chosen: list[int] = []
+
+    def likeness(a: int, b: int) -> float:
+        return len(letters[a] & letters[b]) / len(letters[a] | letters[b])
+
+    def gain(at: int) -> float:
+        return merits[at] - max((likeness(at, x) for x in chosen), default=0)
+
+    while best and len(chosen) < count:
+        chosen.append(last := max(best, key=gain))
+        best = [at for at in best if rows[at] != rows[last] and likeness(at, last) < 1]
+    return findings.index[chosen].tolist()
+
+
+def _runs_of_letters(sentence: str) -> set[str]:
+    text = f" {sentence.casefold()} "
+    return {text[at : at + 3] for at in range(len(text) - 1)}

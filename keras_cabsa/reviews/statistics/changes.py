@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize, sparse, special
 
-SHUFFLES = 499
+SHUFFLES = 249
 MIN_REVIEWS, MIN_COMPLAINTS = 12, 5
 _BINS = 120
 _WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48)

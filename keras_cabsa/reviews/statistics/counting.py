@@ -1,5 +1,6 @@
 """Counts reviews by topic, problem, period and group. A review counts once in each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -138,14 +139,12 @@ def within(days: pd.Series, period: pd.Period) -> np.ndarray:
 
 def commonest(rows: pd.DataFrame, column: str) -> list[str]:
     """Returns phrases by how many reviews use them, each in its usual spelling."""
-    rows = rows[rows[column].notna() & (rows[column] != "")]
-    spelled = rows[column].map(lambda phrase: " ".join(phrase.lower().split()))
-    table = pd.DataFrame(
-        {"row": rows.row, "key": spelled.map(word_key), "spelled": spelled}
-    )
-    usual = table.value_counts(["key", "spelled"]).reset_index().drop_duplicates("key")
-    counts = table.drop_duplicates(["row", "key"]).key.value_counts()
-    return usual.set_index("key").spelled[counts.index].tolist()
+    pairs = zip(rows.row.tolist(), rows[column].tolist(), strict=True)
+    spelled = [(at, " ".join(x.lower().split())) for at, x in pairs if isinstance(x, str)]
+    by_rarity = reversed(Counter(x for _, x in spelled).most_common())
+    usual = {word_key(x): x for x, _ in by_rarity}
+    uses = dict.fromkeys((at, word_key(x)) for at, x in spelled if x)
+    return [usual[key] for key, _ in Counter(key for _, key in uses).most_common()]
 
 
 def _period_name(period: pd.Period) -> str:

@@ -52,7 +52,8 @@ def set_apart(phrases: Phrases, names: Sequence[str], titles: Sequence[str]) -> 
     reviewed = titled | {*map(word_key, _REVIEWED.split())}
     wholes |= _dominant_nouns(phrases, wholes) & reviewed - known
     wholes |= _translations(phrases, wholes)
-    own = [words_of(name) for name in (*names, *_proper_nouns(phrases, known | wholes))]
+    spelled = map(words_of, (*names, *_proper_nouns(phrases, known | wholes)))
+    own = [_Name(words) for words in spelled if words]
     distinct = [*filter(None, dict.fromkeys(phrases.aspects))]
     named = {aspect for aspect in distinct if _is_name(aspect, own, wholes)}
     whole = named | {x for x in distinct if word_key(x.split()[-1]) in wholes}
@@ -119,17 +120,19 @@ def _proper_nouns(phrases: Phrases, common: Collection[str]) -> list[str]:
     ]
 
 
-def _is_name(aspect: str, names: Sequence[list[str]], wholes: Collection[str]) -> bool:
+class _Name:
     """Knows "Bank of Abyssinia" as "abyssinia bank", "BoA app" and "Abyssinia" too."""
-    words = {word for word in words_of(aspect) if word_key(word) not in wholes}
-    for name in filter(None, names) if words else ():
-        initials = {
-            "".join(x[0] for x in name),
-            "".join(x[0] for x in name if len(x) > 2),
-        }
-        spellings = {*name, *(x for x in initials if len(x) > 2)}
+
+    def __init__(self, words: list[str]) -> None:
+        initials = {"".join(x[0] for x in words if len(x) > least) for least in (0, 2)}
+        self.spellings = {*words, *(x for x in initials if len(x) > 2)}
         # "Battery" is a part, although a product is called "Acme Battery Charger".
-        is_telling = len(words) > 1 or words & {name[0], *initials} or "of" in name
-        if words <= spellings and is_telling:
-            return True
-    return False
+        self.telling = self.spellings if "of" in words else {words[0], *initials}
+
+    def is_meant_by(self, words: set[str]) -> bool:
+        return words <= self.spellings and (len(words) > 1 or bool(words & self.telling))
+
+
+def _is_name(aspect: str, names: Sequence[_Name], wholes: Collection[str]) -> bool:
+    words = {word for word in words_of(aspect) if word_key(word) not in wholes}
+    return any(name.is_meant_by(words) for name in names)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.analysis import SPAN_COLUMNS, spans_of
@@ -16,6 +18,7 @@ Embed = Callable[[Sequence[str]], np.ndarray]
 _LONGEST_PHRASE, _LONGEST_GAP = 200, 16
 # The mean cosine of two aspects of one file, to the English encoder.
 _USUAL_LIKENESS, _ENOUGH_ASPECTS = 0.25, 100
+_LETTER = r"\w\x{c0}-\x{1fff}\x{3040}-\x{d7ff}"
 _CLAUSE_END = re.compile(
     r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) "
 )
@@ -28,8 +31,10 @@ def plain(phrase: str) -> str:
 def holds(phrases: Iterable[str], words: Sequence[str]) -> np.ndarray:
     """Tells which phrases hold any of `words`, whole."""
     wanted = "|".join(re.escape(plain(word)) for word in words)
-    pattern = re.compile(rf"(?<![\w-])({wanted})s?\b" if words else "(?!)")
-    return np.array([bool(pattern.search(phrase)) for phrase in phrases], bool)
+    # Arrow's patterns are many times as fast as Python's, and each topic has several.
+    pattern = f"(^|[^{_LETTER}-])({wanted})s?($|[^{_LETTER}])"
+    texts = pa.array(phrases, pa.string())
+    return np.array(compute.match_substring_regex(texts, pattern)) & bool(words)
 
 
 class Phrases:

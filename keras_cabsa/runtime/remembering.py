@@ -1,0 +1,54 @@
+"""Keeps the last report's vectors of phrases, so that a rerun need not encode them."""
+
+import contextlib
+import hashlib
+import zipfile
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from keras_cabsa._core.atomic import replacing
+from keras_cabsa._core.folders import cache_folder
+from keras_cabsa.runtime.int8 import Int8Encoder
+
+_MOST_PHRASES = 100_000
+_HASH_BYTES = 16
+
+
+class RememberingEncoder:
+    """Gives `encoder`'s vectors. A file that cannot be used only makes it slower."""
+
+    def __init__(self, encoder: Int8Encoder) -> None:
+        self._encoder, self._path = encoder, cache_folder() / "phrases" / "last.npz"
+        self._known: dict[bytes, np.ndarray] = {}
+        self._used: dict[bytes, np.ndarray] = {}
+        failures = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
+        with contextlib.suppress(*failures), np.load(self._path) as stored:
+            keys = map(bytes, stored["keys"])
+            self._known = dict(zip(keys, stored["vectors"], strict=True))
+
+    def __call__(self, phrases: Sequence[str]) -> np.ndarray:
+        keys = {phrase: self._key(phrase) for phrase in phrases}
+        found = {key: self._known.get(key) for key in keys.values()}
+        if new := [phrase for phrase, key in keys.items() if found[key] is None]:
+            vectors = self._encoder(new).astype("float16")
+            found |= dict(zip((keys[x] for x in new), vectors, strict=True))
+        result = np.array([found[keys[phrase]] for phrase in phrases])
+        room = max(_MOST_PHRASES - len(self._used), 0)
+        self._used.update(
+            islice(((k, x) for k, x in found.items() if x is not None), room)
+        )
+        return result.astype("float32")
+
+    def _key(self, phrase: str) -> bytes:
+        salted = self._encoder.fingerprint + ascii(phrase).encode()
+        return hashlib.sha256(salted).digest()[:_HASH_BYTES]
+
+    def save(self) -> None:
+        """Replaces the file with the phrases that were asked for."""
+        keys = np.frombuffer(b"".join(self._used), "uint8").reshape(-1, _HASH_BYTES)
+        with contextlib.suppress(OSError):
+            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with replacing(self._path) as draft:
+                np.savez(draft, keys=keys, vectors=[*self._used.values()])
