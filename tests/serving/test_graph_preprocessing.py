@@ -121,8 +121,11 @@ def test_real_vocabularies_agree_on_all_benchmark_test_sets(name):
     for data in ("restaurant14", "laptop14", "twitter", "mams"):
         rows = datasets.load_split(data, "test")
         check(rows)
-        starts = locate(rows.texts, [e.aspect for e in rows])[0].numpy().tolist()
-        assert starts == [spans.find_all(e.text, e.aspect)[0] for e in rows]
+        starts, _, is_found = locate(rows.texts, [e.aspect for e in rows])
+        # One of MAMS's aspects is parts of two words, which neither side finds.
+        places = [spans.find_all(e.text, e.aspect) for e in rows]
+        assert is_found.numpy().tolist() == [bool(x) for x in places]
+        assert starts[is_found].numpy().tolist() == [x[0] for x in places if x]
 
 
 @pytest.mark.slow

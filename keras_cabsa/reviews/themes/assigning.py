@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from keras_cabsa.reviews.themes.phrases import Phrases, holds, plain
 from keras_cabsa.reviews.themes.topics import OTHER, Topic, word_key
@@ -37,16 +38,24 @@ def likeness(
     if not len(distinct):
         return scores
     vectors, keys = phrases.vectors(distinct), pd.Index([*map(word_key, distinct)])
-    for at, topic in enumerate(topics):
-        own = [*topic.examples] if topic.name == OTHER else [topic.name, *topic.examples]
-        described = [*own[: 1 + _DESCRIBING], *topic.things]
-        if with_hints:
-            described += [*topic.hints, *topic.verdicts]
-        if described:
-            scores[:, at] = (vectors @ phrases.vectors(map(plain, described)).T).max(
-                axis=1
-            )
-        scores[:, at] += (CONTAINS - scores[:, at]).clip(0) / 2 * holds(distinct, own)
+    owns = [[*x.examples] if x.name == OTHER else [x.name, *x.examples] for x in topics]
+    described = [
+        [
+            *own[: 1 + _DESCRIBING],
+            *x.things,
+            *(x.hints + x.verdicts if with_hints else ()),
+        ]
+        for own, x in zip(owns, topics, strict=True)
+    ]
+    ends = np.cumsum([*map(len, described)])
+    others = phrases.vectors(plain(x) for each in described for x in each)
+    cosines = others.reshape(-1, vectors.shape[1]) @ vectors.T
+    texts = pa.array(distinct, pa.string())
+    for at, (own, part) in enumerate(
+        zip(owns, np.split(cosines, ends[:-1]), strict=True)
+    ):
+        best = part.max(axis=0, initial=0)
+        scores[:, at] = best + (CONTAINS - best).clip(0) / 2 * holds(texts, own)
         scores[keys.isin([*map(word_key, own)]), at] = EQUALS
     return scores[index]
 
@@ -68,9 +77,11 @@ def assign(phrases: Phrases, topics: Sequence[Topic]) -> pd.DataFrame:
     floor = np.where(by_opinion, IMPLICIT, np.where(is_judged, JUDGED, MENTIONED))
     scores[:, 0] = np.maximum(scores[:, 0], floor)
     is_doubtful = scores.max(axis=1) < CONTAINS
+    index, distinct = pd.factorize(phrases.opinions)
+    opinions = pa.array(distinct, pa.string())
     for at, topic in enumerate(topics[1:], 1):
-        decides = holds(phrases.opinions, topic.verdicts)
-        decides |= is_doubtful & holds(phrases.opinions, (topic.name, *topic.examples))
+        decides = holds(opinions, topic.verdicts)[index]
+        decides |= is_doubtful & holds(opinions, (topic.name, *topic.examples))[index]
         scores[decides, at] = 2 * EQUALS
         by_opinion |= decides
     names = np.array([topic.name for topic in topics], object)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -28,13 +28,15 @@ def plain(phrase: str) -> str:
     return " ".join(phrase.lower().split())[:_LONGEST_PHRASE].strip(" .,;:!-")
 
 
-def holds(phrases: Iterable[str], words: Sequence[str]) -> np.ndarray:
+def holds(phrases: Collection[str], words: Sequence[str]) -> np.ndarray:
     """Tells which phrases hold any of `words`, whole."""
+    if not words:
+        return np.zeros(len(phrases), bool)
     wanted = "|".join(re.escape(plain(word)) for word in words)
     # Arrow's patterns are many times as fast as Python's, and each topic has several.
     pattern = f"(^|[^{_LETTER}-])({wanted})s?($|[^{_LETTER}])"
     texts = pa.array(phrases, pa.string())
-    return np.array(compute.match_substring_regex(texts, pattern)) & bool(words)
+    return np.array(compute.match_substring_regex(texts, pattern))
 
 
 class Phrases:
