@@ -137,9 +137,9 @@ class OpinionFinder(keras.layers.Layer):
                 ops.where(begins_word[..., None], by_end, 0.0), axis=(1, 2)
             )
             is_silent = ops.equal(ops.max(ops.maximum(*chances), axis=1), 0.0)
-            is_taken = (is_silent & (expected > _EXPECTED_OPINIONS))[:, None]
-            is_taken &= ops.equal(best, ops.max(best, axis=1, keepdims=True))
-            chances[1] = ops.where(is_taken, best, chances[1])
+            is_doubtful = (is_silent & (expected > _EXPECTED_OPINIONS))[:, None]
+            is_best = ops.equal(best, ops.max(best, axis=1, keepdims=True))
+            chances[1] = ops.where(is_doubtful & is_best, best, chances[1])
         chance, is_aspect = ops.maximum(*chances), chances[0] >= chances[1]
         end, steps = ops.where(is_aspect, *ends), steps_like(word_ids)
         starts, others = steps[..., None], steps[None]
