@@ -65,6 +65,14 @@ NOTE = (
 SECOND_RATE, CLOSING_RATE, LAST_RATE = 0.8, 0.4, 0.3
 # A complaint that is called neutral is lost, which costs more than the reverse.
 NEUTRAL_ODDS = 0.65
+# The English bases see every emoji as unknown, or as bytes that nearly all share.
+EMOJI_WORDS = {
+    "good": "👍👌✅✔🙂😊☺😀😃😄😁",
+    "great": "👏🙌💯🔥🎉😎🤩😋",
+    "love": "😍🥰😘❤♥💕💖💗💙💚💛💜🧡🫶",
+    "bad": "👎❌🚫⛔💔😞😔😟😕🙁☹😢😥😭😒🙄😑🤦😩😫😖😣",
+    "worst": "😡😠🤬😤👿🖕🤢🤮💩🗑",
+}
 PACKAGE = Path(__file__).parents[1] / "keras_cabsa" / "presets"
 
 
@@ -195,6 +203,8 @@ def main() -> None:
     print("Thresholds:", model.span_finder.thresholds.numpy())
     print("Requests:", tune_requests(model, own_validation_rows(plan)))
     print("Temperature:", model.calibrate(validation))
+    if not plan.is_multilingual:
+        model.preprocessor.tokenizer.emoji_words = EMOJI_WORDS
     model.name, folder = options.name, options.out / options.name
     model.save_to_preset(folder, training_data=NOTE, dtype="float16")
 

@@ -186,7 +186,10 @@ def _as_training_rows(train: Any) -> tuple[Any, int]:
     x, y, _ = arguments.from_strings(
         *(train[:2] if isinstance(train, tuple) else [train])
     ).values()
-    if hasattr(x, "element_spec"):
+    lacks_labels = (
+        y is None and isinstance(x, list) and x and isinstance(x[0], np.ndarray)
+    )
+    if hasattr(x, "element_spec") or lacks_labels:
         raise TypeError(
             "Give PosCE a tf.data.Dataset of texts, or the tensors as `(x, y)`."
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,10 @@ _BESIDE = re.compile(
     r"\b(id|url|link|names?|author|user(name)?|address|location|language|type|status|tags?"
     r"|source|internal|agent|bio|translat\w+|clean\w*|\w*processed|lemma\w*|tokens?|question)\b"
     r"|\b(product|item|job|book|app|movie|course|listing) (title|description|summary)\b"
+)
+_OPEN_QUESTION = re.compile(
+    r"\b(why|reasons?|improve\w*|better|change|suggest\w*|tell|describe|anything|(dis)?like"
+    r"|pourquoi|améliorer|warum|verbessern|por qué|mejorar)\b"
 )
 _REPLY_HEADER = re.compile(
     r"\brepl(y|ies)\b|\b(owner|developer|dev|business|company|management|host|seller|merchant"
@@ -55,13 +60,18 @@ def is_reply(header: str) -> bool:
 
 @dataclasses.dataclass
 class _Profile:
-    """Means over a column's answers: `words` in each, and the others as shares."""
+    """Means over a column's answers: `words` in each, and the others as shares.
+
+    `unique` answers occur once, which those from a list of choices seldom do.
+    """
 
     words: float = 0
     distinct: float = 0
     sentences: float = 0
     names: float = 0
     replies: float = 0
+    unique: float = 0
+    is_template: bool = False
 
     @classmethod
     def of(cls, cells: Sequence[Any]) -> "_Profile":
@@ -75,12 +85,28 @@ class _Profile:
             np.mean([text[-1] in ".!?。！？" for text in texts]).item(),
             np.mean([*map(_is_name, texts)]).item(),
             np.mean([bool(_REPLY_CELL.match(text)) for text in texts]).item(),
+            [*Counter(texts).values()].count(1) / len(texts),
+            _is_template(texts[:200]),
         )
 
     @property
     def is_prose(self) -> bool:
         is_wordy = self.words >= 3 or (self.words >= 1.5 and self.sentences >= 0.5)
-        return is_wordy and self.distinct >= 0.5 and self.names < 0.6
+        return is_wordy and self.distinct >= 0.5 and self.may_be_written
+
+    @property
+    def may_be_written(self) -> bool:
+        return self.names < 0.6 and not self.is_template
+
+
+def _is_template(texts: Sequence[str]) -> bool:
+    """Finds fixed words round figures, as in "12 people found this helpful"."""
+    cells = [re.findall(r"\w+", re.sub(r"\d+", "0", text.lower())) for text in texts]
+    counts = Counter(word for cell in cells for word in set(cell))
+    fixed = {word for word, count in counts.items() if count >= 0.6 * len(cells)}
+    words = [word for cell in cells for word in cell]
+    share = sum(word in fixed for word in words) / max(len(words), 1)
+    return len(cells) > 2 and "0" in fixed and share >= 0.6
 
 
 def _count_words(text: str) -> float:
@@ -105,6 +131,8 @@ def text_columns(table: Table) -> tuple[list[str], list[str]]:
         words = header_words(name)
         is_label = len(words.split()) <= 4  # A longer one is a question.
         is_aside = is_label and (_BESIDE.search(words) or is_reply(name))
+        is_hinted = _BODY.search(words) and profile.distinct >= 0.3
+        is_open = not is_label and _OPEN_QUESTION.search(words) and profile.words >= 1.5
         if is_aside or profile.replies >= 0.4:
             passed += [name] if profile.is_prose else []
         elif is_label and _TITLE.search(words):
@@ -113,9 +141,12 @@ def text_columns(table: Table) -> tuple[list[str], list[str]]:
         elif (
             profile.is_prose
             or (_BODY.fullmatch(words) and profile.words > 0)
-            or (_BODY.search(words) and profile.words >= 1.5 and profile.distinct >= 0.3)
+            or (is_hinted and profile.words >= 1.5 and not profile.is_template)
+            or (is_open and profile.unique >= 0.1 and profile.may_be_written)
         ):
             bodies.append(name)
+        elif is_open:
+            passed.append(name)
     if not bodies + titles:  # Then a poor column is better than none.
         worded = [
             x for x in table if profiles[x].words >= 2 or _BODY.fullmatch(header_words(x))

@@ -82,6 +82,12 @@ class PosCEEmbedding(PairLayer):
                 "table. While the table is empty, the layer has no effect.",
                 stacklevel=2,
             )
+        widths = keras.tree.flatten(inputs)[0].shape[1], aspect_mask.shape[1]
+        if all(isinstance(x, int) for x in widths) and widths[0] != widths[1]:
+            raise ValueError(
+                f"`aspect_mask` must have a 0 or 1 for each of the {widths[0]} tokens, "
+                f"got {widths[1]} a row."
+            )
         aspect_mask = ops.cast(aspect_mask, "bool")
         if word_ids is None:
             word_ids = steps_like(aspect_mask)

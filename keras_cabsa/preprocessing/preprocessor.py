@@ -99,6 +99,13 @@ class Preprocessor:
         if isinstance(rows, Mapping) and hasattr(rows.get("text"), "set_shape"):
             from keras_cabsa._core import backends
 
+            if not others and "label" in rows and rows["label"].dtype.is_integer:
+                others = (rows["label"],)
+            if any(getattr(each, "dtype", None) == "string" for each in others):
+                raise ValueError(
+                    "Labels must be ids here, in the order of `model.labels`. To train "
+                    "on their names, give `fit` the data set without this `map`."
+                )
             features = backends.map_rows(
                 self._padded, rows, TOKEN_FEATURES, self.max_tokens
             )
@@ -159,7 +166,8 @@ class Preprocessor:
             if example.category:
                 raise ValueError(
                     f"{example.place or 'A row'}: {example.category!r} is a category, "
-                    "and this model takes spans. Create one from rows of categories."
+                    "and this model takes spans. Create one from rows of categories, "
+                    "perhaps with a ready model as its `start`."
                 )
             window = self.window(example)
             first = [*start, *window.token_ids, *end]

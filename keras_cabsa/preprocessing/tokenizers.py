@@ -8,8 +8,8 @@ spells a special token is ordinary text.
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise, product
 from typing import Any, ClassVar, NamedTuple
 
 from tokenizers import models, pre_tokenizers
@@ -23,6 +23,7 @@ _LETTERS = "a-zA-Z" + characters.UNSPACED_LETTER
 _APOSTROPHES = "'" + characters.CURLY_APOSTROPHE
 _EMOJI = f"{characters.EMOJI}{characters.MARK}{{0,4}}"
 _PUNCTUATION = characters.PUNCTUATION + _APOSTROPHES
+_EMOJI_ENDINGS = ("", "\ufe0f", *map(chr, characters.SKIN_TONES))
 
 
 class Word(NamedTuple):
@@ -37,6 +38,8 @@ class Tokenizer:
     Args:
         vocabulary: The tokens, in the order of their ids.
         splits_emoji: Whether an emoji is a word of its own, or else as any other symbol.
+        emoji_words: Words of one token, each with the emoji that are read as it, as in
+            `{"bad": "👎💩"}`. Most backbones cannot tell one emoji from another.
 
     Attributes:
         pattern: Matches a word in a text's shape, perhaps with a space before it.
@@ -48,6 +51,7 @@ class Tokenizer:
     """
 
     pattern: str
+    unknown_id: int
     shape_edit: ClassVar[tuple[str, str] | None] = None
     marks_spaces: ClassVar[bool] = False
     prefix_space = False
@@ -55,8 +59,14 @@ class Tokenizer:
     end_ids: tuple[int, ...] = ()
     pair_ids: tuple[int, ...] = ()
 
-    def __init__(self, vocabulary: Iterable[str], splits_emoji: bool = True) -> None:
+    def __init__(
+        self,
+        vocabulary: Iterable[str],
+        splits_emoji: bool = True,
+        emoji_words: Mapping[str, str] = {},
+    ) -> None:
         self.vocabulary, self.splits_emoji = list(vocabulary), splits_emoji
+        self.emoji_words = dict(emoji_words)
         if not splits_emoji:
             symbols = characters.SYMBOL + characters.EMOJI
             self.pattern = self.pattern.replace(characters.SYMBOL, symbols)
@@ -111,7 +121,21 @@ class Tokenizer:
 
     def _pieces_of_raw_word(self, word: str) -> tuple[int, ...]:
         word = self.normalize(word)
+        if word in self.emoji_ids:
+            return (self.emoji_ids[word],)
         return tuple(self.pieces(word)) if word else ()
+
+    @functools.cached_property
+    def emoji_ids(self) -> dict[str, int]:
+        """Has each way to write an emoji of `emoji_words`, normalised."""
+        ids, spaces = {}, ("", " ") if self.marks_spaces else ("",)
+        for space, (word, emoji) in product(spaces, self.emoji_words.items()):
+            first, *others = self.pieces(space + word)
+            if others or first == self.unknown_id:
+                raise ValueError(f"In `emoji_words`, {word!r} must be one known token.")
+            for character, ending in product(emoji, _EMOJI_ENDINGS):
+                ids[self.normalize(space + character + ending)] = first
+        return ids
 
     def _special_id(self, token: str) -> int:
         if token not in self.ids:
@@ -175,7 +199,7 @@ class WordPieceTokenizer(Tokenizer):
 
     Args:
         lowercase, strip_accents: Whether to remove case and accents first.
-        splits_emoji: As in `Tokenizer`.
+        splits_emoji, emoji_words: As in `Tokenizer`.
     """
 
     pattern = (
@@ -190,8 +214,9 @@ class WordPieceTokenizer(Tokenizer):
         lowercase: bool = True,
         strip_accents: bool = True,
         splits_emoji: bool = True,
+        emoji_words: Mapping[str, str] = {},
     ) -> None:
-        super().__init__(vocabulary, splits_emoji)
+        super().__init__(vocabulary, splits_emoji, emoji_words)
         self.lowercase, self.strip_accents = lowercase, strip_accents
         self.unknown_id = self._special_id("[UNK]")
         self.start_ids = (self._special_id("[CLS]"),)
@@ -213,7 +238,8 @@ class WordPieceTokenizer(Tokenizer):
 
     def get_config(self) -> dict[str, Any]:
         settings = {"lowercase": self.lowercase, "strip_accents": self.strip_accents}
-        return super().get_config() | settings | {"splits_emoji": self.splits_emoji}
+        emoji = {"splits_emoji": self.splits_emoji, "emoji_words": self.emoji_words}
+        return super().get_config() | settings | emoji
 
 
 @serializable
@@ -223,7 +249,7 @@ class BytePairTokenizer(Tokenizer):
     Args:
         vocabulary: The tokens, in the order of their ids.
         prefix_space: Whether a text's first word is read as if a space came before it.
-        splits_emoji: As in `Tokenizer`.
+        splits_emoji, emoji_words: As in `Tokenizer`.
     """
 
     marks_spaces = True
@@ -244,8 +270,9 @@ class BytePairTokenizer(Tokenizer):
         *,
         prefix_space: bool = False,
         splits_emoji: bool = True,
+        emoji_words: Mapping[str, str] = {},
     ) -> None:
-        super().__init__(vocabulary, splits_emoji)
+        super().__init__(vocabulary, splits_emoji, emoji_words)
         self.prefix_space = prefix_space
         self.merges = [m for m in merges if m and not m.startswith("#version")]
         self.unknown_id = self._special_id("<unk>")
@@ -264,4 +291,5 @@ class BytePairTokenizer(Tokenizer):
 
     def get_config(self) -> dict[str, Any]:
         settings = {"merges": self.merges, "prefix_space": self.prefix_space}
-        return super().get_config() | settings | {"splits_emoji": self.splits_emoji}
+        emoji = {"splits_emoji": self.splits_emoji, "emoji_words": self.emoji_words}
+        return super().get_config() | settings | emoji

@@ -70,7 +70,8 @@ class GraphTokenizer(tf.Module):
     def __init__(self, tokenizer: Any) -> None:
         super().__init__()
         self.tokenizer = tokenizer
-        self.ids = _table(self.whole_words(), -1, tf.string, tf.int32)
+        known = {**self.whole_words(), **tokenizer.emoji_ids}
+        self.ids = _table(known, -1, tf.string, tf.int32)
         # Entry 0 stands for "unchanged"; the others are ranges of `_spellings`.
         changed = {"": 1}
 

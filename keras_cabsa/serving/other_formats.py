@@ -6,8 +6,10 @@ import keras
 import numpy as np
 
 from keras_cabsa._core.atomic import AnyPath, replacing
+from keras_cabsa._core.checks import check_choice
 from keras_cabsa._core.graphs import sublayers
 
+_FORMATS = "tf_saved_model", "onnx", "litert", "openvino", "torch"
 _TEXTS = ["Great food, but the service was slow.", "We liked the food."]
 
 
@@ -34,6 +36,7 @@ def export_other(
             '"tf_saved_model", which also takes raw text.'
         )
 
+    check_choice("format", format, _FORMATS)
     if obstacle := _obstacle(model, format):
         raise refusal(obstacle)
     import onnxruntime

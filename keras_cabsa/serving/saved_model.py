@@ -33,8 +33,7 @@ class Endpoints:
         model.predictor.refresh()
 
     def serving_default(self, text: tf.Tensor, aspect: tf.Tensor, *sound: Any) -> dict:
-        # Clients choose shapes freely; a mismatch must not index out of range.
-        aspect = tf.reshape(aspect, tf.shape(text))
+        text, aspect = _as_rows(text=text, aspect=aspect)
         if self.model.categories:
             return graph_categories.classify(self.model, self.preprocessor, text, aspect)
         return self._by_length(
@@ -46,12 +45,13 @@ class Endpoints:
     def spans(
         self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor, *sound: Any
     ) -> dict:
-        span = [tf.reshape(each, tf.shape(text)) for each in (start, end)]
+        text, *span = _as_rows(text=text, start=start, end=end)
         return self._by_length(
             text, lambda _, rows: [tf.gather(x, rows) for x in span], sound
         )
 
     def analyze(self, text: tf.Tensor) -> dict:
+        (text,) = _as_rows(text=text)
         read = functools.partial(GraphPassages, self.preprocessor)
         tables = (
             graph_categories.tables if self.model.categories else graph_finding.tables
@@ -92,6 +92,17 @@ class Endpoints:
             "inside_word": is_inside_word(texts, start, end),
         }
         return graph_fields.where_found(self.fields, values)
+
+
+def _as_rows(**inputs: tf.Tensor) -> list[tf.Tensor]:
+    """Clients choose shapes freely, and a mismatch must neither drop nor invent rows."""
+    # The graph's optimizer trusts the signature, and would drop a reshape to one axis.
+    rows = [tf.reshape(x, [-1, 1])[:, 0] for x in inputs.values()]
+    sizes = tf.stack([tf.size(x) for x in rows])
+    message = f"{', '.join(inputs)} must each have one value a row. Their sizes are"
+    check = tf.debugging.Assert(tf.reduce_all(sizes == sizes[0]), [message, sizes])
+    with tf.control_dependencies([check]):
+        return [tf.identity(x) for x in rows]
 
 
 def _checked_sound(sound: Any, preprocessor: Any) -> tuple[dict, tf.Tensor]:

@@ -17,7 +17,14 @@ def save_whole(
 ) -> None:
     """Calls Keras's `save` so that a failure leaves an earlier file as it was."""
     path = os.fspath(path)
-    if zipped is False or "://" in path or not path.endswith(".keras"):
+    is_folder = zipped is False or path.startswith("hf://")
+    # Keras would write an .h5 file that nothing opens.
+    if not (is_folder or path.endswith(".keras")):
+        raise ValueError(
+            f"{path}: a model's file must end in .keras. For a folder, call "
+            "`save_to_preset`, and for a SavedModel, `export`."
+        )
+    if is_folder or "://" in path:
         save(path, overwrite, zipped)
     elif not overwrite and Path(path).exists():
         raise FileExistsError(f"{path} exists, and `overwrite` is false.")

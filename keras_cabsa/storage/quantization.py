@@ -14,6 +14,8 @@ def quantize(
     model: keras.Model, keras_quantize: Callable[..., None], config: Any, filters: Any
 ) -> None:
     check_quantization([config.mode])
+    if filters is None and quantized_paths(model):
+        raise ValueError(f"{model.name} is quantized already.")
     if config.get_config() != type(config)().get_config():
         raise ValueError(
             "A `config` with its own quantizers would not be stored. Pass a mode."

@@ -38,7 +38,7 @@ IDEOGRAPH_BLOCKS = (
 # Letters that are written without spaces: Thai and Lao, Myanmar, Khmer, and kana.
 UNSPACED_BLOCKS = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF))
 EMOJI_BLOCKS = ((0x2600, 0x27BF), (0x2B00, 0x2BFF), (0x1F000, 0x1FAFF))
-_SKIN_TONES = range(0x1F3FB, 0x1F400)
+SKIN_TONES = range(0x1F3FB, 0x1F400)
 _SHAPE_OF_CATEGORY = {"L": LETTER, "N": NUMBER, "M": MARK, "P": PUNCTUATION, "Z": SPACE}
 
 
@@ -73,7 +73,7 @@ def shape(character: str) -> str:
     if any(first <= ord(character) <= last for first, last in IDEOGRAPH_BLOCKS):
         return IDEOGRAPH
     if any(first <= ord(character) <= last for first, last in EMOJI_BLOCKS):
-        return MARK if ord(character) in _SKIN_TONES else EMOJI
+        return MARK if ord(character) in SKIN_TONES else EMOJI
     category = unicodedata.category(character)
     if category in ("Cc", "Cf", "Co") or character == "\ufffd":
         return INVISIBLE

@@ -18,10 +18,11 @@ _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 _PHONE = re.compile(
     r"(?<![0-9A-Za-z$€£.,])\+?\(?\d(?:(?:[ .\xa0/-]|\) ?| ?\()?\d){6,18}(?!\d)"
 )
-# These have many digits too: dates, spans of years or hours, and round amounts.
+# These have many digits too: dates, spans of years or hours, round amounts and versions.
 _NO_PHONE = re.compile(
     r"\d{4}([./-])\d\d?\1\d\d?( \d\d?)?|\d\d?([./-])\d\d?\3\d{4}( \d\d?)?"
     r"|(19|20)\d\d[/-](19|20)\d\d|.*0[ .]?0\b.*0[ .]?0|[1-9]\d*000|(\d[ ./-])+\d+"
+    r"|\d+\.\d\.[\d.]+"
 )
 
 

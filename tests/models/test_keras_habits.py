@@ -70,8 +70,11 @@ def test_the_preprocessor_maps_over_tf_data_before_or_after_batching():
     for mapped in (
         data.batch(4).map(model.preprocessor),
         data.map(model.preprocessor).batch(4),
+        data.map(lambda x, y: x | {"label": y}).batch(4).map(model.preprocessor),
     ):
         assert model.evaluate(mapped, verbose=0) == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(ValueError, match="Labels must be ids"):
+        data.map(lambda x, _: (x, "positive")).map(model.preprocessor)
     with pytest.raises(ValueError, match="must end"):
         model.fit(data.repeat())
 
@@ -100,6 +103,17 @@ def test_a_format_that_would_not_run_is_refused_and_leaves_no_file(name, form, t
     with pytest.raises(ValueError, match="tf_saved_model"):
         tiny.model(name).export(tmp_path / "m.tflite", format=form)
     assert not [*tmp_path.iterdir()]
+
+
+def test_an_h5_file_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"must end in \.keras"):
+        tiny.model("lstm").save(tmp_path / "model.h5")
+    assert not [*tmp_path.iterdir()]
+
+
+def test_positions_in_place_of_the_aspects_mask_are_refused():
+    with pytest.raises(ValueError, match="a 0 or 1 for each of the 5 tokens"):
+        cabsa.layers.PosCEEmbedding()(np.zeros((2, 5, 4), "f"), np.array([[3], [1]]))
 
 
 def test_a_plain_model_is_told_how_to_read_text(tmp_path):

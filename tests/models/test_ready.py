@@ -37,6 +37,17 @@ def test_each_judges_plain_reviews(name):
         ]
 
 
+@pytest.mark.download
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_each_reads_emoji_as_opinions(name):
+    found = cabsa.models.load(name).analyze(
+        ["Packaging 👎", "Desserts 😍", "👍🏽👍🏽", "😡"]
+    )
+    kinds = [{each["kind"] for each in own} for own in found]
+    assert kinds == [{"complaint"}, {"praise"}, {"praise"}, {"complaint"}]
+
+
 def test_a_wrong_name_lists_the_right_ones():
     with pytest.raises(ValueError, match=", ".join(NAMES)):
         cabsa.models.load("reviews-large")

@@ -47,7 +47,7 @@ def test_the_text_is_found_by_its_cells_under_any_header(read, header):
         "review_id": range(8),
         "text": [""] * 8,
         "who": [f"Guest Number {x}" for x in "ABCDEFGH"],
-        "answer": [f"Dear guest {x}, thank you for sailing with us." for x in range(8)],
+        "answer": [f"Dear guest {x}, thank you for sailing with us." for x in "ABCDEFGH"],
     }
     with pytest.warns(UserWarning, match="'answer' did not look like reviews"):
         assert read(others | {header: TEXTS}).choices["texts"] == [header]
@@ -195,3 +195,47 @@ def test_stored_findings_follow_their_words_through_mending_and_masking(tmp_path
     (found,) = summarize(tmp_path / "a.parquet", model=None).findings.to_dict("records")
     assert (found["aspect"], found["opinions"][0]["text"]) == ("café", "bad")
     assert (found["kind"], found["sentence"]) == ("complaint", "The café was bad.")
+
+
+def test_fixed_words_round_figures_are_no_review(read):
+    stamps = [f"Reviewed in Canada on March {day}, 2025" for day in range(13, 21)]
+    votes = [f"{count} people found this helpful" for count in range(2, 10)]
+    stars = [f"{count}.0 out of 5 stars" for count in STARS]
+    reviews = read({"a": stars, "review date": stamps, "b": TEXTS, "c": votes})
+    assert (reviews.choices["texts"], days_of(reviews)) == (["b"], DAYS)
+    assert reviews.table.rating.tolist() == STARS
+
+
+def test_short_answers_to_an_open_question_are_read_and_a_list_of_choices_is_not(read):
+    wishes, reasons = "What one thing could we improve?", "What was the reason you came?"
+    answers = {
+        wishes: ["More shade", "lower price", "More shade", "Nothing"] * 2,
+        reasons: ["A day out", "A school trip"] * 4,
+    }
+    answers[wishes][0] = "softer seats"
+    with pytest.warns(UserWarning, match="you came.*did not look like reviews"):
+        assert read({"review": TEXTS} | answers).choices["texts"] == ["review", wishes]
+
+
+@pytest.mark.parametrize(
+    ("columns", "scale"),
+    [
+        ({"rating.label": STARS}, (1, 5)),
+        ({"stars": [1, 2] * 4}, (1, 5)),
+        (
+            {"weighted_score": [0.1, 0.9] * 4, "recommended": [x > 3 for x in STARS]},
+            (0, 1),
+        ),
+        ({"Overall": ["Extremely satisfied", "Extremely dissatisfied"] * 4}, (1, 5)),
+    ],
+)
+def test_the_scale_of_a_rating(read, columns, scale):
+    reviews = read({"review": TEXTS} | columns)
+    assert reviews.choices["rating"] == [[*columns][-1]]
+    assert tuple(reviews.choices["rating_scale"].values()) == scale
+    assert reviews.table.rating.notna().all()
+
+
+def test_a_version_is_no_phone_number(read):
+    reviews = read({"review": ["It fails since 10.2.3.4567, so ring 06.12.34.56.78."]})
+    assert reviews.table.texts[0]["review"].endswith("10.2.3.4567, so ring [phone].")

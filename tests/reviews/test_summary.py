@@ -256,3 +256,13 @@ def test_stored_corrections_still_apply():
     found = summarize(texts, topics=path).findings
     assert found.topic[:2].tolist() == ["rooms", "people"]
     assert found.problem[2:].tolist() == ["too dear"] * 2
+
+
+@pytest.mark.download
+@pytest.mark.slow
+def test_words_that_the_encoder_hardly_knows_are_not_one_topic():
+    things = ["Lage", "Betten", "WLAN", "Lärm"]
+    ending = "Wir haben dort im Sommer mit der ganzen Familie gewohnt, in Zimmer"
+    texts = [f"The {x} was bad. {ending} {at}." for at, x in enumerate(things * 3)]
+    topics = summarize(texts, encoder=None).topics.topic
+    assert sorted(topics) == sorted(map(str.lower, things))

@@ -56,6 +56,12 @@ def serve(folder, signature="serving_default", **inputs):
     return {name: tensor.numpy() for name, tensor in outputs.items()}
 
 
+@pytest.mark.parametrize(("texts", "aspects"), [(1, 2), (2, 1)])
+def test_inputs_of_different_lengths_are_refused(exports, texts, aspects):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="one value a row"):
+        serve(exports["c-bert"][1], text=["Good food"] * texts, aspect=["food"] * aspects)
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 def test_bad_rows_are_not_found_and_the_others_match_keras(exports, name):
     model, folder = exports[name]

@@ -42,6 +42,16 @@ def tiny_check(kind, form):
     return in_graph(preprocessing.Preprocessor(tokenizer, input_form=form, max_length=24))
 
 
+@pytest.mark.parametrize("kind", ["wordpiece", "bpe"])
+def test_an_emoji_is_read_as_its_word_on_both_sides(kind):
+    plain = tiny.tokenizer(kind)
+    config = plain.get_config() | {"emoji_words": {"a": "👎☹"}}
+    tokenizer, text = type(plain).from_config(config), "👎 food 👎🏽 ☹️ 😀"
+    assert tokenizer(text) == plain("a food a a 😀") != plain(text)
+    rows = datasets.AspectDataset([datasets.Example(text, 2, 6)])
+    in_graph(preprocessing.Preprocessor(tokenizer))(rows)
+
+
 def usable(text, start, end):
     try:
         spans.check_span(text, start, end)

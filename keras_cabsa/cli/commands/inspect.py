@@ -28,6 +28,10 @@ def inspect(
     examples = facts.pop("examples", [])
     if "sentences" in facts:
         facts["rows"] = f"{facts['rows']:,}, from {facts.pop('sentences'):,} sentences"
+    if scale := facts.get("rating_scale"):
+        facts["rating_scale"] = "{worst:g} is worst and {best:g} is best".format(**scale)
+        if scale["best"] < scale["worst"]:
+            facts["rating_scale"] += ". Below and in reports, the scale is turned"
     width = max(map(len, facts)) + 2
     for name, value in facts.items():
         print(

@@ -102,11 +102,20 @@ def _order_of(matches: Sequence[re.Match[str]], column: str) -> str:
         unsure = [
             match for match, ours, theirs in pairs if other in best and ours != theirs
         ]
-        if doubted := unsure or (mixed if len(mixed) > 0.01 * len(matches) else []):
+        advice = (
+            f"Say which to read with `date_order` (--date-order {best[0]}, or "
+            f"--date-order {other})."
+        )
+        if unsure:
             raise DataError(
-                f"{column}: the date {doubted[0][0]} is ambiguous, since the column does "
-                "not settle the order of day, month and year. Say which with "
-                f"`date_order` (--date-order {best[0]}, or --date-order {other})."
+                f"{column}: the date {unsure[0][0]} is ambiguous, since the column does "
+                f"not settle the order of day, month and year. {advice}"
+            )
+        if len(mixed) > 0.01 * len(matches):
+            raise DataError(
+                f"{column}: the dates mix two orders, so some are ambiguous. "
+                f"{len(mixed):,} of them, such as {mixed[0][0]}, do not fit the order of "
+                f"the others. {advice}"
             )
     return best[0]
 

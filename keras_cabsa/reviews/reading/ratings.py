@@ -12,14 +12,16 @@ from keras_cabsa.text.stock_phrases import words_of
 
 _RATING = re.compile(
     r"\b(rat(e|ings?)|stars?|scores?|overall|nps|satisf\w+|recommend\w*|grade|notes?|notation"
-    r"|puntuaci[oó]n|valoraci[oó]n|calificaci[oó]n|estrellas|bewertung|sterne|voto|nota|étoiles)\b"
+    r"|puntuaci[oó]n|valoraci[oó]n|calificaci[oó]n|estrellas|bewertung|sterne|voto|nota|étoiles"
+    r"|punktzahl|punteggio|cijfer|ocena|voted up)\b"
     r"|оценка|評価|评分|星|평점|별점"
 )
 _WHOLE = re.compile(r"\b(overall|total|global|general|nps)\b")
 _OWN = re.compile(r"((review(er)?|star|user|customer|rating|score|stars?|value) ?)+")
 _NO_RATING = re.compile(
     r"\b(id|counts?|numbers?|n|no|likes|thumbs|helpful\w*|useful|votes|age|version|words?|length"
-    r"|sentiment|polarity|label|month|day|year|nights|quantity|average|avg|mean|confidence)\b"
+    r"|sentiment|polarity|(?<!rating )label|month|day|year|nights|quantity|average"
+    r"|avg|mean|weighted|priority|confidence)\b"
 )
 _NUMBER = re.compile(
     r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
@@ -28,12 +30,13 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _SCALE_WORDS = (
-    "one|very poor|very bad|terrible|awful|very (dis|un)satisfied|very unlikely",
+    "one|very poor|very bad|terrible|awful|(very|extremely) ((dis|un)satisfied|unlikely)",
     "two|poor|bad|(somewhat )?(dis|un)satisfied|unlikely",
     "three|fair|average|ok(ay)?|neutral|neither .*",
     "four|good|(somewhat )?satisfied|likely",
-    "five|very good|excellent|great|very satisfied|(very|extremely) likely",
+    "five|very good|excellent|great|(very|extremely) (satisfied|likely)",
 )
+_YES_OR_NO = {"true": 1, "yes": 1, "false": 0, "no": 0}
 # Enough to tell a scale's direction without a model, and good for nothing finer.
 _PRAISE = """good great excellent love loved lovely best perfect amazing friendly
     helpful thank thanks kind easy nice gut super toll bon bien parfait merci rapide
@@ -57,7 +60,7 @@ class Scale(NamedTuple):
         value = _number(cell)
         if value is None or not low <= value <= high:  # As with 9 for "don't know".
             return None
-        return value if self.best == high else low + high - value
+        return value if self.best == high else round(low + high - value, 6)
 
 
 def _number(cell: Any) -> float | None:
@@ -67,9 +70,8 @@ def _number(cell: Any) -> float | None:
     if re.fullmatch("[★⭐*]+☆*", stars := text.replace("\ufe0f", "")):
         return len(stars.rstrip("☆"))
     words = re.sub(r"[ _]stars?$", "", text)
-    return next(
-        (at for at, x in enumerate(_SCALE_WORDS, 1) if re.fullmatch(x, words)), None
-    )
+    steps = (at for at, x in enumerate(_SCALE_WORDS, 1) if re.fullmatch(x, words))
+    return next(steps, _YES_OR_NO.get(text))
 
 
 def moods_of(texts: Sequence[str]) -> np.ndarray:
@@ -94,17 +96,19 @@ def scale_of(
     }
     # A few values beyond a usual top are codes, as 9 for "no answer" is.
     tops = [x for x in _TOPS if np.mean(values <= x) >= (0.97 if x == 5 else 1)]
-    if not (
-        tops := [*stated]
-        if len(stated) == 1
-        else [x for x in tops if x >= 5 or len(values) > 100]
-    ):
+    may_be_short = len(values) > 100 and "star" not in name.casefold()
+    tops = [x for x in tops if x >= 5 or (may_be_short and x in values)]
+    if len(stated) == 1:
+        tops = [*stated]
+    elif {*values} == {0, 1}:
+        tops = [1]
+    if not tops:
         return None
     low, kept = (0 if values.min() < 1 else 1), values <= tops[0]
     varies = values[kept].std() > 0 and own[kept].std() > 0
     link = np.corrcoef(values[kept], own[kept])[0, 1] if varies else 0.0
     sureness = link * np.sqrt(kept.sum())
-    is_turned = sureness < -3 if best is None else best <= 1
+    is_turned = sureness < -3 if best is None else best <= 1 and best < tops[0]
     scale = Scale(name, tops[0], low) if is_turned else Scale(name, low, best or tops[0])
     return scale, abs(sureness) if abs(link) > 0.15 else 0.0
 

@@ -10,14 +10,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.analysis import SPAN_COLUMNS, spans_of
+from keras_cabsa.text.language import is_foreign
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 _LONGEST_PHRASE, _LONGEST_GAP = 200, 16
 # The mean cosine of two aspects of one file, to the English encoder.
 _USUAL_LIKENESS, _ENOUGH_ASPECTS = 0.25, 100
+_NONSENSE = "blorf zanu kemto dravi sulpa mirek oltan vesku prindo halbu"
+# Cosines to those words.
+_KNOWN, _UNKNOWN = 0.65, 0.9
 _LETTER = r"\w\x{c0}-\x{1fff}\x{3040}-\x{d7ff}"
 _CLAUSE_END = re.compile(
     r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) "
@@ -62,8 +67,9 @@ class Phrases:
         self.subjects, self.is_overall = self.aspects, np.zeros(len(findings), bool)
         self._vectors: dict[str, np.ndarray] = {}
         common = [x for x, _ in Counter(filter(None, self.aspects)).most_common(300)]
-        if len(common) >= _ENOUGH_ASPECTS:
-            self._embed = _with_usual_likeness(embed, embed(common).mean(axis=0))
+        if len(common) >= _ENOUGH_ASPECTS or told.mode().map(is_foreign).any():
+            mean = embed([*common, *_NONSENSE.split()]).mean(axis=0)
+            self._embed = _with_usual_likeness(embed, mean)
 
     def naming(self, members: np.ndarray) -> np.ndarray:
         """Returns those of some findings whose words may name them all."""
@@ -87,13 +93,20 @@ class Phrases:
 def _with_usual_likeness(embed: Embed, mean: np.ndarray) -> Embed:
     """Makes unrelated words as unlike as the thresholds for topics expect.
 
-    To the multilingual encoder, all the words that it hardly knows are much alike.
+    To the multilingual encoder, all the words that it hardly knows are much alike, and
+    like nonsense. So the more a phrase is like nonsense, the more its spelling counts.
     """
     if mean @ mean < 1.1 * _USUAL_LIKENESS:
         return embed
+    nonsense = normalize([embed(_NONSENSE.split()).mean(axis=0)])[0]
+    spelling = HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4), n_features=256)
 
     def centred(phrases: Sequence[str]) -> np.ndarray:
-        own = normalize(embed(phrases) - mean) * (1 - _USUAL_LIKENESS) ** 0.5
+        vectors = embed(phrases)
+        doubt = np.interp(vectors @ nonsense, (_KNOWN, _UNKNOWN), (0, 1))[:, None]
+        meant = normalize(vectors - mean) * np.sqrt(1 - doubt)
+        spelt = spelling.transform(phrases).toarray() * np.sqrt(doubt)
+        own = np.c_[meant, spelt] * (1 - _USUAL_LIKENESS) ** 0.5
         return np.c_[own, np.full(len(own), _USUAL_LIKENESS**0.5)]
 
     return centred

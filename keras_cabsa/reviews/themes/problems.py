@@ -22,7 +22,7 @@ _VALENCE = (
     "disappointing, annoying, horrible, not good"
 )
 _VALENCE_DIRECTIONS = 4
-_LONGEST_NAME, _OPINION_WEIGHT = 45, 0.5
+_LONGEST_NAME, _OPINION_WEIGHT, _CONFIDENCE_WEIGHT = 45, 0.5, 1.5
 
 
 def problem_vectors(phrases: Phrases, members: np.ndarray) -> np.ndarray:
@@ -86,7 +86,9 @@ def names_of(phrases: Phrases, members: np.ndarray) -> list[str]:
     members = members[is_judged] if is_judged.mean() > 0.2 else members
     opinions = dict(zip(phrases.sayings[members], phrases.opinions[members], strict=True))
     sayings, times = zip(*Counter(phrases.sayings[members]).most_common(200), strict=True)
-    merits = 0.03 * np.log(times)
+    # A finding that the model doubts is often praise that it misread.
+    sure = phrases.findings.confidence[members].groupby(phrases.sayings[members]).max()
+    merits = 0.03 * np.log(times) + _CONFIDENCE_WEIGHT * sure[[*sayings]].to_numpy()
     for weight, words in (
         (1, sayings),
         (_OPINION_WEIGHT, [opinions[x] or x for x in sayings]),

@@ -24,7 +24,7 @@ export function reviewItem(report, review, view, corrections) {
   const heading = make(
     "p",
     { className: "note" },
-    make("a", { href }, `Row ${review.row}`),
+    make("a", { href }, `Review ${review.row + 1}`),
   );
   for (const fact of facts) heading.append(" · ", make("bdi", {}, fact));
   const item = make("li", {}, heading);
