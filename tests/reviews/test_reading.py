@@ -239,3 +239,9 @@ def test_the_scale_of_a_rating(read, columns, scale):
 def test_a_version_is_no_phone_number(read):
     reviews = read({"review": ["It fails since 10.2.3.4567, so ring 06.12.34.56.78."]})
     assert reviews.table.texts[0]["review"].endswith("10.2.3.4567, so ring [phone].")
+
+
+def test_a_row_of_totals_does_not_stretch_the_scale(read):
+    reviews = read({"review": [*TEXTS, ""], "stars": [*STARS, sum(STARS)]})
+    assert reviews.choices["rating_scale"]["best"] == 5
+    assert reviews.table.rating.dropna().tolist() == STARS

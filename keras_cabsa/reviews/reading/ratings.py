@@ -88,6 +88,9 @@ def scale_of(
     pairs = [(x, moods[at]) for at in filled if (x := _number(cells[at])) is not None]
     if 2 * len(pairs) <= len(filled):
         return None
+    *others, last = (value for value, _ in pairs)
+    if len(others) > 2 and last > 2 * max(others) and last >= sum(others):
+        pairs.pop()  # A spreadsheet's row of totals.
     values, own = np.array(pairs).T
     stated = {
         int(m[2])
