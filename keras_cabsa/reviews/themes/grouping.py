@@ -18,7 +18,7 @@ from keras_cabsa.reviews.themes.topics import (
     word_key,
 )
 
-_COMMONEST, _DISTANCE = 1500, 0.5
+_MANY, _COMMONEST, _DISTANCE = 500, 1500, 0.5
 # Of the verdicts, only these take a finding from the aspect that it names.
 _OVERRIDING = "price"
 
@@ -64,7 +64,10 @@ def _clusters(phrases: Phrases) -> Iterator[list[str]]:
     usual = {*phrases.subjects[phrases.may_name]}
     for cluster in dict.fromkeys(clusters):
         words = [x for at in np.flatnonzero(clusters == cluster) for x in groups[at]]
-        yield sorted(words, key=lambda word: word not in usual)
+        words.sort(key=lambda word: word not in usual)
+        # Among many aspects, a name that only one reviewer uses would head a mixed bag.
+        if counts[words[0]] > 1 or len(groups) < _MANY:
+            yield words
 
 
 def _head(aspect: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from keras_cabsa.reviews.themes import assigning, grouping, problems
 from keras_cabsa.reviews.themes.overall import without_emphasis
@@ -12,9 +13,9 @@ from keras_cabsa.reviews.themes.phrases import Phrases
 from keras_cabsa.reviews.themes.topics import OTHER, OVERALL, Topic
 
 MAX_TOPICS, _NEVER_JOINED = 50, 15
-_ALIKE_TOPICS, _ALIKE_PROBLEMS = 0.6, 0.87
+_ALIKE_TOPICS, _ALIKE_APART, _ALIKE_PROBLEMS = 0.6, 0.25, 0.87
 MAX_PROBLEMS = {"complaint": 60, "request": 20}
-_CANDIDATES = 150
+_CANDIDATES, _FEW_FINDINGS = 150, 8
 # The least likeness of a finding to its neighbours, for it to take their topic.
 _NEIGHBOURLY, _NEIGHBOURS = 0.48, 5
 
@@ -74,7 +75,11 @@ def _follow_clusters(
             own = phrases.naming(members)
             subjects = phrases.subjects[own]
             words = subjects if (subjects != "").mean() > 0.5 else phrases.opinions[own]
-            topic = Counter(without_emphasis(x) for x in words if x).most_common(1)[0][0]
+            word, uses = Counter(without_emphasis(x) for x in words if x).most_common(1)[
+                0
+            ]
+            # A large cluster whose findings share no word is only what was left over.
+            topic = word if uses > 1 or len(members) <= _FEW_FINDINGS else OTHER
         if topic != OTHER and 2 * count > len(members):
             topics[members[~is_sure[members]]] = topic
     table["topic"] = pd.Series(topics, dtype=object)
@@ -88,8 +93,16 @@ def _keep_largest_topics(phrases: Phrases, table: pd.DataFrame) -> None:
     members = table.groupby("topic").indices
     centres = {x: phrases.centre(table.cue[members[x]]) for x in names}
     kept, moves = names[:_NEVER_JOINED], {}
+    if len(kept) == len(names):
+        return
+    # A vague topic's centre is near all others, so what all share must not join two.
+    shared = np.mean([*centres.values()], axis=0)
+    own = {name: normalize([centre - shared])[0] for name, centre in centres.items()}
     for name in names[_NEVER_JOINED:]:
-        likeness = [centres[name] @ centres[each] for each in kept]
+        likeness = [
+            centres[name] @ centres[x] if own[name] @ own[x] > _ALIKE_APART else 0
+            for x in kept
+        ]
         if max(likeness) > _ALIKE_TOPICS:
             moves[name] = kept[np.argmax(likeness)]
         elif len(kept) < MAX_TOPICS:
