@@ -17,10 +17,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-# Without VNNI, x86 sums two products in 16 bits. With these levels, that overflows only
-# where two neighbouring weights and their inputs are all large, which costs less than
-# rounding to 64 levels does.
-WEIGHT_LEVELS = 96
+from keras_cabsa.runtime.levels import weight_levels
+
 _RUNTIME_DOMAIN = "com.microsoft"
 
 
@@ -97,7 +95,7 @@ class _Rewriter:
             unit = self.add("Mul", even, self.add("Reciprocal", size))
             self._scaled[x] = self.add("QuantizeLinear", unit, step, zero), size
         rounded, size = self._scaled[x]
-        levels, steps = _rounded(kernel, 0, WEIGHT_LEVELS)
+        levels, steps = _rounded(kernel, 0, weight_levels())
         arguments = (
             rounded,
             self.constant(levels),

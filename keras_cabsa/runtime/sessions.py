@@ -24,6 +24,7 @@ import onnxruntime
 
 from keras_cabsa._core.atomic import scratch_folder
 from keras_cabsa._core.folders import cache_folder, source_hash
+from keras_cabsa.runtime.levels import weight_levels
 
 _LIBRARIES = (
     "keras",
@@ -48,7 +49,7 @@ class Graphs:
 
     def __init__(self, arguments: list[str], files: Iterable[Path] = ()) -> None:
         # A base under another name has the same weights, so later arguments are no part.
-        versions = [*arguments[:2], *map(metadata.version, _LIBRARIES)]
+        versions = [*arguments[:2], weight_levels(), *map(metadata.version, _LIBRARIES)]
         digest = hashlib.sha256(source_hash() + json.dumps(versions).encode())
         for path in files:
             digest.update(path.read_bytes())
