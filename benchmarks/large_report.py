@@ -22,6 +22,7 @@ import keras_cabsa as cabsa
 from keras_cabsa.datasets.marks import marks_by_text
 from keras_cabsa.findings.fields import kind_of
 from keras_cabsa.runtime.choosing import open_model
+from keras_cabsa.text.cleaning import masked, mended
 
 SPLITS = ("train", "validation", "test", "unseen-validation", "unseen-test")
 
@@ -74,6 +75,7 @@ def main():
         for text, marks in marks_by_text(
             cabsa.datasets.load_split("dmaste", split)
         ).items()
+        if masked(mended(text)).strip() == text
     }
     texts, rng, count = [*found], np.random.default_rng(0), arguments.reviews
     table = pd.DataFrame(

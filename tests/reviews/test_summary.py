@@ -266,3 +266,24 @@ def test_words_that_the_encoder_hardly_knows_are_not_one_topic():
     texts = [f"The {x} was bad. {ending} {at}." for at, x in enumerate(things * 3)]
     topics = summarize(texts, encoder=None).topics.topic
     assert sorted(topics) == sorted(map(str.lower, things))
+
+
+def test_requests_without_an_aspect_are_told_apart_by_what_they_ask_for():
+    class Asker(Finder):
+        def _request(self, text):
+            opinions = [{"text": text[:10], "start": 0, "end": 10}]
+            values = {"label": "neutral", "kind": "request", "confidence": 0.9}
+            return (
+                dict.fromkeys(x.name for x in self.fields.finding)
+                | values
+                | {"opinions": opinions}
+            )
+
+        def analyze(self, texts, questions):
+            return [[self._request(text)] for text in texts]
+
+    texts = [
+        f"Please add a {x}, says guest {at}." for at, x in enumerate(["gym", "bar"] * 3)
+    ]
+    problems = summarize(texts, model=Asker()).problems
+    assert sorted(problems.problem) == ["please add a bar", "please add a gym"]

@@ -14,7 +14,6 @@ from keras_cabsa.files.outputs import check_apart, check_output
 from keras_cabsa.files.sheets import check_cell
 from keras_cabsa.files.writers import Format, one_cell, write_rows
 from keras_cabsa.findings.fields import as_cells
-from keras_cabsa.runtime.choosing import open_model
 
 ROWS_AT_ONCE, FEW_ROWS = 2048, 100
 
@@ -49,6 +48,8 @@ def predict(
 
     In a file of bare texts, a model with a finder finds the aspects and opinions too.
     """
+    from keras_cabsa.runtime.choosing import open_model
+
     if out:
         check_output(out, file, model, backbone)
     format, reading = Format.of(out, format), reading.for_model(model)

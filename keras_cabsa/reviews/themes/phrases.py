@@ -24,6 +24,11 @@ _NONSENSE = "blorf zanu kemto dravi sulpa mirek oltan vesku prindo halbu"
 # Cosines to those words.
 _KNOWN, _UNKNOWN = 0.65, 0.9
 _LETTER = r"\w\x{c0}-\x{1fff}\x{3040}-\x{d7ff}"
+_ASKING = re.compile(
+    r"\b(would be \w+( to have| if)?|please|pls|plz|should|could|would|wish|hope"
+    r"|needs?|add|put|offer|provide|like to (see|have)|there (was|were)"
+    r"|i|we|you|they|it|an?|the)\b"
+)
 _CLAUSE_END = re.compile(
     r"[,;:()!?。，、\n]| - | (?:but|and|however|though|although|while) "
 )
@@ -48,7 +53,8 @@ class Phrases:
     """Each finding's words in lower case.
 
     Attributes:
-        aspects, opinions: As the model found them, or empty.
+        aspects, opinions: As the model found them, or empty. A request without an aspect
+            has what it asks for as its opinion.
         sayings: Both as the reviewer wrote them, such as "wifi kept dropping".
         subjects: The aspect, unless it stands for the whole that is reviewed.
         is_overall: Whether it is a bare verdict on that whole, and so has no topic.
@@ -62,8 +68,11 @@ class Phrases:
         self.aspects = np.array([plain(x or "") for x in findings.aspect], object)
         opinions = (", ".join(x["text"] for x in each) for each in findings.opinions)
         self.opinions = np.array([*map(plain, opinions)], object)
-        records = (x._asdict() for x in findings[SPAN_COLUMNS].itertuples(index=False))
+        spans = findings[[*SPAN_COLUMNS, "kind"]]
+        records = (x._asdict() for x in spans.itertuples(index=False))
         self.sayings = np.array([plain(_saying(record)) for record in records], object)
+        is_bare_request = (findings.kind == "request").to_numpy() & (self.aspects == "")
+        self.opinions[is_bare_request] = [*map(_wish, self.sayings[is_bare_request])]
         self.subjects, self.is_overall = self.aspects, np.zeros(len(findings), bool)
         self._vectors: dict[str, np.ndarray] = {}
         common = [x for x, _ in Counter(filter(None, self.aspects)).most_common(300)]
@@ -112,11 +121,18 @@ def _with_usual_likeness(embed: Embed, mean: np.ndarray) -> Embed:
     return centred
 
 
+def _wish(saying: str) -> str:
+    """Returns what is asked for, without the words that all requests share."""
+    return " ".join(_ASKING.sub(" ", saying).split()) or saying
+
+
 def _saying(finding: dict[str, Any]) -> str:
     sentence, shift = finding["sentence"], finding["sentence_start"]
     spans = sorted((start - shift, end - shift) for start, end in spans_of(finding))
-    if not finding["opinions"]:  # Then the aspect's clause must say what is wrong.
-        ((start, end),) = spans
+    is_bare_request = finding["kind"] == "request" and not finding["aspect"]
+    # Then the clause must say what is wrong, or what it is that they "should add".
+    if is_bare_request or not finding["opinions"]:
+        start, end = spans[0][0], spans[-1][1]
         before = _CLAUSE_END.split(sentence[:start])[-1].split(" ")[-5:]
         after = _CLAUSE_END.split(sentence[end:])[0].split(" ")[:6]
         return " ".join(before) + sentence[start:end] + " ".join(after)
