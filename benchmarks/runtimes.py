@@ -42,7 +42,8 @@ def in_openvino(path):
     model = nncf.compress_weights(openvino.convert_model(path))
     settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
     compiled = openvino.compile_model(model, "CPU", settings)
-    return lambda x: compiled({i.any_name: x[i.any_name] for i in compiled.inputs})[0]
+    names = {name for each in compiled.inputs for name in each.names}
+    return lambda x: compiled({name: x[name] for name in names & x.keys()})[0]
 
 
 def in_litert(function, specs, backbone):
