@@ -30,9 +30,11 @@ lint: $(VENV)/installed-test node_modules/installed
 	npx tsc
 	npx biome check --error-on-warnings
 
-# The API reference, from the docstrings.
+# The API reference, from the docstrings. pdoc sees lazy names only once they are loaded.
+PDOC = from keras_cabsa import *; from keras_cabsa.reviews import *; \
+	import pdoc.__main__ as pdoc; pdoc.cli()
 reference: $(VENV)/installed-test
-	$(BIN)/pdoc --docformat google --output-directory build/reference keras_cabsa
+	$(BIN)/python -c "$(PDOC)" --docformat google --output-directory build/reference keras_cabsa
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

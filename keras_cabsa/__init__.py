@@ -66,7 +66,8 @@ registration.register_with_keras()
 
 def __getattr__(name: str) -> Any:
     if name == "explain":
-        return importlib.import_module("keras_cabsa.evaluation.explanation").explain
+        module = importlib.import_module("keras_cabsa.evaluation.explanation")
+        return globals().setdefault(name, module.explain)
     if name in __all__:
         return importlib.import_module(f"keras_cabsa.{name}")
     raise AttributeError(f"module 'keras_cabsa' has no attribute {name!r}")

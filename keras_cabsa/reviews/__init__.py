@@ -13,7 +13,8 @@ __all__ = ["Summary", "summarize"]
 def __getattr__(name: str) -> Any:
     """`predict` and `inspect` only read reviews, and should not wait for SciPy."""
     if name in __all__:
-        return getattr(importlib.import_module(f"{__name__}.summarizing"), name)
+        module = importlib.import_module(f"{__name__}.summarizing")
+        return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
