@@ -30,16 +30,13 @@ class RememberingEncoder:
 
     def __call__(self, phrases: Sequence[str]) -> np.ndarray:
         keys = {phrase: self._key(phrase) for phrase in phrases}
-        found = {key: self._known.get(key) for key in keys.values()}
-        if new := [phrase for phrase, key in keys.items() if found[key] is None]:
+        found = {key: self._known[key] for key in keys.values() if key in self._known}
+        if new := [phrase for phrase, key in keys.items() if key not in found]:
             vectors = self._encoder(new).astype("float16")
             found |= dict(zip((keys[x] for x in new), vectors, strict=True))
-        result = np.array([found[keys[phrase]] for phrase in phrases])
         room = max(_MOST_PHRASES - len(self._used), 0)
-        self._used.update(
-            islice(((k, x) for k, x in found.items() if x is not None), room)
-        )
-        return result.astype("float32")
+        self._used |= {key: found[key] for key in islice(keys.values(), room)}
+        return np.array([found[keys[phrase]] for phrase in phrases], "float32")
 
     def _key(self, phrase: str) -> bytes:
         salted = self._encoder.fingerprint + ascii(phrase).encode()

@@ -31,10 +31,7 @@ class _Rewriter:
         self.channel_sizes: dict[str, np.ndarray] = {}
 
     def is_product(self, node: onnx.NodeProto) -> bool:
-        name = node.input[-1] if node.op_type == "MatMul" else ""
-        while name in self.makers and self.makers[name].op_type == "Reshape":
-            name = self.makers[name].input[0]
-        return name in {*self.weights}
+        return node.op_type == "MatMul" and self.weight_behind(node.input[1]) is not None
 
     def measure(self, model: onnx.ModelProto, sample: Mapping[str, np.ndarray]) -> None:
         """Notes how large each product's input channels become on a `sample`."""

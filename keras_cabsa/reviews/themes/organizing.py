@@ -75,9 +75,8 @@ def _follow_clusters(
             own = phrases.naming(members)
             subjects = phrases.subjects[own]
             words = subjects if (subjects != "").mean() > 0.5 else phrases.opinions[own]
-            word, uses = Counter(without_emphasis(x) for x in words if x).most_common(1)[
-                0
-            ]
+            counts = Counter(without_emphasis(x) for x in words if x)
+            word, uses = counts.most_common(1)[0]
             # A large cluster whose findings share no word is only what was left over.
             topic = word if uses > 1 or len(members) <= _FEW_FINDINGS else OTHER
         if topic != OTHER and 2 * count > len(members):
