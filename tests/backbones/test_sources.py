@@ -7,10 +7,10 @@ import shutil
 import threading
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pytest
 import safetensors.numpy
+from huggingface_hub import constants
 
 import keras_cabsa as cabsa
 from keras_cabsa.backbones import checkpoints
@@ -53,7 +53,6 @@ def hub(tmp_path, monkeypatch):
         server.folder, server.main, server.failures = tmp_path, OLD, {}
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        constants = huggingface_hub.constants
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
