@@ -196,3 +196,16 @@ def embedded_shapes(monkeypatch):
 
     monkeypatch.setattr(kind, "call", spy)
     return shapes
+
+
+def always_says(*shares):
+    """Returns a function from rows to a model that gives these probabilities."""
+
+    def build(rows):
+        built = model("lstm", rows)
+        last = built.get_layer("classifier")
+        last.kernel.assign(0 * last.kernel)
+        last.bias.assign(np.log(shares))
+        return built
+
+    return build

@@ -14,6 +14,7 @@ from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
 from keras_cabsa.evaluation.paired import Predictions
 from keras_cabsa.prediction.calibration import best_temperature, with_temperature
 from keras_cabsa.recipes import Recipe
+from keras_cabsa.recipes.choosing import helpful
 from keras_cabsa.recipes.folds import Run, checked_members, fingerprint, runs_of, store
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.sentences import sentence_key
@@ -77,16 +78,19 @@ def compare(
             for _, held in parts
         ]
         for name, members in recipes.items():
-            predicted = []
+            answers = []
             for at, ((kept, _), sets) in enumerate(zip(parts, scored, strict=True)):
                 title = (
                     f"{printable(name)}: seed {seed + 1}/{seeds}, fold {at + 1}/{folds}"
                 )
-                answers = [
-                    _predicted(run, sets, folder, keep_members, verbose, title)
-                    for run in runs_of(members, kept, seed, at, name)
-                ]
-                predicted.append({k: np.mean([x[k] for x in answers], 0) for k in sets})
+                answers.append(
+                    [
+                        _predicted(run, sets, folder, keep_members, verbose, title)
+                        for run in runs_of(members, kept, seed, at, name)
+                    ]
+                )
+            label_ids = np.concatenate([held.label_ids(rows.labels) for _, held in parts])
+            predicted = _averaged(answers, label_ids)
             for on, each in _gathered(scored, predicted, fixed, rows.labels).items():
                 results.setdefault(on, {}).setdefault(name, []).append(each)
     return Comparison(results, folds=folds)
@@ -147,6 +151,21 @@ def _predicted(
         if path:
             store(path, stored)
     return {name: np.exp(stored[key].astype("float64")) for name, key in keys.items()}
+
+
+def _averaged(
+    answers: list[list[dict[str, np.ndarray]]], label_ids: np.ndarray
+) -> list[dict[str, np.ndarray]]:
+    """Returns each fold's mean over the members that `train_folds` would keep."""
+    by_recipe = zip(*answers, strict=True)
+    chosen = helpful(
+        [np.concatenate([x[OUT_OF_FOLD] for x in folds]) for folds in by_recipe],
+        label_ids,
+    )
+    return [
+        {name: np.mean([members[at][name] for at in chosen], 0) for name in members[0]}
+        for members in answers
+    ]
 
 
 def _gathered(

@@ -16,6 +16,7 @@ from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.models import NAMES, AspectClassifier, Ensemble
 from keras_cabsa.prediction.calibration import best_temperature, with_temperature
+from keras_cabsa.recipes.choosing import helpful
 from keras_cabsa.recipes.recipe import Recipe
 from keras_cabsa.storage import presets
 
@@ -31,10 +32,13 @@ class Folds:
         model: The members as one model, with the temperature that suits `probabilities`.
         probabilities: For each row, those of the members that did not train on it,
             after that temperature. `evaluation.score_probabilities` scores them.
+        left_out: Those of the recipe and its partners that made the others worse out of
+            fold, and so have no members in `model`.
     """
 
     model: Ensemble
     probabilities: np.ndarray
+    left_out: tuple[Recipe, ...] = ()
 
 
 def train_folds(
@@ -49,7 +53,8 @@ def train_folds(
     """Trains one member for each fold of the sentences, on all the other folds.
 
     Each member keeps its last epoch, so its fold has had no say in it. A recipe with
-    `partners` has one more member in each fold for each of them.
+    `partners` trains one more member in each fold for each of them, and keeps the members
+    of those that lower the log loss out of fold.
 
     Args:
         recipe: A `Recipe`, or its `model` alone.
@@ -62,7 +67,8 @@ def train_folds(
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
     rows = as_dataset(rows, labelled=True)
     parts = rows.folds(recipe.folds if folds is None else folds, seed=seed)
-    recipes, by_fold = checked_members(recipe, rows), [list[np.ndarray]() for _ in parts]
+    recipes = checked_members(recipe, rows)
+    predicted: list[np.ndarray] = []
     runs = [
         run
         for fold, (kept, _) in enumerate(parts)
@@ -77,17 +83,25 @@ def train_folds(
                 print(f"Member {at + 1} of {len(runs)}{resumed}", flush=True)
             # All rows give the vocabulary, which members must have in common.
             member = run.trained(backup, verbose, built_for=rows)
-            by_fold[run.fold].append(member.predict(parts[run.fold][1], verbose=0))
+            predicted.append(member.predict(parts[run.fold][1], verbose=0))
             yield member
 
     model = Ensemble(members())
-    probabilities = np.zeros((len(rows), len(model.labels)), "float32")
-    for (_, held), predicted in zip(parts, by_fold, strict=True):
-        texts = set(held.texts)
-        probabilities[[text in texts for text in rows.texts]] = np.mean(predicted, 0)
-    temperature = best_temperature(probabilities, rows.label_ids(model.labels))
+    answers = np.zeros((len(recipes), len(rows), len(model.labels)), "float32")
+    for fold, (_, held) in enumerate(parts):
+        texts, first = set(held.texts), fold * len(recipes)
+        is_held = [text in texts for text in rows.texts]
+        answers[:, is_held] = predicted[first : first + len(recipes)]
+    label_ids = rows.label_ids(model.labels)
+    chosen = helpful(list(answers), label_ids)
+    left_out = tuple(each for at, each in enumerate(recipes) if at not in chosen)
+    if left_out:
+        staying = [x for at, x in enumerate(model.members) if at % len(recipes) in chosen]
+        model = Ensemble(staying, share_bases=False)  # They share them already.
+    probabilities = answers[chosen].mean(axis=0)
+    temperature = best_temperature(probabilities, label_ids)
     model.predictor.temperature = temperature
-    return Folds(model, with_temperature(probabilities, temperature))
+    return Folds(model, with_temperature(probabilities, temperature), left_out)
 
 
 @dataclasses.dataclass(frozen=True)

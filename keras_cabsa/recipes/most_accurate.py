@@ -16,17 +16,14 @@ def best(model: str = "c-roberta", **settings: Any) -> Recipe:
     It was chosen for `c-roberta`. If a ready model stands on the same backbone, each
     member starts from it, and so from what it learned of other reviews. On 2,000 rows or
     more, each member on roberta-base has a partner on roberta-large, since the two
-    make different errors.
+    make different errors. `train_folds` drops either kind if it does harm out of fold.
 
     Args:
         model: One of `models.NAMES`.
         **settings: Those of `models.create`. `start=None` leaves the ready model out,
             and so for a RoBERTa model, only the members on roberta-large remain.
     """
-    recipe, usual = (
-        Recipe(model, joins="auto", restore_spacing=True),
-        default_backbone(model),
-    )
+    recipe, usual = Recipe(model, restore_spacing=True), default_backbone(model)
     if usual:
         backbone = settings.get("backbone", usual)
         start = settings.get("start", presets.ready_on(backbone))

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import keras
 
@@ -14,15 +14,12 @@ from keras_cabsa._core import devices
 from keras_cabsa._core.checks import check_positive
 from keras_cabsa.callbacks import PosCE
 from keras_cabsa.datasets import AspectDataset
-from keras_cabsa.datasets.marks import marks_by_text
 from keras_cabsa.models import AspectClassifier
+from keras_cabsa.storage import presets
 
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
 FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
 JOINED_CLAUSES = 3
-# Joins helped on reviews, where a third of the texts or more have several aspects, and
-# did harm on tweets, where one in a thousand has.
-AUTO_JOINS, MIN_SEVERAL_ASPECTS = 0.5, 0.1
 # The fields that say which members there are, and not how one of them trains.
 _OF_THE_ENSEMBLE = ("folds", "partners", "min_rows")
 
@@ -38,7 +35,6 @@ class Recipe:
         epochs, batch_size: By default, the model's.
         class_weights: Whether rare labels weigh more.
         joins: How many of `training.join_opposites`'s sentences to add for each text.
-            "auto" is 0.5 if a tenth of the texts have several aspects, and else 0.
         restore_spacing: Whether pre-tokenised rows are trained on as people type them.
         callbacks: A function from the rows and the number of epochs to new callbacks. A
             model with PosCE gets `callbacks.PosCE` too, unless one is among them.
@@ -46,7 +42,7 @@ class Recipe:
         steps: Unless `epochs` is given, there are as many epochs as it takes to reach
             this many batches of the rows, so more rows take fewer epochs.
         partners: Other recipes, which `train_folds` and `compare` train on each fold too.
-            Their answers are averaged with this one's, so they must read text alike.
+            Those that help out of fold are averaged, so they must read text alike.
         min_rows: As a partner, the recipe is left out where there are fewer rows.
 
     Example:
@@ -59,7 +55,7 @@ class Recipe:
     epochs: int | None = None
     batch_size: int | None = None
     class_weights: bool = False
-    joins: float | Literal["auto"] = 0.0
+    joins: float = 0.0
     restore_spacing: bool = False
     callbacks: Callable[[AspectDataset, int], Iterable[Any]] | None = None
     folds: int = 5
@@ -80,8 +76,8 @@ class Recipe:
         for name in ("epochs", "batch_size", "steps"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
-        if self.joins != "auto" and (isinstance(self.joins, str) or not self.joins >= 0):
-            raise ValueError(f'`joins` must be 0 or more, or "auto", got {self.joins!r}.')
+        if isinstance(self.joins, str) or not self.joins >= 0:
+            raise ValueError(f"`joins` must be 0 or more, got {self.joins!r}.")
         if not all(isinstance(each, Recipe) for each in self.partners):
             raise TypeError(f"`partners` must be recipes, got {self.partners!r}.")
 
@@ -105,15 +101,7 @@ class Recipe:
         """Returns the recipe of each member of a fold: this, then partners for `rows`."""
         partners = (each for each in self.partners if len(rows) >= each.min_rows)
         others = [member for each in partners for member in each.members_for(rows)]
-        return [self.changed(partners=(), joins=self.joins_for(rows)), *others]
-
-    def joins_for(self, rows: AspectDataset) -> float:
-        """Returns how many joined sentences `fit` adds for each text of `rows`."""
-        if self.joins != "auto":
-            return self.joins
-        texts = marks_by_text(AspectDataset(rows.examples)).values()
-        several = sum(len(marks.aspects) > 1 for marks in texts)
-        return AUTO_JOINS if several >= MIN_SEVERAL_ASPECTS * len(texts) else 0.0
+        return [self.changed(partners=()), *others]
 
     def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
         """Returns how many epochs `fit` trains `model` on `rows`."""
@@ -167,7 +155,7 @@ class Recipe:
         own = [*self.callbacks(rows, epochs)] if self.callbacks else []
         if self.updates_posce(model) and not any(isinstance(x, PosCE) for x in own):
             own.append(PosCE(rows, PosCE.default_epoch(epochs)))
-        if count := round(self.joins_for(rows) * len(rows.sentences)):
+        if count := round(self.joins * len(rows.sentences)):
             rows += training.join_opposites(
                 rows, count, seed=seed, max_clauses=JOINED_CLAUSES
             )
@@ -196,6 +184,13 @@ class Recipe:
         tables = (layer.table.numpy() for layer in model.posce_layers())
         return bool(self.settings.get("posce")) or not all(x.any() for x in tables)
 
+    def start_digest(self) -> str | None:
+        """Returns a hash of the stored model that training starts from, if any."""
+        if callable(self.model):
+            return None
+        start = self.settings.get("start") if self.is_named else self.model
+        return presets.digest(start) if start else None
+
     def identity(self) -> str:
         """Returns what a resumed run must have in common with the one that stopped."""
 
@@ -213,4 +208,6 @@ class Recipe:
             for name, value in vars(self).items()
             if name not in _OF_THE_ENSEMBLE and value != defaults[name]
         }
+        if weights := self.start_digest():
+            fields["start_digest"] = weights
         return json.dumps(fields, default=named, sort_keys=True)

@@ -51,6 +51,15 @@ def exists(model: AnyPath) -> bool:
     return bool(source.is_folder or source.repository) or Path(model).is_file()
 
 
+def digest(model: AnyPath) -> str | None:
+    """Returns a hash of a stored model of either kind, or None if there is none."""
+    path = locate(model).file(WEIGHTS) or Path(model)
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def ready_on(backbone: Any) -> str | None:
     """Returns the ready model that stands on the backbone of this name, if one does."""
     bases = {

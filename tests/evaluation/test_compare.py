@@ -58,25 +58,13 @@ def test_rows_of_one_sentence_and_seeds_that_disagree_widen_the_interval():
     assert width([old, old], [new, worse]) > 2 * width([old], [new])
 
 
-def test_partners_are_averaged_and_keep_their_own_epochs(monkeypatch):
-    def says(*shares):
-        def build(rows):
-            model = tiny.model("lstm", rows)
-            last = model.get_layer("classifier")
-            last.kernel.assign(0 * last.kernel)
-            last.bias.assign(np.log(shares))
-            return model
-
-        return build
-
-    epochs = []
+def test_partners_keep_their_own_epochs(monkeypatch):
+    epochs, build = [], tiny.always_says(0.5, 0.4, 0.1)
     monkeypatch.setattr(Recipe, "fit", lambda x, *_, **__: epochs.append(x.epochs))
-    pair = Recipe(says(0.5, 0.4, 0.1), epochs=5, partners=[Recipe(says(0.1, 0.4, 0.5))])
-    result = cabsa.evaluation.compare(
+    pair = Recipe(build, epochs=5, partners=[Recipe(build)])
+    cabsa.evaluation.compare(
         {"pair": pair}, tiny.ROWS, seeds=1, folds=2, epochs=7, verbose=0
     )
-    ((_, probabilities),) = result.predictions["out of fold"]["pair"]
-    assert set(probabilities.argmax(axis=1)) == {1}  # Which neither says alone.
     assert epochs == [5, 7, 5, 7]
 
 

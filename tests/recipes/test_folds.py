@@ -64,19 +64,59 @@ def test_each_row_is_predicted_by_the_member_new_to_it_also_after_a_kill(
     assert_allclose(again.probabilities, folds.probabilities, atol=1e-6)
 
 
-def test_partners_train_on_the_same_folds_and_answer_together():
-    partner = LSTM.changed({"hidden_dim": 6}, epochs=2)
-    too_few = LSTM.changed(min_rows=len(tiny.ROWS) + 1)
-    recipe = LSTM.changed(partners=(partner, too_few))
+def says(*shares):
+    return Recipe(tiny.always_says(*shares), epochs=1)
+
+
+def test_partners_that_help_out_of_fold_answer_together(monkeypatch, tmp_path):
+    monkeypatch.setattr(Recipe, "fit", lambda *_, **__: None)
+    by_label = {
+        label: [at for at, row in enumerate(tiny.TRAIN) if row.label == label]
+        for label in tiny.TRAIN.labels
+    }
+    counts = zip(by_label.values(), (5, 30, 15), strict=True)
+    rows = tiny.TRAIN[[at for places, count in counts for at in places[:count]]]
+    # The mean of the last two is each label's share, which no constant answer can beat.
+    harmful, helpful = (
+        says(0.9, 0.05, 0.05),
+        [says(0.1, 0.85, 0.05), says(0.1, 0.35, 0.55)],
+    )
+    too_few = says(0.1, 0.6, 0.3).changed(min_rows=len(rows) + 1)
+    recipe = harmful.changed(partners=[*helpful, too_few])
+
+    folds = cabsa.recipes.train_folds(recipe, rows, folds=2, verbose=0)
+    assert (folds.left_out, len(folds.model.members)) == ((harmful,), 4)
+    folds.model.save(tmp_path / "kept.keras")
+    stored = cabsa.models.load(tmp_path / "kept.keras").predict(rows, verbose=0)
+    compared = cabsa.evaluation.compare(
+        {"all": recipe}, rows, seeds=1, folds=2, verbose=0
+    )
+    ((_, in_comparison),) = compared.predictions["out of fold"]["all"]
+    for answers in (folds.probabilities, stored, in_comparison):
+        assert_allclose(answers, [[0.1, 0.6, 0.3]] * len(rows), atol=2e-3)
+
+
+def test_each_partner_answers_for_its_own_held_out_rows(monkeypatch):
+    monkeypatch.setattr("keras_cabsa.recipes.folds.helpful", lambda *_: [1])
+    recipe = LSTM.changed(partners=[LSTM.changed({"hidden_dim": 6})])
     folds = cabsa.recipes.train_folds(recipe, tiny.ROWS, folds=2, verbose=0)
     members, temperature = folds.model.members, folds.model.predictor.temperature
-    assert [each.get_config()["hidden_dim"] for each in members] == [4, 6, 4, 6]
-    for fold, (_, held) in enumerate(tiny.ROWS.folds(2, seed=0)):
-        pair = members[2 * fold : 2 * fold + 2]
-        mean = np.mean([each.predict(held, verbose=0) for each in pair], axis=0)
+    assert [each.get_config()["hidden_dim"] for each in members] == [6, 6]
+    for member, (_, held) in zip(members, tiny.ROWS.folds(2, seed=0), strict=True):
         is_held = [text in held.texts for text in tiny.ROWS.texts]
-        expected = with_temperature(mean, temperature)
+        expected = with_temperature(member.predict(held, verbose=0), temperature)
         assert_allclose(folds.probabilities[is_held], expected, atol=1e-5)
+
+
+def test_members_are_trained_anew_once_their_start_has_changed(tmp_path, monkeypatch):
+    trained = []
+    monkeypatch.setattr(Recipe, "fit", lambda *_, **__: trained.append(1))
+    start, options = tmp_path / "start.keras", {"seeds": 1, "folds": 2, "verbose": 0}
+    for width, expected in ((4, 2), (None, 2), (6, 4)):
+        if width:
+            tiny.model("lstm", hidden_dim=width).save(start)
+        cabsa.evaluation.compare([start], tiny.ROWS, folder=tmp_path / "runs", **options)
+        assert len(trained) == expected
 
 
 def test_a_misspelt_partner_is_refused_before_any_member_trains(monkeypatch):
@@ -107,36 +147,16 @@ def test_steps_set_the_epochs_unless_those_are_given(steps, epochs, expected):
     assert len(recipe.fit(recipe.build(rows), rows, verbose=0).epoch) == expected
 
 
-@pytest.mark.parametrize(
-    ("joins", "several", "joined"),
-    [("auto", 1, False), ("auto", 2, True), (0.5, 0, True), (0, 20, False)],
-)
-def test_the_best_recipe_joins_only_if_texts_have_several_aspects(joins, several, joined):
-    examples = []
-    for at in range(20):
-        text, label = f"Dish{at} and wine, {at} stars.", ("positive", "negative")[at % 2]
-        spans = [(0, text.index(" ")), (text.index("wine"), text.index(","))]
-        # A row that was saved twice is not a second aspect.
-        for span in spans if at < several else spans[:1] * 2:
-            examples.append(cabsa.datasets.Example(text, *span, label))
-    rows, recipe = cabsa.datasets.AspectDataset(examples), cabsa.recipes.best("lstm")
-    recipe = recipe if joins == "auto" else recipe.changed(joins=joins)
-    for each in (recipe, *recipe.members_for(rows)):
-        each.fit(model := mock.MagicMock(default_epochs=1), rows, verbose=0)
-        assert (len(model.fit.call_args.args[0]) > len(rows)) == joined
-
-
-def test_a_sentence_that_is_spaced_anew_for_each_aspect_has_several(tmp_path):
-    lines = "$T$ , and slow service.", "Good food", "1"
-    lines += "Good food, and slow $T$ .", "service", "-1"
-    (file := tmp_path / "rows.raw").write_text("\n".join(lines))
-    rows = cabsa.datasets.read(file)
-    assert len(set(rows.texts)) == 2
-    assert cabsa.recipes.best().joins_for(rows) == 0.5
+@pytest.mark.parametrize("joins", [None, 0.5])
+def test_the_best_recipe_joins_sentences_only_if_asked(joins):
+    recipe = cabsa.recipes.best("lstm")
+    recipe = recipe.changed(joins=joins) if joins else recipe
+    recipe.fit(model := mock.MagicMock(default_epochs=1), tiny.ROWS, verbose=0)
+    assert (len(model.fit.call_args.args[0]) > len(tiny.ROWS)) == bool(joins)
 
 
 @pytest.mark.parametrize("joins", [-1, float("nan"), "0.5"])
-def test_joins_must_be_a_share_or_auto(joins):
+def test_joins_must_be_a_share(joins):
     with pytest.raises(ValueError, match="must be 0 or more"):
         LSTM.changed(joins=joins)
 

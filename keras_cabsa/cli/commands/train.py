@@ -146,6 +146,9 @@ def _by_folds(plan: Any, rows: Any, test: Any, **run: Any) -> Any:
     report = cabsa.evaluation.score_probabilities(
         folds.probabilities, rows, folds.model.labels
     )
+    for recipe in folds.left_out:
+        base = recipe.settings.get("start") or recipe.settings.get("backbone")
+        print(f"Left out the members on {base}, which did harm out of fold.")
     print(f"Out of fold: each row by the members that did not train on it\n{report}")
     if test:
         report = cabsa.evaluation.score(folds.model, test)
