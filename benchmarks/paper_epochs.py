@@ -1,9 +1,10 @@
 """Trains `c-roberta` with the paper's settings, and scores every epoch.
 
-    python benchmarks/paper_epochs.py laptop14 restaurant14 twitter
+    KERAS_BACKEND=torch python benchmarks/paper_epochs.py laptop14 restaurant14 twitter
 
 It shows how much the choice of an epoch is worth. A run that is stopped resumes after
-its last whole epoch, from the weights and Adam's state in `--work`.
+its last whole epoch, from the weights and Adam's state in `--work`. Any backend
+will do, but PyTorch is the fastest on a CPU.
 """
 
 import argparse
@@ -15,6 +16,13 @@ import pandas as pd
 import keras_cabsa as cabsa
 
 RESULTS = Path(__file__).with_name("results") / "paper_epochs"
+
+
+class ConstantAdam(cabsa.training.ScheduledAdam):
+    """Plain Adam, in one pass over each weight. On a CPU, Keras's takes half a step."""
+
+    def plan(self, total_steps, done_steps=0):
+        pass  # With no plan, the rate is constant.
 
 
 class ScoreEpochs(keras.callbacks.Callback):
@@ -42,6 +50,7 @@ def run(name, epochs, work):
     rows, test = cabsa.datasets.load(name)
     rows, valid = rows.split(0.1, seed=0)
     model = cabsa.models.create("c-roberta", rows, paper=True)
+    model.compile(ConstantAdam(float(model.optimizer.learning_rate.numpy())))
     model.optimizer.build(model.trainable_variables)
     callbacks = [
         ScoreEpochs(test, path, finished),

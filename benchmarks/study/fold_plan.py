@@ -29,6 +29,16 @@ class Recipe(cabsa.recipes.Recipe):
         return cls(**vars(recipe) | {"partners": tuple(map(cls.of, recipe.partners))})
 
 
+class OnFirstRelease(Recipe):
+    """Started from a ready model of release 0.1.0, so it trains only in that release."""
+
+    def start_digest(self):
+        return None
+
+    def fit(self, model, rows, **options):
+        raise RuntimeError("This contender needs the ready models of release 0.1.0.")
+
+
 @dataclasses.dataclass(frozen=True)
 class Student(Recipe):
     """Learns the mean probabilities of the members of `STACKED` for the same fold."""
@@ -62,7 +72,6 @@ class Part:
     def run(self, only=None, verbose=0):
         makers = {
             "joined": lambda: robustness.joined,
-            "MAMS": robustness.mams,
             "test": lambda: cabsa.datasets.load_split(self.data, "test"),
         }
         return cabsa.evaluation.compare(
@@ -119,17 +128,20 @@ LEADS = {
     "clipping": SMALL.changed({"global_clipnorm": 1.0}),
     "dropout, 8 epochs": SMALL.changed({"token_dropout": 0.5}, epochs=8),
     "pair input": SMALL.changed({"input_form": "pair"}),
-    "started on reviews-small": SMALL.changed({"start": "reviews-small"}),
+    "started on reviews-small": OnFirstRelease.of(SMALL).changed(
+        {"start": "reviews-small"}
+    ),
     "soft labels": Student(**vars(SMALL), teachers=("roberta-large", "and PosCE")),
 }
 BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)
-STARTED = BASE.changed({"start": "reviews-base"}, epochs=3)
+STARTED = OnFirstRelease.of(BASE).changed({"start": "reviews-base"}, epochs=3)
 LARGE = Recipe.of(cabsa.recipes.best(start=None))
 STACKED = {
     "started on reviews-base": STARTED,
     "and joins": STARTED.changed(joins=0.5),
     "and PosCE": STARTED.changed({"posce": True}),
     "roberta-large": LARGE,
+    "with roberta-large as partner": STARTED.changed(partners=(LARGE,)),
     "joins, with roberta-large as partner": STARTED.changed(joins=0.5, partners=(LARGE,)),
     "joins, with PosCE as partner": STARTED.changed(
         joins=0.5, partners=(STARTED.changed({"posce": True}),)
@@ -162,12 +174,8 @@ ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
 PARTS = {
     # No choice rests on the parts that see a test set.
     **{
-        f"best-{data}": Part("`--recipe best`.", data, BEST, also, keep_members=True)
-        for data, also in (
-            ("laptop14", ("test",)),
-            ("restaurant14", ("joined", "MAMS", "test")),
-            ("twitter", ("test",)),
-        )
+        f"best-{data}": Part("`--recipe best`.", data, BEST, ("test",), keep_members=True)
+        for data in ("laptop14", "restaurant14", "twitter")
     },
     "start-twitter": Part(
         "On Twitter, adapters that start from `reviews-base` against the default recipe.",

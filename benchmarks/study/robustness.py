@@ -1,7 +1,6 @@
 """Rows on which a model must answer for the aspect that was asked."""
 
 import dataclasses
-import functools
 
 import numpy as np
 
@@ -46,9 +45,3 @@ def joined(held):
         span = {"start": row.start + len(before), "end": row.end + len(before)}
         rows.append(dataclasses.replace(row, text=before + host + after, **span))
     return cabsa.datasets.AspectDataset(rows, labels=held.labels)
-
-
-@functools.cache
-def mams():
-    """Returns part of MAMS's validation rows, whose every sentence has mixed labels."""
-    return cabsa.datasets.load_split("mams", "validation").split(0.4)[1]
