@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_cabsa import models, training
 from keras_cabsa._core import devices
@@ -78,8 +79,9 @@ class Recipe:
                 check_positive(name, getattr(self, name))
         if isinstance(self.joins, str) or not self.joins >= 0:
             raise ValueError(f"`joins` must be 0 or more, got {self.joins!r}.")
-        if not all(isinstance(each, Recipe) for each in self.partners):
-            raise TypeError(f"`partners` must be recipes, got {self.partners!r}.")
+        is_list = isinstance(self.partners, Sequence)
+        if not (is_list and all(isinstance(each, Recipe) for each in self.partners)):
+            raise TypeError(f"`partners` must be a list of recipes: {self.partners!r}.")
 
     @property
     def is_named(self) -> bool:
@@ -162,7 +164,7 @@ class Recipe:
         if options.get("verbose", "auto"):
             print(model.predictor.describe_device(training=True), flush=True)
         try:
-            return model.fit(
+            history = model.fit(
                 rows,
                 epochs=epochs,
                 batch_size=self.batch_size,
@@ -178,6 +180,12 @@ class Recipe:
                 f"{self.batch_size or model.default_batch_size} rows. Lower `batch_size` "
                 "(--batch-size), or train adapters with `lora_rank` (--set lora_rank=16)."
             ) from error
+        if not np.isfinite(model.predict(rows[:1], verbose=0)).all():
+            raise ValueError(
+                f"The training of {model.name} diverged, so its answers are not numbers. "
+                "Lower `learning_rate` (--learning-rate)."
+            )
+        return history
 
     def updates_posce(self, model: AspectClassifier) -> bool:
         """Tells whether `fit` fills the table of `model`: if asked to, or empty."""

@@ -119,6 +119,15 @@ def test_members_are_trained_anew_once_their_start_has_changed(tmp_path, monkeyp
         assert len(trained) == expected
 
 
+def test_a_run_that_diverges_is_an_error_and_is_not_kept(tmp_path):
+    wild = LSTM.changed({"learning_rate": 1e38}, epochs=2)
+    with pytest.raises(ValueError, match="diverged"):
+        cabsa.recipes.train_folds(wild, tiny.ROWS, folds=2, folder=tmp_path, verbose=0)
+    assert not any(tmp_path.iterdir())
+    with pytest.raises(ValueError, match="diverged"):
+        cabsa.recipes.train(wild, tiny.ROWS, verbose=0)
+
+
 def test_a_misspelt_partner_is_refused_before_any_member_trains(monkeypatch):
     monkeypatch.setattr(Recipe, "build", lambda *_: pytest.fail("A member was built."))
     recipe = LSTM.changed(partners=[LSTM.changed(partners=[Recipe("c-lsmt")])])
@@ -151,7 +160,8 @@ def test_steps_set_the_epochs_unless_those_are_given(steps, epochs, expected):
 def test_the_best_recipe_joins_sentences_only_if_asked(joins):
     recipe = cabsa.recipes.best("lstm")
     recipe = recipe.changed(joins=joins) if joins else recipe
-    recipe.fit(model := mock.MagicMock(default_epochs=1), tiny.ROWS, verbose=0)
+    model = mock.MagicMock(default_epochs=1, predict=lambda *_, **__: np.ones(3))
+    recipe.fit(model, tiny.ROWS, verbose=0)
     assert (len(model.fit.call_args.args[0]) > len(tiny.ROWS)) == bool(joins)
 
 
