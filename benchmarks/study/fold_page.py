@@ -1,22 +1,14 @@
 """Writes results/folds.md from the runs that have finished."""
 
+from pathlib import Path
+
 from keras_cabsa.evaluation.comparing import MIXED
 from keras_cabsa.text.sentences import sentence_key
 from study import fold_plan
 from study.cells import table
 
 PAGE = fold_plan.FOLDER.with_suffix(".md")
-INTRODUCTION = """\
-# The study of recipes, in full
-
-`python benchmarks/folds.py --page` writes this page from the predictions in
-[folds](folds). The manual's [results page](../../docs/results.md) gives the findings and
-the method, and [fold_plan.py](../study/fold_plan.py) defines each contender.
-
-Accuracy and macro-F1 are in percent. A difference is from the first row, with its 95%
-interval, and a lower log loss is better. A mixed sentence is "told apart" if a model
-gives its aspects more than one label.
-"""
+INTRODUCTION = Path(__file__).with_name("folds_introduction.md")
 
 
 def told_apart(runs):
@@ -45,4 +37,5 @@ def section(name, part):
 
 def write():
     sections = [section(*item) for item in fold_plan.PARTS.items()]
-    PAGE.write_text("\n".join([INTRODUCTION, "\n\n".join(sections), ""]), "utf-8")
+    parts = [INTRODUCTION.read_text("utf-8"), "\n\n".join(sections), ""]
+    PAGE.write_text("\n".join(parts), "utf-8")

@@ -178,9 +178,13 @@ PARTS = {
         for data in ("laptop14", "restaurant14", "twitter")
     },
     "start-twitter": Part(
-        "On Twitter, adapters that start from `reviews-base` against the default recipe.",
+        "On Twitter, the two kinds of member with the `reviews-base` of release 0.1.0.",
         "twitter",
-        {"started on reviews-base": STARTED, "c-roberta": Recipe("c-roberta")},
+        {
+            "started on reviews-base": STARTED,
+            "roberta-large": LARGE,
+            "both": STARTED.changed(partners=(LARGE,)),
+        },
         ("test",),
     ),
     "stacked-laptop14": Part(
@@ -216,7 +220,12 @@ PARTS = {
         {name: BASELINES[name] for name in ("bert-spc", "lcf-atepc")},
         seeds=3,
     ),
-    "tnet": Part("`tnet-lf` on Laptop14.", "laptop14", TNETS, keep_members=True),
+    "tnet": Part(
+        "Attempts to bring `tnet-lf` up to its published score on Laptop14. None does.",
+        "laptop14",
+        TNETS,
+        keep_members=True,
+    ),
     "tnet-start": Part(
         "The best of those against the first, with more seeds.",
         "laptop14",
