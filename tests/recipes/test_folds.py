@@ -120,7 +120,8 @@ def test_members_are_trained_anew_once_their_start_has_changed(tmp_path, monkeyp
 
 
 def test_a_run_that_diverges_is_an_error_and_is_not_kept(tmp_path):
-    wild = LSTM.changed({"learning_rate": 1e38}, epochs=2)
+    # With a finite rate, however large, the CPU's rounding decides whether sums overflow.
+    wild = LSTM.changed({"learning_rate": np.inf}, epochs=2)
     with pytest.raises(ValueError, match="diverged"):
         cabsa.recipes.train_folds(wild, tiny.ROWS, folds=2, folder=tmp_path, verbose=0)
     assert not any(tmp_path.iterdir())
