@@ -49,7 +49,9 @@ def run(name, epochs, work):
     finished = pd.read_csv(path).to_dict("records") if path.exists() else []
     if len(finished) >= epochs:
         return
-    keras.utils.set_random_seed(SEEDS.get(name, 0))
+    # With its first seed, a resumed run would repeat its first order and dropout.
+    resumed_after = len(finished) if (work / name).exists() else 0
+    keras.utils.set_random_seed(SEEDS.get(name, 0) + resumed_after)
     rows, test = cabsa.datasets.load(name)
     rows, valid = rows.split(0.1, seed=0)
     model = cabsa.models.create("c-roberta", rows, paper=True)
