@@ -14,8 +14,8 @@ from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
 from keras_cabsa.evaluation.paired import Predictions
 from keras_cabsa.prediction.calibration import best_temperature, with_temperature
 from keras_cabsa.recipes import Recipe
-from keras_cabsa.recipes.choosing import helpful
 from keras_cabsa.recipes.folds import Run, checked_members, fingerprint, runs_of, store
+from keras_cabsa.recipes.partners import helpful
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.sentences import sentence_key
 

@@ -16,7 +16,7 @@ from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.models import NAMES, AspectClassifier, Ensemble
 from keras_cabsa.prediction.calibration import best_temperature, with_temperature
-from keras_cabsa.recipes.choosing import helpful
+from keras_cabsa.recipes.partners import helpful
 from keras_cabsa.recipes.recipe import Recipe
 from keras_cabsa.storage import presets
 
