@@ -19,6 +19,7 @@ from keras_cabsa.prediction.calibration import best_temperature, with_temperatur
 from keras_cabsa.recipes.partners import helpful
 from keras_cabsa.recipes.recipe import Recipe
 from keras_cabsa.storage import presets
+from keras_cabsa.tasks.ensemble import check_alike
 
 # The weights that earlier members trained, by `id`, for as long as anything holds them.
 _TRAINED = weakref.WeakValueDictionary[int, keras.Variable]()
@@ -68,6 +69,7 @@ def train_folds(
     rows = as_dataset(rows, labelled=True)
     parts = rows.folds(recipe.folds if folds is None else folds, seed=seed)
     recipes = checked_members(recipe, rows)
+    _check_partners(recipes, rows)
     predicted: list[np.ndarray] = []
     runs = [
         run
@@ -168,6 +170,15 @@ def checked_members(recipe: Recipe, rows: AspectDataset) -> list[Recipe]:
                 f"{model} is neither a stored model nor one of {', '.join(NAMES)}."
             )
     return members
+
+
+def _check_partners(recipes: list[Recipe], rows: AspectDataset) -> None:
+    """Refuses now what `Ensemble` would refuse once its members had trained."""
+    own, *partners = recipes
+    if partners:
+        first = own.build(rows)
+        for partner in partners:
+            check_alike(first, partner.build(rows))
 
 
 def runs_of(

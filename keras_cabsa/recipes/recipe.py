@@ -23,6 +23,7 @@ FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
 JOINED_CLAUSES = 3
 # The fields that say which members there are, and not how one of them trains.
 _OF_THE_ENSEMBLE = ("folds", "partners", "min_rows")
+_LARGEST_WEIGHT = 1e19  # The product of two larger ones overflows float32.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -180,9 +181,9 @@ class Recipe:
                 f"{self.batch_size or model.default_batch_size} rows. Lower `batch_size` "
                 "(--batch-size), or train adapters with `lora_rank` (--set lora_rank=16)."
             ) from error
-        if not np.isfinite(model.predict(rows[:1], verbose=0)).all():
+        if _has_diverged(model, rows):
             raise ValueError(
-                f"The training of {model.name} diverged, so its answers are not numbers. "
+                f"The training of {model.name} diverged, so its answers mean nothing. "
                 "Lower `learning_rate` (--learning-rate)."
             )
         return history
@@ -219,3 +220,11 @@ class Recipe:
         if weights := self.start_digest():
             fields["start_digest"] = weights
         return json.dumps(fields, default=named, sort_keys=True)
+
+
+def _has_diverged(model: AspectClassifier, rows: AspectDataset) -> bool:
+    """Reads the weights too: a row uses only some, and a gate can hide an overflow."""
+    sizes = (np.abs(weight.numpy()).max() for weight in model.trainable_weights)
+    if not all(size < _LARGEST_WEIGHT for size in sizes):
+        return True
+    return not np.isfinite(model.predict(rows[:1], verbose=0)).all()

@@ -32,7 +32,7 @@ class Ensemble(AspectClassifier):
     ) -> None:
         kept: list[Any] = []
         for member in members:  # One at a time, so that spare bases can be freed.
-            _check_alike(kept[0] if kept else member, member)
+            check_alike(kept[0] if kept else member, member)
             owners = (x for x in kept if share_bases and _have_equal_bases(x, member))
             owner = next(owners, None)
             kept.append(member if owner is None else member.on_base_of(owner))
@@ -106,7 +106,7 @@ def _shares_base(first: Any, member: Any) -> bool:
     return on_backbones and member.backbone is first.backbone
 
 
-def _check_alike(first: AspectClassifier, member: AspectClassifier) -> None:
+def check_alike(first: AspectClassifier, member: AspectClassifier) -> None:
     if member.labels != first.labels:
         raise ValueError(
             f"`members` must have one set of labels, got {first.labels} and "

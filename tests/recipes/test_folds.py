@@ -120,13 +120,32 @@ def test_members_are_trained_anew_once_their_start_has_changed(tmp_path, monkeyp
 
 
 def test_a_run_that_diverges_is_an_error_and_is_not_kept(tmp_path):
-    # With a finite rate, however large, the CPU's rounding decides whether sums overflow.
-    wild = LSTM.changed({"learning_rate": np.inf}, epochs=2)
+    wild = LSTM.changed({"learning_rate": 1e38}, epochs=2)
     with pytest.raises(ValueError, match="diverged"):
         cabsa.recipes.train_folds(wild, tiny.ROWS, folds=2, folder=tmp_path, verbose=0)
     assert not any(tmp_path.iterdir())
     with pytest.raises(ValueError, match="diverged"):
         cabsa.recipes.train(wild, tiny.ROWS, verbose=0)
+
+
+@pytest.mark.parametrize("value", [np.nan, -1e30])
+def test_divergence_is_found_in_a_weight_that_the_answers_hide(value, monkeypatch):
+    model = tiny.model("c-bert")
+    (positions,) = (x for x in model.weights if "position_embedding" in x.path)
+    table = positions.numpy()
+    table[-1] = value  # No row is this long.
+    positions.assign(table)
+    assert np.isfinite(model.predict(tiny.ROWS, verbose=0)).all()
+    monkeypatch.setattr(type(model), "fit", lambda *_, **__: None)
+    with pytest.raises(ValueError, match="diverged"):
+        LSTM.fit(model, tiny.ROWS, verbose=0)
+
+
+def test_a_partner_that_reads_differently_is_refused_before_training(monkeypatch):
+    monkeypatch.setattr(Recipe, "fit", lambda *_, **__: pytest.fail("A member trained."))
+    recipe = LSTM.changed(partners=[LSTM.changed({"max_length": 20})])
+    with pytest.raises(ValueError, match="must read text alike"):
+        cabsa.recipes.train_folds(recipe, tiny.ROWS)
 
 
 def test_a_misspelt_partner_is_refused_before_any_member_trains(monkeypatch):
