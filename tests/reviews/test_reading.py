@@ -115,7 +115,9 @@ def test_relative_dates_need_the_day_of_the_export(read):
     assert days_of(read(table, today="2025-03-15"))[:2] == ["2025-03-01", "2025-02-22"]
 
 
-@pytest.mark.parametrize("form", ["{}", "{}.0", "{}/5", "{} stars", "{},0 von 5 Sternen"])
+@pytest.mark.parametrize(
+    "form", ["{}", "{}.0", "{}.0E+00", "{}/5", "{} stars", "{},0 von 5 Sternen"]
+)
 def test_ratings_in_their_usual_spellings(read, form):
     reviews = read({"text": TEXTS, "rating": [*map(form.format, STARS)]})
     assert reviews.table.rating.tolist() == STARS

@@ -24,7 +24,8 @@ _NO_RATING = re.compile(
     r"|avg|mean|weighted|priority|confidence)\b"
 )
 _NUMBER = re.compile(
-    r"(?:rated )?(\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
+    r"(?:rated )?(\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
+    r"(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
     r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|星))?"
     r"(?: ?[-–=:(] ?[^\d].*)?",
     re.IGNORECASE,
