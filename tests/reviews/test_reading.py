@@ -243,6 +243,13 @@ def test_a_version_is_no_phone_number(read):
     assert reviews.table.texts[0]["review"].endswith("10.2.3.4567, so ring [phone].")
 
 
+@pytest.mark.parametrize(("stars", "count"), [("", 9), ("n/a", 9), (3, 9), (25, 8)])
+def test_a_last_row_without_text_is_a_review_unless_it_holds_totals(read, stars, count):
+    columns = {"id": range(9), "review": [*TEXTS, ""], "stars": [*STARS, stars]}
+    counts = read(columns).counts
+    assert (counts["reviews"], counts["empty"]) == (count, count - 8)
+
+
 def test_a_row_of_totals_does_not_stretch_the_scale(read):
     reviews = read({"review": [*TEXTS, ""], "stars": [*STARS, sum(STARS)]})
     assert reviews.choices["rating_scale"]["best"] == 5

@@ -115,6 +115,8 @@ def read_reviews(
     table["rating"] = pd.Series(
         _ratings(read, rows, rating_column, best_rating), dtype=float
     )
+    if _ends_in_a_footer(read, rows, table):
+        rows, texts, table = rows[:-1], texts[:-1], table[:-1].copy()
     is_repeat = _repeats(rows, texts, table.date)
     is_within = _within(read, table.date, first, last)
     counts["duplicate"] = int((is_repeat & is_within).sum())
@@ -271,6 +273,16 @@ def _ratings(
     if passed := [scale.column for scale in scales if scale.column not in used]:
         read.choices.made["other_ratings"] = passed
     return values
+
+
+def _ends_in_a_footer(read: ReviewSource, rows: Rows, table: pd.DataFrame) -> bool:
+    """Tells a last row such as a sheet's totals from a review that was left empty."""
+    if not rows or any(table.texts.iloc[-1].values()):
+        return False
+    if table[["date", "rating"]].iloc[-1].notna().any():
+        return False
+    names = [*read.choices.made.get("date", ()), *read.choices.made.get("rating", ())]
+    return not all(is_non_answer(cell_text(rows[-1].get(name))) for name in names)
 
 
 def _repeats(
