@@ -129,10 +129,12 @@ def _fields(
 ) -> dict[str, str]:
     if isinstance(values.get("label"), list):
         (values["label"],) = values["label"]
-    aspect, start, end = map(values.get, ("aspect", "start", "end"))
+    aspect = values.get("aspect")
     if term := words(aspect, parse=False):
         aspect = values["aspect"] = " ".join(term)
-    if isinstance(start, int) and isinstance(end, int) and (tokens or term):
+    offsets = [str(values.get(role)).removesuffix(".0") for role in ("start", "end")]
+    if all(map(str.isdecimal, offsets)) and (tokens or term):
+        start, end = map(int, offsets)
         tokens = tokens or text.split()
         if aspect and " ".join(tokens[start:end]).casefold() == str(aspect).casefold():
             # These offsets count words. Each is looked up, as the spacing may differ.

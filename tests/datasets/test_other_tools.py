@@ -1,6 +1,7 @@
 """Files that labelling tools and other packages write."""
 
 import json
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -24,10 +25,11 @@ def listed(item, key="aspects", text=lambda text: {"text": text}):
     ]
 
 
-def by_word(aspect, start, label):
+def by_word(aspect, start, label, number=int):
     first = {"lift": 1, "bell boy": 6, "pool": 1}[aspect]
     words = aspect.split()
-    return {"term": words, "from": first, "to": first + len(words), "polarity": label}
+    offsets = {"from": number(first), "to": number(first + len(words))}
+    return {"term": words, **offsets, "polarity": label}
 
 
 def studio_value(aspect, start, label):
@@ -63,6 +65,8 @@ TABLES = {
     "pairs": listed(lambda aspect, _, label: [aspect, label]),
     "words": listed(by_word, text=lambda text: {"sentence": text, "token": text.split()}),
     "words alone": listed(by_word, text=lambda text: {"token": text.split()}),
+    "words counted in floats": listed(partial(by_word, number=float)),
+    "words counted in strings": listed(partial(by_word, number=str)),
     "lists side by side": [
         {"text": FIRST, "aspects": ["lift", "bell boy"], "labels": ["neg", "pos"]},
         {"text": SECOND, "aspects": ["pool"], "labels": ["pos"]},
