@@ -90,7 +90,10 @@ def compare(
                     ]
                 )
             label_ids = np.concatenate([held.label_ids(rows.labels) for _, held in parts])
-            predicted = _averaged(answers, label_ids)
+            chosen = _chosen(answers, label_ids)
+            if verbose and len(chosen) < len(members):
+                print(_describe_choice(name, seed, chosen, len(members)), flush=True)
+            predicted = [_averaged([fold[at] for at in chosen]) for fold in answers]
             for on, each in _gathered(scored, predicted, fixed, rows.labels).items():
                 results.setdefault(on, {}).setdefault(name, []).append(each)
     return Comparison(results, folds=folds)
@@ -153,19 +156,28 @@ def _predicted(
     return {name: np.exp(stored[key].astype("float64")) for name, key in keys.items()}
 
 
-def _averaged(
+def _chosen(
     answers: list[list[dict[str, np.ndarray]]], label_ids: np.ndarray
-) -> list[dict[str, np.ndarray]]:
-    """Returns each fold's mean over the members that `train_folds` would keep."""
+) -> list[int]:
+    """Returns which of each fold's members `train_folds` would keep."""
     by_recipe = zip(*answers, strict=True)
-    chosen = helpful(
+    return helpful(
         [np.concatenate([x[OUT_OF_FOLD] for x in folds]) for folds in by_recipe],
         label_ids,
     )
-    return [
-        {name: np.mean([members[at][name] for at in chosen], 0) for name in members[0]}
-        for members in answers
-    ]
+
+
+def _describe_choice(name: str, seed: int, chosen: list[int], count: int) -> str:
+    left_out = " and ".join(
+        f"partner {at}" if at else "the recipe's own members"
+        for at in range(count)
+        if at not in chosen
+    )
+    return f"{printable(name)}: seed {seed + 1} is better out of fold without {left_out}"
+
+
+def _averaged(members: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.mean([x[name] for x in members], axis=0) for name in members[0]}
 
 
 def _gathered(

@@ -68,7 +68,7 @@ def says(*shares):
     return Recipe(tiny.always_says(*shares), epochs=1)
 
 
-def test_partners_that_help_out_of_fold_answer_together(monkeypatch, tmp_path):
+def test_partners_that_help_out_of_fold_answer_together(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(Recipe, "fit", lambda *_, **__: None)
     by_label = {
         label: [at for at, row in enumerate(tiny.TRAIN) if row.label == label]
@@ -88,9 +88,8 @@ def test_partners_that_help_out_of_fold_answer_together(monkeypatch, tmp_path):
     assert (folds.left_out, len(folds.model.members)) == ((harmful,), 4)
     folds.model.save(tmp_path / "kept.keras")
     stored = cabsa.models.load(tmp_path / "kept.keras").predict(rows, verbose=0)
-    compared = cabsa.evaluation.compare(
-        {"all": recipe}, rows, seeds=1, folds=2, verbose=0
-    )
+    compared = cabsa.evaluation.compare({"all": recipe}, rows, seeds=1, folds=2)
+    assert "without the recipe's own members\n" in capsys.readouterr().out
     ((_, in_comparison),) = compared.predictions["out of fold"]["all"]
     for answers in (folds.probabilities, stored, in_comparison):
         assert_allclose(answers, [[0.1, 0.6, 0.3]] * len(rows), atol=2e-3)
