@@ -164,6 +164,7 @@ def test_named_topics_take_findings_that_do_not_name_them():
     ("name", "content"),
     [
         ("a.csv", 'Topic,Example words\nsleep,"bed, waiter"\nweb,wifi\n'),
+        ("b.csv", '```csv\ntopic,words\nsleep,"bed, waiter"\nweb,wifi\n```\n'),
         ("a.txt", "# Mine\nsleep: bed, waiter\n\nweb: wifi\n"),
         ("b.txt", "```text\nsleep: bed, waiter\nweb: wifi\n```\n"),
         ("a.json", '{"sleep": ["bed", "waiter"], "web": ["wifi"]}'),
@@ -174,6 +175,7 @@ def test_a_users_example_words_are_obeyed(name, content, tmp_path):
     summary = summarize(hotel(), topics=tmp_path / name)
     aspects = ("beds", "waiter", "Wi-Fi", "internet")
     assert [topic_of(summary, x) for x in aspects] == ["sleep", "sleep", "web", "web"]
+    assert {*summary.topics.topic} - {"other", "overall"} == {"sleep", "web"}
 
 
 def test_a_corrected_sheet_of_topics_is_run_again(summary, tmp_path):

@@ -93,7 +93,7 @@ def read_topics(given: Any) -> list[Topic]:
         pairs = [(name, ()) for name in _split(given)]
     topics: dict[str, Topic] = {}
     for name, words in pairs:
-        if name := " ".join(str(name).split()):
+        if name := " ".join(str(name).strip("`").split()):  # A fence is no topic.
             name = name.casefold() if name.casefold() in (OTHER, OVERALL) else name
             earlier = topics.get(name.casefold(), Topic(name))
             topics[name.casefold()] = Topic(
