@@ -14,15 +14,26 @@ _ONLY_MEND = ftfy.TextFixerConfig(
     explain=False,
 )
 _LINE_BREAK_TAG = re.compile(r"</?(?:br|p) ?/?>", re.IGNORECASE)
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
-_PHONE = re.compile(
-    r"(?<![0-9A-Za-z$€£.,])\+?\(?\d(?:(?:[ .\xa0/-]|\) ?| ?\()?\d){6,18}(?!\d)"
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}[@＠][\w-]{1,63}(?:[.．][\w-]{1,63})+")
+# One character for one, so that a number stands at the same place in the text itself.
+_AS_ASCII = str.maketrans(
+    "０１２３４５６７８９＋（）．／" + "‐‑‒–—―−－ー" + "\xa0\u2009\u202f\u3000",
+    "0123456789+()./" + "-" * 9 + " " * 4,
 )
+_PHONE = re.compile(
+    r"(?=[\d+(])(?<![0-9$€£])(?<![0-9][.,])(?:(?<![A-Za-z])|(?=0\d{9}))(?:"
+    # A dash between spaces also makes ranges, so it needs a number's usual shape.
+    r"(?<![/:-])(?:[+(0][\d ()]{1,9} [/-] \d(?:(?: - |[ -])?\d){5,9}"
+    r"|\d{2,4} - \d{3,4} ?- ?\d{3,4})"
+    r"|\+?\(?\d(?:(?:[ ./-]|\)[ -]?| ?\()?\d){6,18}"
+    r")(?!\d)"
+)
+_DAY = r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4})"
 # These have many digits too: dates, spans of years or hours, round amounts and versions.
 _NO_PHONE = re.compile(
-    r"\d{4}([./-])\d\d?\1\d\d?( \d\d?)?|\d\d?([./-])\d\d?\3\d{4}( \d\d?)?"
+    rf"{_DAY}( \d\d?|-{_DAY})?"
     r"|(19|20)\d\d[/-](19|20)\d\d|.*0[ .]?0\b.*0[ .]?0|[1-9]\d*000|(\d[ ./-])+\d+"
-    r"|\d+\.\d\.[\d.]+"
+    r"|\d+\.\d\.[\d.]+|\d\d?\.\d\d-\d\d?\.\d\d"
 )
 
 
@@ -38,16 +49,14 @@ def masked(text: str) -> str:
         >>> masked("Ring +44 20 7946 0123 or jo@example.com. I paid 1200 on 2025-03-04.")
         'Ring [phone] or [e-mail]. I paid 1200 on 2025-03-04.'
     """
+    text = _EMAIL.sub("[e-mail]", text)
+    for number in reversed([*_PHONE.finditer(text.translate(_AS_ASCII))]):
+        if _is_phone(number[0]):
+            text = f"{text[: number.start()]}[phone]{text[number.end() :]}"
+    return text
 
-    def hide(number: re.Match[str]) -> str:
-        is_long = sum(map(str.isdigit, number[0])) >= 9 and number[0].startswith(
-            ("+", "0", "(")
-        )
-        is_date = re.match(r"\d\d?([./-])\d\d?\1\d{4}", number[0])
-        return (
-            "[phone]"
-            if (is_long and not is_date) or not _NO_PHONE.fullmatch(number[0])
-            else number[0]
-        )
 
-    return _PHONE.sub(hide, _EMAIL.sub("[e-mail]", text))
+def _is_phone(number: str) -> bool:
+    is_long = sum(map(str.isdigit, number)) >= 9 and number.startswith(("+", "0", "("))
+    is_date = re.match(r"\d\d?([./-])\d\d?\1\d{4}", number)
+    return (is_long and not is_date) or not _NO_PHONE.fullmatch(number)
