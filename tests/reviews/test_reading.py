@@ -116,7 +116,7 @@ def test_relative_dates_need_the_day_of_the_export(read):
 
 
 @pytest.mark.parametrize(
-    "form", ["{}", "{}.0", "{}.0E+00", "{}/5", "{} stars", "{},0 von 5 Sternen"]
+    "form", ["{}", "{}.0", "{}.0E+00", "{}/5", "{} stars", "{},0 von 5 Sternen", "星{}つ"]
 )
 def test_ratings_in_their_usual_spellings(read, form):
     reviews = read({"text": TEXTS, "rating": [*map(form.format, STARS)]})
@@ -130,6 +130,32 @@ def test_a_scale_on_which_one_is_best_is_turned(read):
     assert reviews.table.rating.tolist() == STARS * 5
     told = read({"text": TEXTS, "score": STARS}, best_rating=1)
     assert told.table.rating.tolist() == [6 - x for x in STARS]
+
+
+def test_non_answers_do_not_hide_which_end_of_a_scale_is_best(read):
+    texts = [f"{text} It was trip {at}." for at, text in enumerate(TEXTS * 5)]
+    columns = {
+        "text": texts + ["Did not answer", "No"] * 30,
+        "score": [6 - x for x in STARS] * 5 + [1] * 60,
+    }
+    assert read(columns).choices["rating_scale"] == {"worst": 5, "best": 1}
+
+
+def test_a_scale_that_a_few_texts_contradict_is_in_doubt(read):
+    with pytest.warns(UserWarning, match="5 is taken as the best.*--best-rating"):
+        read({"text": TEXTS, "score": [6 - x for x in STARS]})
+
+
+def test_ratings_out_of_different_tops_come_to_one_scale(read):
+    typed = [f"{x}/5" for x in STARS[:5]] + [f"{2 * x}/10" for x in STARS[5:]]
+    assert read({"text": TEXTS, "rating": typed}).table.rating.tolist() == STARS
+
+
+def test_the_reviews_date_is_told_from_the_stays_or_else_is_in_doubt(read):
+    stays = [day.replace("-03-", "-02-") for day in DAYS]
+    assert days_of(read({"Anreise": stays, "Bewertet am": DAYS, "text": TEXTS})) == DAYS
+    with pytest.warns(UserWarning, match="'Kelt' is as likely.*--date-column"):
+        read({"Érkezés": stays, "Kelt": DAYS, "text": TEXTS})
 
 
 def test_a_repeat_counts_once_and_a_stock_phrase_each_time(read):
@@ -238,9 +264,39 @@ def test_the_scale_of_a_rating(read, columns, scale):
     assert reviews.table.rating.notna().all()
 
 
-def test_a_version_is_no_phone_number(read):
-    reviews = read({"review": ["It fails since 10.2.3.4567, so ring 06.12.34.56.78."]})
-    assert reviews.table.texts[0]["review"].endswith("10.2.3.4567, so ring [phone].")
+@pytest.mark.parametrize(
+    ("before", "number"),
+    [
+        ("ring ", "06.12.34.56.78"),
+        ("tel.", "07700900789"),
+        ("Tel", "07700900789"),
+        ("ring ", "415–555–0177"),
+        ("ring ", "415 - 555 - 0155"),
+        ("ring ", "(415)-555-0132"),
+        ("ring ", "+49 (0)30 / 123 456 78"),
+        ("ring ", "06\u202f12\u202f34\u202f56\u202f78"),
+        ("電話は", "０９０－１２３４－５６７９"),
+    ],
+)
+def test_a_phone_number_is_masked_however_it_is_typed(read, before, number):
+    reviews = read({"review": [f"{BAD[0]} {before}{number}. {BAD[1]}"]})
+    assert reviews.table.texts[0]["review"] == f"{BAD[0]} {before}[phone]. {BAD[1]}"
+
+
+@pytest.mark.parametrize(
+    "figures",
+    [
+        "10.2.3.4567",
+        "10.30-11.45",
+        "2019–2023",
+        "1250 - 1399",
+        "01.02.2024–15.02.2024",
+        "03/04/2024 - 05/04/2024",
+    ],
+)
+def test_a_version_or_a_range_is_no_phone_number(read, figures):
+    text = f"It failed all through {figures}, which was awful."
+    assert read({"review": [text]}).table.texts[0]["review"] == text
 
 
 @pytest.mark.parametrize(("stars", "count"), [("", 9), ("n/a", 9), (3, 9), (25, 8)])
@@ -248,6 +304,27 @@ def test_a_last_row_without_text_is_a_review_unless_it_holds_totals(read, stars,
     columns = {"id": range(9), "review": [*TEXTS, ""], "stars": [*STARS, stars]}
     counts = read(columns).counts
     assert (counts["reviews"], counts["empty"]) == (count, count - 8)
+
+
+@pytest.mark.parametrize(
+    ("last", "count"),
+    [
+        (("Total", "", "", ""), 8),
+        (("", "Average", 3.1, ""), 8),
+        (("Gesamt", "", 3.1, "8 reviews"), 8),
+        (("", "合計", "", "8件"), 8),
+        (("Ann", "", 3, ""), 9),
+        (("", "", "", "3日で壊れました"), 9),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_totals_are_no_review_and_give_no_rating(read, last, count):
+    above = {"who": [*"ABCDEFGH"], "date": DAYS, "stars": STARS, "review": TEXTS}
+    reviews = read(
+        {k: [*x, end] for (k, x), end in zip(above.items(), last, strict=True)}
+    )
+    assert len(reviews.table) == count
+    assert 3.1 not in reviews.table.rating.tolist()
 
 
 def test_a_row_of_totals_does_not_stretch_the_scale(read):

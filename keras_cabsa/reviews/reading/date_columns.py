@@ -20,18 +20,25 @@ _NOT_THE_REVIEWS = re.compile(
 )
 _WRITTEN = re.compile(
     r"submit|creat|post|publi|record|review|written|timestamp|^date$|^at$"
+    r"|bewert|erstellt|verfasst|\bavis\b|cr[eé]ation|reseña|opini|re[cz]ens|avalia|comment"
+    r"|coment|投稿|評価|评论|작성|отзыв"
 )
 _NEARBY = re.compile(
     r"updat|modif|edit|visit|stay|travel|flown|experience|purchas|order|\bend\b|respon|solved|closed"
+    r"|arriv|depart|check ?(in|out)|deliver|reise|bestell|kauf|antwort|séjour|commande"
+    r"|achat|réponse|estancia|pedido|compra|respuesta|soggiorno|宿泊|購入|入住"
 )
 _LOOKS_LIKE_A_DATE = re.compile(
     r"(?<!\d)(19|20)\d\d(?!\d)|\d\d[./-]\d\d[./-]\d\d|\d/\d\d?/\d\d"
 )
 
 
-def date_columns(sample: Mapping[str, Sequence[Any]]) -> tuple[list[str], list[str]]:
-    """Returns the columns of dates, the likeliest first, and those of relative dates."""
-    merits, relative = {}, []
+def date_columns(
+    sample: Mapping[str, Sequence[Any]],
+) -> tuple[dict[str, tuple[int, ...]], list[str]]:
+    """Returns the columns of dates by merit, best first, and those of relative dates."""
+    merits: dict[str, tuple[int, ...]] = {}
+    relative = []
     for name, cells in sample.items():
         words = header_words(name)
         filled = [text for text in map(cell_text, cells) if text.strip()]
@@ -59,7 +66,7 @@ def date_columns(sample: Mapping[str, Sequence[Any]]) -> tuple[list[str], list[s
             )
         elif is_hinted and are_relative(some):
             relative.append(name)
-    return sorted(merits, key=merits.__getitem__, reverse=True), relative
+    return dict(sorted(merits.items(), key=lambda x: x[1], reverse=True)), relative
 
 
 def _read(texts: Sequence[str], order: str) -> list[datetime.date]:

@@ -232,6 +232,12 @@ def are_relative(cells: Iterable[Any]) -> bool:
     return 2 * (alone.count(None) - counted.count(None)) > len(some)
 
 
+def fits_both_orders(text: str) -> bool:
+    """Tells whether a cell is a date with its day first, and with its month first too."""
+    match = _NUMERIC.search(text)
+    return bool(match and _in_order(match, "dmy") and _in_order(match, "mdy"))
+
+
 def without_strays(days: Sequence[Day]) -> list[Day]:
     """Sets aside a computer's zero, and a few dates that lie a decade from the rest."""
     known = sorted(day for day in days if day and day != datetime.date(1970, 1, 1))

@@ -1,6 +1,7 @@
 """Finds and reads the ratings, and tells which end of their scale is best."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from keras_cabsa.files.cells import cell_text
 from keras_cabsa.files.prose import header_words
-from keras_cabsa.text.stock_phrases import words_of
+from keras_cabsa.text.stock_phrases import is_non_answer, words_of
 
 _RATING = re.compile(
     r"\b(rat(e|ings?)|stars?|scores?|overall|nps|satisf\w+|recommend\w*|grade|notes?|notation"
@@ -24,9 +25,9 @@ _NO_RATING = re.compile(
     r"|avg|mean|weighted|priority|confidence)\b"
 )
 _NUMBER = re.compile(
-    r"(?:rated )?(\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
+    r"(?:rated |星)?(\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
     r"(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
-    r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|星))?"
+    r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|つ?星|つ|점))?"
     r"(?: ?[-–=:(] ?[^\d].*)?",
     re.IGNORECASE,
 )
@@ -58,16 +59,18 @@ class Scale(NamedTuple):
 
     def read(self, cell: Any) -> float | None:
         low, high = sorted((self.worst, self.best))
-        value = _number(cell)
+        value = _number(cell, high)
         if value is None or not low <= value <= high:  # As with 9 for "don't know".
             return None
         return value if self.best == high else round(low + high - value, 6)
 
 
-def _number(cell: Any) -> float | None:
+def _number(cell: Any, top: float | None) -> float | None:
+    """Reads a cell. On a scale with a `top` of 5, "6/10" is 3."""
     text = cell_text(cell).strip().casefold()[:60]
     if match := _NUMBER.fullmatch(text):
-        return float(match[1].replace(",", "."))
+        value, own_top = float(match[1].replace(",", ".")), int(match[2] or 0)
+        return round(value * top / own_top, 6) if top and own_top else value
     if re.fullmatch("[★⭐*]+☆*", stars := text.replace("\ufe0f", "")):
         return len(stars.rstrip("☆"))
     words = re.sub(r"[ _]stars?$", "", text)
@@ -75,46 +78,53 @@ def _number(cell: Any) -> float | None:
     return next(steps, _YES_OR_NO.get(text))
 
 
-def moods_of(texts: Sequence[str]) -> np.ndarray:
-    return np.sign(
-        [sum(_MOODS.get(word, 0) for word in words_of(x[:500])) for x in texts]
-    )
+def _stated_top(cells: Sequence[Any]) -> int | None:
+    """Returns the 5 of "4/5", or the commonest where joined exports state several."""
+    matches = (_NUMBER.fullmatch(cell_text(cell).strip()) for cell in cells)
+    stated = Counter(int(match[2]) for match in matches if match and match[2])
+    if len(stated) == 1 or (stated and stated.keys() <= {*_TOPS, 20}):
+        return stated.most_common(1)[0][0]
+    return None
+
+
+def mood_of(cells: Sequence[Any]) -> float:
+    """Returns 1, 0 or -1 for a review's texts, or NaN if they say nothing."""
+    said = [text for text in map(cell_text, cells) if not is_non_answer(text)]
+    words = words_of(" ".join(said)[:500])
+    return np.sign(sum(_MOODS.get(word, 0) for word in words)) if said else np.nan
 
 
 def scale_of(
     name: str, cells: Sequence[Any], moods: np.ndarray, best: float | None = None
 ) -> tuple[Scale, float] | None:
-    """Returns a column's scale, and how surely the `moods` follow it, as a z-score."""
+    """Returns a column's scale, and how surely the `moods` rise with it, as a z-score."""
     filled = [at for at, cell in enumerate(cells) if cell_text(cell).strip()]
-    pairs = [(x, moods[at]) for at in filled if (x := _number(cells[at])) is not None]
+    stated = _stated_top(cells)
+    numbers = ((_number(cells[at], stated), moods[at]) for at in filled)
+    pairs = [(value, mood) for value, mood in numbers if value is not None]
     if 2 * len(pairs) <= len(filled):
         return None
     *others, last = (value for value, _ in pairs)
     if len(others) > 2 and last > 2 * max(others) and last >= sum(others):
         pairs.pop()  # A spreadsheet's row of totals.
     values, own = np.array(pairs).T
-    stated = {
-        int(m[2])
-        for at in filled
-        if (m := _NUMBER.fullmatch(cell_text(cells[at]).strip())) and m[2]
-    }
     # A few values beyond a usual top are codes, as 9 for "no answer" is.
     tops = [x for x in _TOPS if np.mean(values <= x) >= (0.97 if x == 5 else 1)]
     may_be_short = len(values) > 100 and "star" not in name.casefold()
     tops = [x for x in tops if x >= 5 or (may_be_short and x in values)]
-    if len(stated) == 1:
-        tops = [*stated]
+    if stated:
+        tops = [stated]
     elif {*values} == {0, 1}:
         tops = [1]
     if not tops:
         return None
-    low, kept = (0 if values.min() < 1 else 1), values <= tops[0]
-    varies = values[kept].std() > 0 and own[kept].std() > 0
+    low, kept = (0 if values.min() < 1 else 1), (values <= tops[0]) & ~np.isnan(own)
+    varies = kept.any() and values[kept].std() > 0 and own[kept].std() > 0
     link = np.corrcoef(values[kept], own[kept])[0, 1] if varies else 0.0
     sureness = link * np.sqrt(kept.sum())
     is_turned = sureness < -3 if best is None else best <= 1 and best < tops[0]
     scale = Scale(name, tops[0], low) if is_turned else Scale(name, low, best or tops[0])
-    return scale, abs(sureness) if abs(link) > 0.15 else 0.0
+    return scale, sureness if abs(link) > 0.15 else 0.0
 
 
 def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> list[Scale]:
@@ -126,7 +136,7 @@ def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> li
             found := scale_of(name, cells, moods)
         ):
             continue
-        scale, sureness = found
+        scale, sureness = found[0], abs(found[1])
         values = [x for x in map(scale.read, cells) if x is not None]
         is_spelt = any(
             re.search(r"\d ?(/|out of|stars?)|★|⭐", cell_text(x)) for x in cells[:50]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from keras_cabsa._core.checks import check_choice
@@ -18,6 +19,7 @@ from keras_cabsa.reviews.reading import dates, ratings
 from keras_cabsa.reviews.reading.date_columns import date_columns
 from keras_cabsa.reviews.reading.source import Answer, ReviewSource
 from keras_cabsa.reviews.reading.stored_findings import StoredFindings
+from keras_cabsa.reviews.reading.totals import ends_in_totals
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.cleaning import masked
 from keras_cabsa.text.language import languages_of
@@ -106,17 +108,17 @@ def read_reviews(
         texts.append({name: _text(cells.values.get(name), counts) for name in read.texts})
         if stored:
             stored.take(cells, texts[-1][read.texts[0]] or "")
-    table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
     if stored:
         read.choices.made["findings"] = stored.column
+    if ends_in_totals(rows, read.texts):
+        rows, texts = rows[:-1], texts[:-1]
+    table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
     table["date"] = pd.to_datetime(
         _dates(read, rows, date_column, date_order, today, counts)
     )
     table["rating"] = pd.Series(
         _ratings(read, rows, rating_column, best_rating), dtype=float
     )
-    if _ends_in_a_footer(read, rows, table):
-        rows, texts, table = rows[:-1], texts[:-1], table[:-1].copy()
     is_repeat = _repeats(rows, texts, table.date)
     is_within = _within(read, table.date, first, last)
     counts["duplicate"] = int((is_repeat & is_within).sum())
@@ -214,8 +216,8 @@ def _dates(
     counts: Counter[str],
 ) -> list[Any]:
     others = read.other_columns()
-    names, relative = ([read.column(named)], []) if named else date_columns(others)
-    names, doubts = names or (relative if today else []), read.choices.doubts
+    merits, relative = ({read.column(named): ()}, []) if named else date_columns(others)
+    names, doubts = [*merits] or (relative if today else []), read.choices.doubts
     advice = "say when the file was made with `today` (--today 2025-01-31)"
     if not names:
         if relative:
@@ -235,6 +237,8 @@ def _dates(
     example = f", such as {unread[0][:40]!r}" if unread else ""
     if unread and not today and dates.are_relative(unread):
         example += f". To read those, {advice}"
+    elif unread and dates.fits_both_orders(unread[0]):
+        example += ", since the column has both day-first and month-first dates"
     if named and sum(map(bool, days)) <= len(unread):
         raise DataError(
             f"{read.name}: most cells of {names[0]!r} are not dates{example}."
@@ -248,6 +252,11 @@ def _dates(
     read.choices.made["date"] = used
     if passed := [name for name in names if name not in used]:
         read.choices.made["other_dates"] = passed
+        if merits and merits[passed[0]] == merits[names[0]]:
+            doubts["date column"] = (
+                f"{names[0]!r} dates the reviews, but {passed[0]!r} is as likely. Name "
+                "the right one with `date_column` (--date-column)"
+            )
     return plausible
 
 
@@ -255,15 +264,24 @@ def _ratings(
     read: ReviewSource, rows: Rows, named: str | None, best: float | None
 ) -> list[Any]:
     by_row = zip(*(read.sample[name] for name in read.texts), strict=True)
-    moods = ratings.moods_of([" ".join(map(cell_text, cells)) for cells in by_row])
+    moods = np.array([*map(ratings.mood_of, by_row)])
     scales = [] if named else ratings.rating_columns(read.other_columns(), moods)
-    if named or (scales and best is not None):
-        name = read.column(named) if named else scales[0].column
-        if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
-            raise DataError(f"{read.name}: most cells of {name!r} are not ratings.")
-        scales = [found[0]]
-    if not scales:
+    if not (named or scales):
         return [None] * len(rows)
+    name = read.column(named) if named else scales[0].column
+    if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
+        raise DataError(
+            f"{read.name}: most cells of {name!r} are not ratings, such as 4, 4/5 or "
+            '"4 stars", on a scale that ends by 100.'
+        )
+    scale, sureness = found
+    if named or best is not None:
+        scales = [scale]
+    if best is None and scale.best > scale.worst and sureness < -1.5:
+        read.choices.doubts["rating"] = (
+            f"{scale.best:g} is taken as the best rating in {name!r}, but the texts hint "
+            "that it is the worst. Say which is best with `best_rating` (--best-rating)"
+        )
     alike = {x.column: x for x in scales if x[1:] == scales[0][1:]}
     values, used = _merged(
         rows, [*alike], lambda x: [alike[x].read(row.get(x)) for row in rows]
@@ -273,16 +291,6 @@ def _ratings(
     if passed := [scale.column for scale in scales if scale.column not in used]:
         read.choices.made["other_ratings"] = passed
     return values
-
-
-def _ends_in_a_footer(read: ReviewSource, rows: Rows, table: pd.DataFrame) -> bool:
-    """Tells a last row such as a sheet's totals from a review that was left empty."""
-    if not rows or any(table.texts.iloc[-1].values()):
-        return False
-    if table[["date", "rating"]].iloc[-1].notna().any():
-        return False
-    names = [*read.choices.made.get("date", ()), *read.choices.made.get("rating", ())]
-    return not all(is_non_answer(cell_text(rows[-1].get(name))) for name in names)
 
 
 def _repeats(
