@@ -270,6 +270,15 @@ def test_words_that_the_encoder_hardly_knows_are_not_one_topic():
     assert sorted(topics) == sorted(map(str.lower, things))
 
 
+@pytest.mark.slow
+def test_a_named_topic_does_not_take_what_belongs_to_one_that_was_not_named():
+    expected = dict.fromkeys(["battery", "food", "sound", "drinks", "seating"], "other")
+    expected |= {"entry fee": "price", "lounge staff": "service", "signal": "wifi"}
+    texts = [f"The {aspect} was bad." for aspect in expected]
+    summary = summarize(texts, topics="price,service,wifi", encoder=None)
+    assert summary.findings.topic.tolist() == [*expected.values()]
+
+
 def test_requests_without_an_aspect_are_told_apart_by_what_they_ask_for():
     class Asker(Finder):
         def _request(self, text):

@@ -12,11 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from keras_cabsa.reviews.themes.phrases import Phrases, holds, plain
-from keras_cabsa.reviews.themes.topics import OTHER, Topic, word_key
+from keras_cabsa.reviews.themes.topics import OTHER, Topic, glossary, word_key
 
 # The least likeness for an aspect with opinion words, for one without, and for opinion
 # words alone.
 JUDGED, MENTIONED, IMPLICIT = 0.45, 0.6, 0.62
+# The least for an aspect that another of the glossary's topics suits better. "Battery"
+# is like "charge", but it is no matter of price.
+_ELSEWHERE = 0.7
 # Later examples only match exactly, since rare ones would attract the wrong findings.
 _DESCRIBING = 6
 CONTAINS, EQUALS = 0.8, 2.0
@@ -60,13 +63,19 @@ def likeness(
     return scores[index]
 
 
-def assign(phrases: Phrases, topics: Sequence[Topic]) -> pd.DataFrame:
-    """Returns each finding's `topic`, how well it `fit`s, and the `cue` that decided."""
+def assign(phrases: Phrases, topics: Sequence[Topic], *, are_named: bool) -> pd.DataFrame:
+    """Returns each finding's `topic`, how well it `fit`s, and the `cue` that decided.
+
+    Topics that `are_named` by a user may leave out much of what the reviews speak of.
+    """
     words = next((topic.examples for topic in topics if topic.name == OTHER), ())
     topics = [Topic(OTHER, words), *(topic for topic in topics if topic.name != OTHER)]
     has_aspect, is_judged = phrases.aspects != "", phrases.opinions != ""
     scores = np.zeros((len(has_aspect), len(topics)), "f")
-    scores[has_aspect] = likeness(phrases, phrases.aspects[has_aspect], topics)
+    aspects = phrases.aspects[has_aspect]
+    scores[has_aspect] = likeness(phrases, aspects, topics)
+    if are_named:
+        scores[has_aspect] = _without_strays(phrases, aspects, topics, scores[has_aspect])
     # A word for the whole, such as "place", counts only where it is a topic's own.
     by_opinion = (phrases.subjects == "") & (scores.max(axis=1) < EQUALS)
     scores[by_opinion] = 0
@@ -92,3 +101,16 @@ def assign(phrases: Phrases, topics: Sequence[Topic]) -> pd.DataFrame:
         "cue": cues,
     }
     return pd.DataFrame(table, dtype=object).astype({"fit": float})
+
+
+def _without_strays(
+    phrases: Phrases, aspects: np.ndarray, topics: Sequence[Topic], scores: np.ndarray
+) -> np.ndarray:
+    """Keeps an aspect out of a known topic if one that was not named suits it better."""
+    covered = {thing for topic in topics for thing in topic.things} | {OTHER}
+    rivals = [known for known in glossary() if known.name not in covered]
+    best = likeness(phrases, aspects, rivals).max(axis=1, keepdims=True, initial=0)
+    is_stray = scores < np.minimum(best, _ELSEWHERE)
+    for at, topic in enumerate(topics):
+        is_stray[:, at] &= bool(topic.things) & ~holds(aspects, topic.things)
+    return np.where(is_stray, 0, scores)

@@ -39,7 +39,7 @@ def _topics(
     phrases: Phrases, named: Sequence[Topic] | None, clusters: dict[str, np.ndarray]
 ) -> pd.DataFrame:
     topics = named or grouping.find_topics(phrases)[:_CANDIDATES]
-    table = assigning.assign(phrases, topics)
+    table = assigning.assign(phrases, topics, are_named=bool(named))
     is_overall = phrases.is_overall & ((table.topic == OTHER) if named else True)
     table.loc[is_overall, "topic"] = OVERALL
     for ids in clusters.values():
