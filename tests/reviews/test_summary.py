@@ -10,7 +10,7 @@ from scipy import stats
 import keras_cabsa as cabsa
 from keras_cabsa.reviews import analysis
 from keras_cabsa.reviews.themes.topics import word_key
-from tests.reviews.stand_ins import Finder, hotel, summarize
+from tests.reviews.stand_ins import IMPLICIT, Finder, hotel, summarize
 
 
 @pytest.fixture(scope="module")
@@ -277,6 +277,12 @@ def test_a_named_topic_does_not_take_what_belongs_to_one_that_was_not_named():
     texts = [f"The {aspect} was bad." for aspect in expected]
     summary = summarize(texts, topics="price,service,wifi", encoder=None)
     assert summary.findings.topic.tolist() == [*expected.values()]
+
+
+def test_a_bare_slow_is_about_speed_where_that_is_a_topic(monkeypatch):
+    monkeypatch.setitem(IMPLICIT, "Slow", "negative")
+    summary = summarize(["Slow."], topics="service,speed")
+    assert summary.findings.topic.tolist() == ["speed"]
 
 
 def test_requests_without_an_aspect_are_told_apart_by_what_they_ask_for():
