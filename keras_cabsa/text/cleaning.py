@@ -14,7 +14,17 @@ _ONLY_MEND = ftfy.TextFixerConfig(
     explain=False,
 )
 _LINE_BREAK_TAG = re.compile(r"</?(?:br|p) ?/?>", re.IGNORECASE)
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}[@＠][\w-]{1,63}(?:[.．][\w-]{1,63})+")
+# Chinese and Japanese letters are left out, as no space parts them from an address.
+_LETTER = r"0-9a-z_\u00c0-\u0dff"
+_NAME = rf"(?<![{_LETTER}.+-])[{_LETTER}.+-][{_LETTER}.+'-]{{0,63}}"
+_PART, _DOT = rf"[{_LETTER}-]{{1,63}}", r"(?:[.．]| ?[(\[]dot[)\]] ?)"
+_EMAIL = re.compile(
+    rf"{_NAME}(?:(?:[@＠]| ?[(\[]at[)\]] ?){_PART}(?:{_DOT}{_PART})+"
+    # "Stayed @ Hilton" is no address, so one that is mistyped needs a telling host.
+    r"| ?@ ?(?:gmail|hotmail|yahoo|outlook|icloud)(?:[.,][a-z]{2,3})*(?![a-z])"
+    rf"| ?@ ?{_PART}\.(?:com|net|org)(?![a-z]))",
+    re.IGNORECASE,
+)
 # One character for one, so that a number stands at the same place in the text itself.
 _AS_ASCII = str.maketrans(
     "０１２３４５６７８９＋（）．／" + "‐‑‒–—―−－ー" + "\xa0\u2009\u202f\u3000",
@@ -29,11 +39,11 @@ _PHONE = re.compile(
     r")(?!\d)"
 )
 _DAY = r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4})"
-# These have many digits too: dates, spans of years or hours, round amounts and versions.
+_AMOUNT = r"(\d\d?([ .]?\d{3})?[ .]?000|\d{3}([ .]?000)+|\d{1,3}00|\d{1,4}\.\d\d)"
+# These have many digits too: dates, round amounts, prices, hours, years and versions.
 _NO_PHONE = re.compile(
-    rf"{_DAY}( \d\d?|-{_DAY})?"
-    r"|(19|20)\d\d[/-](19|20)\d\d|.*0[ .]?0\b.*0[ .]?0|[1-9]\d*000|(\d[ ./-])+\d+"
-    r"|\d+\.\d\.[\d.]+|\d\d?\.\d\d-\d\d?\.\d\d"
+    rf"{_DAY}( \d\d?|-{_DAY})?|{_AMOUNT}([ /-]{_AMOUNT})?"
+    r"|((19|20)\d\d[ /-])+(19|20)\d\d|(\d[ ./-])+\d+|\d+\.\d\.[\d.]+"
 )
 
 
