@@ -100,7 +100,8 @@ def _unwrapped(table: Any, choices: Choices) -> Any:
         key=lambda x: ("text" in find_roles([*x[0]] if x else [], choices.named), len(x)),
         default=None,
     )
-    if rows and "text" not in roles and "annotations" not in table:
+    has_own_text = "text" in roles and values[roles["text"]] is not rows
+    if rows and not has_own_text and "annotations" not in table:
         return rows  # As in {"data": {"reviews": [...]}}.
     if all(isinstance(each, dict) for each in values):
         if "text" not in roles:

@@ -26,6 +26,7 @@ _BESIDE = re.compile(
     r"\b(id|url|link|names?|author|user(name)?|address|location|language|type|status|tags?"
     r"|source|internal|agent|bio|translat\w+|clean\w*|\w*processed|lemma\w*|tokens?|question)\b"
     r"|\b(product|item|job|book|app|movie|course|listing) (title|description|summary)\b"
+    r"|^((private|admin|staff|team|moderator) )?notes?$"
 )
 _OPEN_QUESTION = re.compile(
     r"\b(why|reasons?|improve\w*|better|change|suggest\w*|tell|describe|anything|(dis)?like"
@@ -34,9 +35,13 @@ _OPEN_QUESTION = re.compile(
 _REPLY_HEADER = re.compile(
     r"\brepl(y|ies)\b|\b(owner|developer|dev|business|company|management|host|seller|merchant"
     r"|hotel)s? (response|answer|comment)|response (from|by|of)\b"
+    r"|(réponse|respuesta|resposta|risposta|antwort|ответ)\b.* (entreprise|empresa"
+    r"|azienda|unternehm|propri[eé]t|propiet|inhaber|vend|verkäufer|h[oô]tel|loja|продав"
+    r"|компан)|回复|返信"
 )
 _REPLY_CELL = re.compile(
-    r"(dear|hi|hello|bonjour|hola|hallo|sehr geehrte|gentile|olá)\b[^.!?]{0,40}[,!]"
+    r"(dear|hi|hello|bonjour|hola|hallo|sehr geehrte|gentile|olá|здравствуйте)"
+    r"\b[^.!?]{0,40}[,!]"
     r"|(many )?thanks?( you)?( so much| very much| kindly)?( \w+,?)?"
     r" for (your|the|writing|taking|sharing)"
     r"|we('re| are) (so |very )?(sorry|glad|happy|pleased|delighted)|we apologi"

@@ -116,7 +116,19 @@ def test_relative_dates_need_the_day_of_the_export(read):
 
 
 @pytest.mark.parametrize(
-    "form", ["{}", "{}.0", "{}.0E+00", "{}/5", "{} stars", "{},0 von 5 Sternen", "星{}つ"]
+    "form",
+    [
+        "{}",
+        "{}.0",
+        "{}.0E+00",
+        "{}/5",
+        "{} stars",
+        "{},0 von 5 Sternen",
+        "星{}つ",
+        "star{}",
+        "Noté {} sur 5 étoiles",
+        "{}.0 of 5 bubbles",
+    ],
 )
 def test_ratings_in_their_usual_spellings(read, form):
     reviews = read({"text": TEXTS, "rating": [*map(form.format, STARS)]})
@@ -268,6 +280,8 @@ def test_the_scale_of_a_rating(read, columns, scale):
     ("before", "number"),
     [
         ("ring ", "06.12.34.56.78"),
+        ("ring ", "4155552000"),
+        ("ring ", "415-500-2000"),
         ("tel.", "07700900789"),
         ("Tel", "07700900789"),
         ("ring ", "415–555–0177"),
@@ -284,11 +298,80 @@ def test_a_phone_number_is_masked_however_it_is_typed(read, before, number):
 
 
 @pytest.mark.parametrize(
+    "address",
+    [
+        "sean.o'brien@example.ie",
+        "jo.doe@ gmail.com",
+        "jo.doe @ example.com",
+        "jo.doe@gmail,com",
+        "jo.doe[at]example.com",
+        "jo (at) example (dot) org",
+    ],
+)
+@pytest.mark.parametrize("sentence", ["Stayed @ Hilton, so mail {} now.", "请发到{}谢谢"])
+def test_an_address_is_masked_however_it_is_typed(read, address, sentence):
+    reviews = read({"review": [sentence.format(address)]})
+    assert reviews.table.texts[0]["review"] == sentence.format("[e-mail]")
+
+
+def test_reviews_that_differ_only_in_what_is_masked_both_count(read):
+    texts = [
+        f"My order {x} never came, and nobody replies." for x in (48151623, 42108151)
+    ]
+    assert len(read({"review": texts}).table) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*'Notes' did not look like reviews")
+@pytest.mark.parametrize("header", ["Notes", "Réponse de l'entreprise", "Ответ продавца"])
+def test_what_the_staff_wrote_is_no_review(read, header):
+    own = [f"Passed on to {x}, who will ring them back." for x in "ABCDEFGH"]
+    assert read({"Comment": TEXTS, header: own}).choices["texts"] == ["Comment"]
+
+
+def test_reviews_are_found_beside_a_responses_other_keys(tmp_path):
+    response = {"success": 1, "reviews": [{"review": text} for text in TEXTS]}
+    (tmp_path / "a.json").write_text(json.dumps(response))
+    assert [x["review"] for x in read_reviews(tmp_path / "a.json").table.texts] == TEXTS
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sign_up_date_or_a_second_stamp_leaves_no_doubt(read):
+    earlier = [day.replace("2025", "2023") for day in DAYS]
+    columns = {"signup_date": earlier, "Response Timestamp": DAYS, "text": TEXTS}
+    assert days_of(read(columns)) == DAYS
+    stamps = [int(pd.Timestamp(day).timestamp()) for day in DAYS]
+    assert (
+        days_of(read({"Submit date": DAYS, "Submit time": stamps, "text": TEXTS})) == DAYS
+    )
+
+
+def test_a_places_average_does_not_stand_in_for_unreadable_ratings(read):
+    columns = {
+        "rating": [f"bubble_{x}0" for x in STARS] * 3,
+        "place rating": [4.5] * 24,
+        "text": [f"{text} It was trip {at}." for at, text in enumerate(TEXTS * 3)],
+    }
+    with pytest.warns(
+        UserWarning, match="'rating', such as 'bubble_50', are not ratings"
+    ):
+        assert read(columns).table.rating.isna().all()
+
+
+def test_faces_are_ratings(read):
+    faces = ["😠🙁😐😃🤩"[x - 1] for x in STARS]
+    assert read({"text": TEXTS, "rating": faces}).table.rating.tolist() == STARS
+
+
+@pytest.mark.parametrize(
     "figures",
     [
         "10.2.3.4567",
         "10.30-11.45",
         "2019–2023",
+        "2019 2020 2021",
+        "199.99-249.99",
+        "1.250.000",
+        "1500-2000",
         "1250 - 1399",
         "01.02.2024–15.02.2024",
         "03/04/2024 - 05/04/2024",
@@ -313,7 +396,9 @@ def test_a_last_row_without_text_is_a_review_unless_it_holds_totals(read, stars,
         (("", "Average", 3.1, ""), 8),
         (("Gesamt", "", 3.1, "8 reviews"), 8),
         (("", "合計", "", "8件"), 8),
+        (("", "", 3.13, "Average rating"), 8),
         (("Ann", "", 3, ""), 9),
+        (("", "", 3, "Average"), 9),
         (("", "", "", "3日で壊れました"), 9),
     ],
 )
@@ -325,6 +410,15 @@ def test_totals_are_no_review_and_give_no_rating(read, last, count):
     )
     assert len(reviews.table) == count
     assert 3.1 not in reviews.table.rating.tolist()
+
+
+def test_several_rows_of_totals_go_and_a_short_review_above_them_stays(read):
+    columns = {
+        "date": [*DAYS, "Average", "Count"],
+        "stars": [*STARS, 3.13, 8],
+        "review": [*TEXTS[:-1], "Awful", "", ""],
+    }
+    assert read(columns).table.rating.tolist() == STARS
 
 
 def test_a_row_of_totals_does_not_stretch_the_scale(read):

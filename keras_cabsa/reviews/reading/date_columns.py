@@ -16,17 +16,17 @@ _DATE = re.compile(
 _NOT_THE_REVIEWS = re.compile(
     r"birth|\bdob\b|naissance|geburt|nacimiento|\brepl|owner|developer|scrap|crawl|export"
     r"|fetch|download|extract|join|member|regist|expir|\bdue\b|version|\bid\b|phone|duration"
-    r"|second|minute|spent|\bage\b|build"
+    r"|second|minute|spent|\bage\b|build|sign(ed)? ?up|\bsince\b|last (seen|login|played)"
 )
 _WRITTEN = re.compile(
     r"submit|creat|post|publi|record|review|written|timestamp|^date$|^at$"
     r"|bewert|erstellt|verfasst|\bavis\b|cr[eé]ation|reseña|opini|re[cz]ens|avalia|comment"
-    r"|coment|投稿|評価|评论|작성|отзыв"
+    r"|coment|投稿|評価|评论|评价|\brated|작성|отзыв"
 )
 _NEARBY = re.compile(
     r"updat|modif|edit|visit|stay|travel|flown|experience|purchas|order|\bend\b|respon|solved|closed"
     r"|arriv|depart|check ?(in|out)|deliver|reise|bestell|kauf|antwort|séjour|commande"
-    r"|achat|réponse|estancia|pedido|compra|respuesta|soggiorno|宿泊|購入|入住"
+    r"|achat|réponse|estancia|pedido|compra|respuesta|soggiorno|宿泊|購入|购买|入住"
 )
 _LOOKS_LIKE_A_DATE = re.compile(
     r"(?<!\d)(19|20)\d\d(?!\d)|\d\d[./-]\d\d[./-]\d\d|\d/\d\d?/\d\d"

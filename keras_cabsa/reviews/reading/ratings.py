@@ -14,7 +14,7 @@ from keras_cabsa.text.stock_phrases import is_non_answer, words_of
 _RATING = re.compile(
     r"\b(rat(e|ings?)|stars?|scores?|overall|nps|satisf\w+|recommend\w*|grade|notes?|notation"
     r"|puntuaci[oó]n|valoraci[oó]n|calificaci[oó]n|estrellas|bewertung|sterne|voto|nota|étoiles"
-    r"|punktzahl|punteggio|cijfer|ocena|voted up)\b"
+    r"|punktzahl|punteggio|cijfer|ocena|voted up|[01] (to )?(5|7|10)$)\b"
     r"|оценка|評価|评分|星|평점|별점"
 )
 _WHOLE = re.compile(r"\b(overall|total|global|general|nps)\b")
@@ -24,13 +24,21 @@ _NO_RATING = re.compile(
     r"|sentiment|polarity|(?<!rating )label|month|day|year|nights|quantity|average"
     r"|avg|mean|weighted|priority|confidence)\b"
 )
+_OUT_OF = r" ?(?:/|out of|of|sur|von|de|di|su|van|из) ?"
+# Any words may stand round "4 of 5", but a lone figure needs a word that rates.
 _NUMBER = re.compile(
-    r"(?:rated |星)?(\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
-    r"(?: ?(?:/|out of|of|sur|von|de) ?(\d+))?"
+    rf"(?:rated |stars? ?|星|(?:[^\W\d]+ ){{1,2}}(?=[\d.,]+{_OUT_OF}(?:5|10)\b))?"
+    r"(\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
+    rf"(?:{_OUT_OF}(\d+)(?: [^\W\d]+)?)?"
     r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|つ?星|つ|점))?"
     r"(?: ?[-–=:(] ?[^\d].*)?",
     re.IGNORECASE,
 )
+_FACES = {
+    face: step
+    for step, faces in enumerate(["😠😡", "🙁☹😞😕", "😐😶", "🙂😃😊", "😍🤩"], 1)
+    for face in faces
+}
 _SCALE_WORDS = (
     "one|very poor|very bad|terrible|awful|(very|extremely) ((dis|un)satisfied|unlikely)",
     "two|poor|bad|(somewhat )?(dis|un)satisfied|unlikely",
@@ -73,6 +81,8 @@ def _number(cell: Any, top: float | None) -> float | None:
         return round(value * top / own_top, 6) if top and own_top else value
     if re.fullmatch("[★⭐*]+☆*", stars := text.replace("\ufe0f", "")):
         return len(stars.rstrip("☆"))
+    if stars in _FACES:
+        return _FACES[stars]
     words = re.sub(r"[ _]stars?$", "", text)
     steps = (at for at, x in enumerate(_SCALE_WORDS, 1) if re.fullmatch(x, words))
     return next(steps, _YES_OR_NO.get(text))
@@ -141,6 +151,8 @@ def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> li
         is_spelt = any(
             re.search(r"\d ?(/|out of|stars?)|★|⭐", cell_text(x)) for x in cells[:50]
         )
+        if len(values) > 20 and len({*values}) == 1 and not _OWN.fullmatch(words):
+            continue  # The place's or the product's own average.
         is_named = bool(_RATING.search(words)) or is_spelt
         is_small = max(scale.best, scale.worst) <= 10 and len({*values}) > 2
         is_count = values == sorted(set(values))
@@ -157,3 +169,12 @@ def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> li
                 sureness,
             )
     return sorted(merits, key=merits.__getitem__, reverse=True)
+
+
+def unread_column(sample: Mapping[str, Sequence[Any]]) -> str | None:
+    """Returns a column that is plainly headed as ratings, and is not empty."""
+    for name, cells in sample.items():
+        words = header_words(name)
+        if _OWN.fullmatch(words) and _RATING.search(words) and any(map(cell_text, cells)):
+            return name
+    return None

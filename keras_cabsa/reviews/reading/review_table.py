@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,7 +20,7 @@ from keras_cabsa.reviews.reading import dates, ratings
 from keras_cabsa.reviews.reading.date_columns import date_columns
 from keras_cabsa.reviews.reading.source import Answer, ReviewSource
 from keras_cabsa.reviews.reading.stored_findings import StoredFindings
-from keras_cabsa.reviews.reading.totals import ends_in_totals
+from keras_cabsa.reviews.reading.totals import count_totals
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.cleaning import masked
 from keras_cabsa.text.language import languages_of
@@ -110,8 +111,8 @@ def read_reviews(
             stored.take(cells, texts[-1][read.texts[0]] or "")
     if stored:
         read.choices.made["findings"] = stored.column
-    if ends_in_totals(rows, read.texts):
-        rows, texts = rows[:-1], texts[:-1]
+    end = len(rows) - count_totals(rows, read.texts)
+    rows, texts = rows[:end], texts[:end]
     table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
     table["date"] = pd.to_datetime(
         _dates(read, rows, date_column, date_order, today, counts)
@@ -119,7 +120,7 @@ def read_reviews(
     table["rating"] = pd.Series(
         _ratings(read, rows, rating_column, best_rating), dtype=float
     )
-    is_repeat = _repeats(rows, texts, table.date)
+    is_repeat = _repeats(rows, read.texts, table.date)
     is_within = _within(read, table.date, first, last)
     counts["duplicate"] = int((is_repeat & is_within).sum())
     counts["outside_the_dates"] = int((~is_within).sum())
@@ -252,12 +253,20 @@ def _dates(
     read.choices.made["date"] = used
     if passed := [name for name in names if name not in used]:
         read.choices.made["other_dates"] = passed
-        if merits and merits[passed[0]] == merits[names[0]]:
+        is_tied = bool(merits) and merits[passed[0]] == merits[names[0]]
+        if is_tied and _often_differ(days, rows, passed[0]):
             doubts["date column"] = (
                 f"{names[0]!r} dates the reviews, but {passed[0]!r} is as likely. Name "
                 "the right one with `date_column` (--date-column)"
             )
     return plausible
+
+
+def _often_differ(days: Sequence[Any], rows: Rows, name: str) -> bool:
+    """A second column may hold the same times in another form, which leaves no doubt."""
+    cells = [row.get(name) for row in rows[:200]]
+    readings = (dates.read_dates(cells, order=order) for order in dates.ORDERS)
+    return all(sum(map(operator.ne, days, own)) > 0.1 * len(cells) for own in readings)
 
 
 def _ratings(
@@ -267,13 +276,12 @@ def _ratings(
     moods = np.array([*map(ratings.mood_of, by_row)])
     scales = [] if named else ratings.rating_columns(read.other_columns(), moods)
     if not (named or scales):
+        if name := ratings.unread_column(read.other_columns()):
+            read.choices.doubts["rating"] = _no_ratings_in(name, read.sample[name])
         return [None] * len(rows)
     name = read.column(named) if named else scales[0].column
     if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
-        raise DataError(
-            f"{read.name}: most cells of {name!r} are not ratings, such as 4, 4/5 or "
-            '"4 stars", on a scale that ends by 100.'
-        )
+        raise DataError(f"{read.name}: {_no_ratings_in(name, read.sample[name])}.")
     scale, sureness = found
     if named or best is not None:
         scales = [scale]
@@ -293,11 +301,19 @@ def _ratings(
     return values
 
 
-def _repeats(
-    rows: Rows, texts: Sequence[Mapping[str, Any]], days: pd.Series
-) -> pd.Series:
+def _no_ratings_in(name: str, cells: Sequence[Any]) -> str:
+    example = next(filter(None, map(cell_text, cells)), "")[:40]
+    return (
+        f"most cells of {name!r}, such as {example!r}, are not ratings. Those are as 4, "
+        '4/5 or "4 stars", on a scale within 0 to 100'
+    )
+
+
+def _repeats(rows: Rows, names: Sequence[str], days: pd.Series) -> pd.Series:
     """Tells which reviews repeat an earlier one, whatever their spacing or date."""
-    joined = [" ".join(filter(None, each.values())) for each in texts]
+    # Masks would hide the order numbers that tell two complaints apart.
+    texts = ([cell_text(row.get(x))[:MAX_TEXT_LENGTH] for x in names] for row in rows)
+    joined = [" ".join(each).strip() for each in texts]
     keys = pd.Series(["".join(words_of(text)) or text for text in joined], dtype=object)
     is_own = pd.Series([not is_stock_phrase(x) and not is_non_answer(x) for x in joined])
     is_repeat = keys.duplicated() & is_own

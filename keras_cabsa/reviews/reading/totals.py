@@ -1,7 +1,8 @@
-"""Tells a sheet's last row of totals from a review that was left empty."""
+"""Tells a sheet's last rows of totals from reviews that were left empty."""
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -10,26 +11,53 @@ from keras_cabsa.files.cells import by_column, cell_text
 from keras_cabsa.text.stock_phrases import is_non_answer
 
 _COUNT = re.compile(r"(\d{1,9}) ?[^\W\d]*")  # As in "36 reviews".
-_FEW_ROWS, _COMPARED_ROWS = 3, 200
+_FIGURE = re.compile(r"\d")
+_MOST_TOTALS, _FEW_ROWS, _LABEL_WORDS = 3, 3, 3
 
 
-def ends_in_totals(rows: Sequence[Mapping[str, Any]], texts: Sequence[str]) -> bool:
-    """Tells whether the last row has no review, and breaks its columns' habits."""
-    if len(rows) <= _FEW_ROWS:
-        return False
-    last = {name: cell_text(cell).strip() for name, cell in rows[-1].items()}
-    said = [last[name] for name in texts if last.get(name)]
-    if not all(_is_count(text, len(rows)) for text in said):
-        return False
-    oddities = len(said)
-    for name, cells in by_column(rows[-_COMPARED_ROWS:-1]).items():
-        above, own = [cell_text(cell).strip() for cell in cells], last.get(name, "")
-        if name in texts or not all(above):
-            continue
-        if _is_sum(own, above) or _is_label(own, above):
-            return True
-        oddities += not own
-    return oddities > 1
+def count_totals(rows: Sequence[Mapping[str, Any]], texts: Sequence[str]) -> int:
+    """Counts the last rows that hold no review, and break their columns' habits."""
+    last = [
+        {name: cell_text(cell).strip() for name, cell in row.items()}
+        for row in reversed(rows[_FEW_ROWS:][-_MOST_TOTALS:])
+    ]
+    last = [*takewhile(lambda row: _may_be_totals(row, texts), last)]
+    # A short review just above the totals is one of the rows that they sum up.
+    for count in range(len(last), 0, -1):
+        full = _full_columns(rows[:-count], texts)
+        if all(_is_totals(row, full, texts, len(rows)) for row in last[:count]):
+            return count
+    return 0
+
+
+def _may_be_totals(row: Mapping[str, str], texts: Sequence[str]) -> bool:
+    """Totals have one short label at most, where a review has its author and more."""
+    labels = [cell for cell in row.values() if cell and not _FIGURE.search(cell)]
+    is_short = all(len(row.get(name, "").split()) <= _LABEL_WORDS for name in texts)
+    return is_short and len(labels) <= 1
+
+
+def _full_columns(
+    rows: Sequence[Mapping[str, Any]], texts: Sequence[str]
+) -> dict[str, list[str]]:
+    columns = {
+        name: [cell_text(cell).strip() for cell in cells]
+        for name, cells in by_column(rows).items()
+        if name not in texts
+    }
+    return {name: cells for name, cells in columns.items() if all(cells)}
+
+
+def _is_totals(
+    row: Mapping[str, str], full: Mapping[str, list[str]], texts: Sequence[str], size: int
+) -> bool:
+    said = [row[name] for name in texts if row.get(name)]
+    pairs = [(row[name], above) for name, above in full.items() if row.get(name)]
+    gaps = len(full) - len(pairs)
+    if not all(_is_count(text, size) for text in said):
+        return gaps > 0 and any(_sums_up(*pair) for pair in pairs)
+    is_odd = any(_is_label(*pair) or _sums_up(*pair) for pair in pairs)
+    return is_odd or gaps + len(said) > 1
 
 
 def _is_count(text: str, rows: int) -> bool:
@@ -37,12 +65,15 @@ def _is_count(text: str, rows: int) -> bool:
     return match is not None and rows / 2 < int(match[1]) < rows
 
 
-def _is_sum(cell: str, above: Sequence[str]) -> bool:
-    *numbers, own = pd.to_numeric(pd.Series([*above, cell]), errors="coerce")
-    return bool(own >= sum(numbers) > 2 * max(numbers))
+def _sums_up(cell: str, above: Sequence[str]) -> bool:
+    """Tells the sum of a column, or the mean of one that holds only whole numbers."""
+    numbers = pd.to_numeric(pd.Series([cell, *above]), errors="coerce")
+    own, others = numbers[0], numbers[1:]
+    is_mean = own % 1 > 0 and not (others % 1).any() and abs(own - others.mean()) < 0.06
+    return bool(is_mean or own == others.sum() > 2 * others.max())
 
 
 def _is_label(cell: str, above: Sequence[str]) -> bool:
     """Tells a word such as "Total" that stands under dates or numbers."""
-    has_figures = [bool(re.search(r"\d", text)) for text in (*above, cell)]
-    return all(has_figures[:-1]) and not has_figures[-1] and not is_non_answer(cell)
+    is_word = not _FIGURE.search(cell) and not is_non_answer(cell)
+    return is_word and all(map(_FIGURE.search, above))
