@@ -421,7 +421,9 @@ def test_several_rows_of_totals_go_and_a_short_review_above_them_stays(read):
     assert read(columns).table.rating.tolist() == STARS
 
 
-def test_a_row_of_totals_does_not_stretch_the_scale(read):
-    reviews = read({"review": [*TEXTS, ""], "stars": [*STARS, sum(STARS)]})
+@pytest.mark.parametrize("count", [2, 8])
+def test_a_row_of_totals_does_not_stretch_the_scale(read, count):
+    stars = STARS[:count]
+    reviews = read({"review": [*TEXTS[:count], ""], "stars": [*stars, sum(stars)]})
     assert reviews.choices["rating_scale"]["best"] == 5
-    assert reviews.table.rating.dropna().tolist() == STARS
+    assert reviews.table.rating.tolist() == stars

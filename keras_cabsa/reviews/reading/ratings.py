@@ -114,9 +114,6 @@ def scale_of(
     pairs = [(value, mood) for value, mood in numbers if value is not None]
     if 2 * len(pairs) <= len(filled):
         return None
-    *others, last = (value for value, _ in pairs)
-    if len(others) > 2 and last > 2 * max(others) and last >= sum(others):
-        pairs.pop()  # A spreadsheet's row of totals.
     values, own = np.array(pairs).T
     # A few values beyond a usual top are codes, as 9 for "no answer" is.
     tops = [x for x in _TOPS if np.mean(values <= x) >= (0.97 if x == 5 else 1)]

@@ -111,8 +111,9 @@ def read_reviews(
             stored.take(cells, texts[-1][read.texts[0]] or "")
     if stored:
         read.choices.made["findings"] = stored.column
-    end = len(rows) - count_totals(rows, read.texts)
-    rows, texts = rows[:end], texts[:end]
+    if totals := count_totals(rows, read.texts):
+        rows, texts = rows[:-totals], texts[:-totals]
+        read.sample_again(rows)
     table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
     table["date"] = pd.to_datetime(
         _dates(read, rows, date_column, date_order, today, counts)

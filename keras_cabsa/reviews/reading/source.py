@@ -91,6 +91,11 @@ class ReviewSource:
         found = ", ".join(self.sample)[:200]
         raise DataError(f"{self.name}: there is no {name!r} column (found: {found}).")
 
+    def sample_again(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Takes the `sample` from these rows alone."""
+        some = rows[:: len(rows) // SAMPLED_ROWS + 1]
+        self.sample = {name: [row.get(name) for row in some] for name in self.sample}
+
     def other_columns(self) -> dict[str, Any]:
         return {name: x for name, x in self.sample.items() if name not in self.texts}
 

@@ -12,7 +12,7 @@ from keras_cabsa.text.stock_phrases import is_non_answer
 
 _COUNT = re.compile(r"(\d{1,9}) ?[^\W\d]*")  # As in "36 reviews".
 _FIGURE = re.compile(r"\d")
-_MOST_TOTALS, _FEW_ROWS, _LABEL_WORDS = 3, 3, 3
+_MOST_TOTALS, _FEW_ROWS, _LABEL_WORDS = 3, 2, 3
 
 
 def count_totals(rows: Sequence[Mapping[str, Any]], texts: Sequence[str]) -> int:
@@ -70,7 +70,7 @@ def _sums_up(cell: str, above: Sequence[str]) -> bool:
     numbers = pd.to_numeric(pd.Series([cell, *above]), errors="coerce")
     own, others = numbers[0], numbers[1:]
     is_mean = own % 1 > 0 and not (others % 1).any() and abs(own - others.mean()) < 0.06
-    return bool(is_mean or own == others.sum() > 2 * others.max())
+    return bool(is_mean or own == others.sum() > others.max())
 
 
 def _is_label(cell: str, above: Sequence[str]) -> bool:
