@@ -1,13 +1,13 @@
 """Tells a sheet's last rows of totals from reviews that were left empty."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
 import pandas as pd
 
-from keras_cabsa.files.cells import by_column, cell_text
+from keras_cabsa.files.cells import cell_text
 from keras_cabsa.text.stock_phrases import is_non_answer
 
 _COUNT = re.compile(r"(\d{1,9}) ?[^\W\d]*")  # As in "36 reviews".
@@ -24,8 +24,7 @@ def count_totals(rows: Sequence[Mapping[str, Any]], texts: Sequence[str]) -> int
     last = [*takewhile(lambda row: _may_be_totals(row, texts), last)]
     # A short review just above the totals is one of the rows that they sum up.
     for count in range(len(last), 0, -1):
-        full = _full_columns(rows[:-count], texts)
-        if all(_is_totals(row, full, texts, len(rows)) for row in last[:count]):
+        if all(_is_totals(row, rows[:-count], texts, len(rows)) for row in last[:count]):
             return count
     return 0
 
@@ -37,27 +36,25 @@ def _may_be_totals(row: Mapping[str, str], texts: Sequence[str]) -> bool:
     return is_short and len(labels) <= 1
 
 
-def _full_columns(
-    rows: Sequence[Mapping[str, Any]], texts: Sequence[str]
-) -> dict[str, list[str]]:
-    columns = {
-        name: [cell_text(cell).strip() for cell in cells]
-        for name, cells in by_column(rows).items()
-        if name not in texts
-    }
-    return {name: cells for name, cells in columns.items() if all(cells)}
-
-
 def _is_totals(
-    row: Mapping[str, str], full: Mapping[str, list[str]], texts: Sequence[str], size: int
+    row: Mapping[str, str],
+    above: Sequence[Mapping[str, Any]],
+    texts: Sequence[str],
+    size: int,
 ) -> bool:
     said = [row[name] for name in texts if row.get(name)]
-    pairs = [(row[name], above) for name, above in full.items() if row.get(name)]
-    gaps = len(full) - len(pairs)
+    others = [name for name in above[0] if name not in texts]
+    gaps = sum(all(_cells(above, name)) for name in others if not row.get(name))
+    # Lazy, so that a short review without a gap costs no pass over the file.
+    columns = ((row[name], [*_cells(above, name)]) for name in others if row.get(name))
+    pairs = ((own, cells) for own, cells in columns if all(cells))
     if not all(_is_count(text, size) for text in said):
         return gaps > 0 and any(_sums_up(*pair) for pair in pairs)
-    is_odd = any(_is_label(*pair) or _sums_up(*pair) for pair in pairs)
-    return is_odd or gaps + len(said) > 1
+    return gaps + len(said) > 1 or any(_is_label(*x) or _sums_up(*x) for x in pairs)
+
+
+def _cells(rows: Sequence[Mapping[str, Any]], name: str) -> Iterator[str]:
+    return (cell_text(row.get(name)).strip() for row in rows)
 
 
 def _is_count(text: str, rows: int) -> bool:
