@@ -59,11 +59,15 @@ _TOPS = (3, 4, 5, 7, 10, 100)
 
 
 class Scale(NamedTuple):
-    """A column of ratings. Its values are turned so that higher is always better."""
+    """A column of ratings. Its values are turned so that higher is always better.
+
+    `sureness` is a z-score for how the texts' moods rise with the values as typed.
+    """
 
     column: str
     worst: float
     best: float
+    sureness: float
 
     def read(self, cell: Any) -> float | None:
         low, high = sorted((self.worst, self.best))
@@ -106,8 +110,8 @@ def mood_of(cells: Sequence[Any]) -> float:
 
 def scale_of(
     name: str, cells: Sequence[Any], moods: np.ndarray, best: float | None = None
-) -> tuple[Scale, float] | None:
-    """Returns a column's scale, and how surely the `moods` rise with it, as a z-score."""
+) -> Scale | None:
+    """Returns a column's scale, which the `moods` may turn, or None if it has none."""
     filled = [at for at, cell in enumerate(cells) if cell_text(cell).strip()]
     stated = _stated_top(cells)
     numbers = ((_number(cells[at], stated), moods[at]) for at in filled)
@@ -130,8 +134,8 @@ def scale_of(
     link = np.corrcoef(values[kept], own[kept])[0, 1] if varies else 0.0
     sureness = link * np.sqrt(kept.sum())
     is_turned = sureness < -3 if best is None else best <= 1 and best < tops[0]
-    scale = Scale(name, tops[0], low) if is_turned else Scale(name, low, best or tops[0])
-    return scale, sureness if abs(link) > 0.15 else 0.0
+    ends = (tops[0], low) if is_turned else (low, best or tops[0])
+    return Scale(name, *ends, sureness if abs(link) > 0.15 else 0.0)
 
 
 def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> list[Scale]:
@@ -140,10 +144,10 @@ def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> li
     for name, cells in sample.items():
         words = header_words(name)
         if (_NO_RATING.search(words) and len(words.split()) <= 5) or not (
-            found := scale_of(name, cells, moods)
+            scale := scale_of(name, cells, moods)
         ):
             continue
-        scale, sureness = found[0], abs(found[1])
+        sureness = abs(scale.sureness)
         values = [x for x in map(scale.read, cells) if x is not None]
         is_spelt = any(
             re.search(r"\d ?(/|out of|stars?)|★|⭐", cell_text(x)) for x in cells[:50]

@@ -276,28 +276,31 @@ def _ratings(
     by_row = zip(*(read.sample[name] for name in read.texts), strict=True)
     moods = np.array([*map(ratings.mood_of, by_row)])
     scales = [] if named else ratings.rating_columns(read.other_columns(), moods)
-    if not (named or scales):
-        if name := ratings.unread_column(read.other_columns()):
-            read.choices.doubts["rating"] = _no_ratings_in(name, read.sample[name])
+    if named or (scales and best is not None):
+        name = read.column(named) if named else scales[0].column
+        if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
+            raise DataError(f"{read.name}: {_no_ratings_in(name, read.sample[name])}.")
+        scales = [found]
+    if not scales:
+        if unread := ratings.unread_column(read.other_columns()):
+            read.choices.doubts["rating"] = _no_ratings_in(unread, read.sample[unread])
         return [None] * len(rows)
-    name = read.column(named) if named else scales[0].column
-    if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
-        raise DataError(f"{read.name}: {_no_ratings_in(name, read.sample[name])}.")
-    scale, sureness = found
-    if named or best is not None:
-        scales = [scale]
-    if best is None and scale.best > scale.worst and sureness < -1.5:
+    scale = scales[0]
+    if best is None and scale.best > scale.worst and scale.sureness < -1.5:
         read.choices.doubts["rating"] = (
-            f"{scale.best:g} is taken as the best rating in {name!r}, but the texts hint "
-            "that it is the worst. Say which is best with `best_rating` (--best-rating)"
+            f"{scale.best:g} is taken as the best rating in {scale.column!r}, but the "
+            "texts hint that it is the worst. Say which is best with `best_rating` "
+            "(--best-rating)"
         )
-    alike = {x.column: x for x in scales if x[1:] == scales[0][1:]}
+    alike = {
+        x.column: x for x in scales if (x.worst, x.best) == (scale.worst, scale.best)
+    }
     values, used = _merged(
         rows, [*alike], lambda x: [alike[x].read(row.get(x)) for row in rows]
     )
     read.choices.made["rating"] = used
-    read.choices.made["rating_scale"] = {"worst": scales[0].worst, "best": scales[0].best}
-    if passed := [scale.column for scale in scales if scale.column not in used]:
+    read.choices.made["rating_scale"] = {"worst": scale.worst, "best": scale.best}
+    if passed := [x.column for x in scales if x.column not in used]:
         read.choices.made["other_ratings"] = passed
     return values
 
