@@ -15,7 +15,7 @@ _ONLY_MEND = ftfy.TextFixerConfig(
 )
 _LINE_BREAK_TAG = re.compile(r"</?(?:br|p) ?/?>", re.IGNORECASE)
 # Chinese and Japanese letters are left out, as no space parts them from an address.
-_LETTER = r"0-9a-z_\u00c0-\u0dff"
+_LETTER = r"0-9a-z_\u00c0-\u0dff\u1e00-\u1fff"
 _NAME = rf"(?<![{_LETTER}.+-])[{_LETTER}.+-][{_LETTER}.+'-]{{0,63}}"
 _PART, _DOT = rf"[{_LETTER}-]{{1,63}}", r"(?:[.．]| ?[(\[]dot[)\]] ?)"
 _EMAIL = re.compile(
@@ -25,6 +25,8 @@ _EMAIL = re.compile(
     rf"| ?@ ?{_PART}\.(?:com|net|org)(?![a-z]))",
     re.IGNORECASE,
 )
+# An address that is itself in such letters takes the words that touch it along.
+_ANY_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 # One character for one, so that a number stands at the same place in the text itself.
 _AS_ASCII = str.maketrans(
     "０１２３４５６７８９＋（）．／" + "‐‑‒–—―−－ー" + "\xa0\u2009\u202f\u3000",
@@ -59,7 +61,7 @@ def masked(text: str) -> str:
         >>> masked("Ring +44 20 7946 0123 or jo@example.com. I paid 1200 on 2025-03-04.")
         'Ring [phone] or [e-mail]. I paid 1200 on 2025-03-04.'
     """
-    text = _EMAIL.sub("[e-mail]", text)
+    text = _ANY_EMAIL.sub("[e-mail]", _EMAIL.sub("[e-mail]", text))
     for number in reversed([*_PHONE.finditer(text.translate(_AS_ASCII))]):
         if _is_phone(number[0]):
             text = f"{text[: number.start()]}[phone]{text[number.end() :]}"

@@ -314,6 +314,14 @@ def test_an_address_is_masked_however_it_is_typed(read, address, sentence):
     assert reviews.table.texts[0]["review"] == sentence.format("[e-mail]")
 
 
+@pytest.mark.parametrize(
+    "address", ["张三@163.com", "jo@例子.中国", "nguyễn@example.vn", "민수@naver.com"]
+)
+def test_an_address_in_any_script_is_masked(read, address):
+    reviews = read({"review": [f"{BAD[0]} Mail {address} now."]})
+    assert reviews.table.texts[0]["review"] == f"{BAD[0]} Mail [e-mail] now."
+
+
 def test_reviews_that_differ_only_in_what_is_masked_both_count(read):
     texts = [
         f"My order {x} never came, and nobody replies." for x in (48151623, 42108151)
