@@ -22,15 +22,12 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 def read_file(path: Path, choices: Choices) -> Iterator[Row | Record]:
     """Yields a table's rows, or else records. The content decides the format."""
-    if path.is_dir() and any(path.rglob("*.parquet")):
+    if _is_parquet(path):
         return objects.read_parquet(path, choices)
     if not path.is_file():
         cause = "this is not a regular file" if path.exists() else "no such file"
         raise DataError(f"{path}: {cause}.")
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == _PARQUET:
-        return objects.read_parquet(path, choices)
+    magic = _magic(path)
     if magic == _OLD_EXCEL:
         raise DataError(
             f"{path}: this is an old .xls workbook, or one with a password. Save it as "
@@ -42,6 +39,25 @@ def read_file(path: Path, choices: Choices) -> Iterator[Row | Record]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     lines = read_lines(path, choices, gzip.open if is_packed else open)
     return _read_text(lines, path, suffix, choices)
+
+
+def check_file_size(path: Path) -> None:
+    """Refuses a file whose rows are too large to hold in memory."""
+    if path.is_file():
+        check_size(path, path.stat().st_size)
+    if _is_parquet(path):
+        objects.check_parquet_size(path)
+
+
+def _is_parquet(path: Path) -> bool:
+    if path.is_dir():
+        return any(path.rglob("*.parquet"))
+    return path.is_file() and _magic(path) == _PARQUET
+
+
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
 
 
 def _read_text(

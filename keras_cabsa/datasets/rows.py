@@ -14,7 +14,7 @@ from keras_cabsa.datasets.columns import as_records
 from keras_cabsa.datasets.dataset import Example
 from keras_cabsa.datasets.locating import NotMentioned, category_of, locate
 from keras_cabsa.datasets.records import Record
-from keras_cabsa.files import decoding, objects
+from keras_cabsa.files import objects
 from keras_cabsa.files.cells import Row
 from keras_cabsa.files.choices import Choices
 from keras_cabsa.files.errors import DataError
@@ -61,9 +61,9 @@ class RowReader:
         self.first_problem = ""
 
     def check_size(self) -> None:
-        """Is for a caller that will hold all rows in memory."""
-        if self.path and self.path.is_file():
-            decoding.check_size(self.path, self.path.stat().st_size)
+        """Refuses a file that is too large for a caller that holds all its rows."""
+        if self.path:
+            formats.check_file_size(self.path)
 
     def source_rows(self) -> Iterator[Row | Record]:
         """Yields a table's rows, or the records of a format that is no table."""

@@ -1,6 +1,7 @@
 """Reads the lines of a text file, which may be packed with gzip."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,10 @@ MAX_FILE_BYTES = 512 * 2**20
 # Those in which spreadsheets save. Rarer ones would only be mistaken for these.
 _ENCODINGS = """utf-16 cp1250 cp1251 cp1252 cp1253
     cp1254 cp1255 cp1256 cp874 cp932 cp949 gb18030 big5 koi8-r""".split()  # noqa: SIM905
+# A declaration that can be read as ASCII is not in UTF-16 or UTF-32, whatever it says.
+_XML_DECLARATION = re.compile(
+    rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.-]+)""", re.IGNORECASE
+)
 _ADVICE = "Save it as UTF-8, or name its encoding with `encoding` (--encoding)."
 
 
@@ -50,6 +55,9 @@ def read_lines(path: Path, choices: Choices, opener: Any = open) -> Iterator[str
 
 
 def _encoding(head: bytes) -> str:
+    declaration = _XML_DECLARATION.match(head)
+    if declaration:
+        return declaration[1].decode().lower()
     # One bad byte must stop a UTF-8 file, and not garble all its other letters.
     valid = head.decode("utf-8", "ignore")
     if len(valid.encode()) - len(valid) >= len(head) - len(valid.encode()):

@@ -2,14 +2,22 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from keras_cabsa.files.cells import Row, as_headers
 from keras_cabsa.files.choices import Choices
+from keras_cabsa.files.decoding import check_size
 from keras_cabsa.files.errors import DataError
 from keras_cabsa.files.headers import find_roles
+
+# JSON escapes an emoji as a pair. An export that cuts a text short may leave one half.
+_HALF_PAIR = re.compile(
+    r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
+_PARQUET_BATCH_ROWS = 256
 
 
 def read_memory(table: Any, choices: Choices) -> Iterator[Row]:
@@ -65,13 +73,18 @@ def _flattened(row: Mapping[str, Any]) -> Mapping[str, Any]:
     return lifted
 
 
+def _parsed_json(text: str) -> Any:
+    """Parses JSON. Half of a surrogate pair becomes the replacement character."""
+    return json.loads(_HALF_PAIR.sub(lambda escape: escape[1] or "\ufffd", text))
+
+
 def read_json_lines(lines: Iterable[str], choices: Choices) -> Iterator[Row]:
     choices.made["format"] = "JSON Lines"
     for at, line in enumerate(lines, 1):
         if line.strip():
             place = f"{choices.name}, line {at}"
             try:
-                yield _object_row(place, json.loads(line))
+                yield _object_row(place, _parsed_json(line))
             except (ValueError, RecursionError) as error:
                 cause = getattr(error, "msg", error)
                 yield Row(place, problem=f"this is not JSON ({cause})")
@@ -80,7 +93,7 @@ def read_json_lines(lines: Iterable[str], choices: Choices) -> Iterator[Row]:
 def read_json(text: str, choices: Choices) -> Iterator[Row]:
     choices.made["format"] = "JSON"
     try:
-        table = json.loads(text)
+        table = _parsed_json(text)
     except (ValueError, RecursionError) as error:
         raise DataError(f"{choices.name}: this is not JSON ({error}).") from None
     if not isinstance(table, dict | list):
@@ -139,13 +152,41 @@ def _lists_of_objects(wrapper: Mapping[str, Any], depth: int = 0) -> Iterator[li
 
 def read_parquet(path: Path, choices: Choices) -> Iterator[Row]:
     """Reads one file, or a folder of them as Spark writes it."""
+    choices.made["format"] = "Parquet"
+    return read_memory(_parquet_rows(path), choices)
+
+
+def check_parquet_size(path: Path) -> None:
+    """Refuses a table that is too large once unpacked, which no metadata tells."""
+    size = 0
+    with _parquet_batches(path) as batches:
+        for batch in batches:
+            size += sum(map(_unpacked_size, batch.columns))
+            check_size(path, size)
+
+
+def _unpacked_size(column: Any) -> int:
+    """Counts a column's bytes. A categorical's value counts in each row that has it."""
+    is_categorical = hasattr(column, "dictionary_decode")
+    return (column.dictionary_decode() if is_categorical else column).nbytes
+
+
+def _parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
+    with _parquet_batches(path) as batches:
+        for batch in batches:
+            yield from batch.to_pylist()
+
+
+@contextlib.contextmanager
+def _parquet_batches(path: Path) -> Iterator[Iterator[Any]]:
+    """Gives a table's record batches, and turns their errors into a `DataError`."""
     import pyarrow as pa
     import pyarrow.dataset
 
-    choices.made["format"] = "Parquet"
     try:
         table = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
-        parts = table.to_batches(batch_size=4096, batch_readahead=1, fragment_readahead=1)
-        yield from read_memory((row for x in parts for row in x.to_pylist()), choices)
+        yield table.to_batches(
+            batch_size=_PARQUET_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
+        )
     except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
         raise DataError(f"{path}: this Parquet file is damaged ({error}).") from None

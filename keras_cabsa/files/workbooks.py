@@ -135,6 +135,8 @@ def _read_sheet(page: Any, xml: bytes, choices: Choices) -> Iterator[Row]:
 
 def _value(value: Any) -> Any:
     if isinstance(value, str):  # Excel writes a carriage return as _x000D_.
-        return re.sub("_x([0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), value)
+        text = re.sub("_x([0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), value)
+        # The codes are those of UTF-16, in which an emoji has two.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     is_day = isinstance(value, datetime.datetime) and value.time() == datetime.time()
     return value.date() if is_day else value

@@ -5,6 +5,7 @@ import gzip
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from keras_cabsa.datasets import DataError, read, read_texts
@@ -212,3 +213,37 @@ def test_errors_show_control_characters_and_give_no_empty_advice(file):
     with pytest.raises(DataError) as caught:
         read(file("text,aspect,start\ntea,tea,1\njam,jam,1\n"))
     assert "skip" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Świetna", "ISO-8859-2"), ("Отлично", "iso-8859-5"), ("おいしい", "EUC-JP")],
+)
+def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path, text, encoding):
+    xml = f"<?xml version='1.0' encoding='{encoding}'?><sentences><sentence><text>{text}"
+    path = tmp_path / "a.xml"
+    path.write_text(f"{xml}</text></sentence></sentences>", encoding=encoding)
+    assert read_texts(path) == [text]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_half_an_emoji_in_json_is_replaced(tmp_path, name):
+    (tmp_path / name).write_text(r'{"text": "\ude00 \ud83d\ude00 \\ud83d \uD83D"}')
+    assert read_texts(tmp_path / name) == ["\ufffd 😀 \\ud83d \ufffd"]
+
+
+def test_an_emoji_that_a_workbook_holds_as_two_codes_is_joined(tmp_path):
+    table = pd.DataFrame({"text": ["Good _xD83D__xDE00_", "Cut _xD83D_ short"]})
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    assert read_texts(tmp_path / "a.xlsx") == ["Good 😀", "Cut \ufffd short"]
+
+
+@pytest.mark.parametrize("dtype", ["string", "category"])
+@pytest.mark.parametrize("name", ["", "a.parquet"])
+def test_parquet_is_held_to_the_limit_once_unpacked(tmp_path, monkeypatch, dtype, name):
+    texts = ["The tea was cold. " * 50] * 200
+    pd.DataFrame({"text": texts}, dtype=dtype).to_parquet(tmp_path / "a.parquet")
+    assert read_texts(tmp_path / name) == texts
+    monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 100_000)
+    with pytest.raises(DataError, match="the limit is"):
+        read_texts(tmp_path / name)
