@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_cabsa.files.cells import is_figure
+from keras_cabsa.files.cells import cell_text, is_figure
+from keras_cabsa.files.headers import USUAL, header_key
 from keras_cabsa.text.stock_phrases import is_non_answer, words_of
 
 Table = Mapping[str, Sequence[Any]]
@@ -23,10 +24,35 @@ _TITLE = re.compile(
 )
 # These are about a review or its writer, and are not its words.
 _BESIDE = re.compile(
-    r"\b(id|url|link|names?|author|user(name)?|address|location|language|type|status|tags?"
-    r"|source|internal|agent|bio|translat\w+|clean\w*|\w*processed|lemma\w*|tokens?|question)\b"
+    r"\b(id|url|link|username|location|language|type|status|tags?|source|internal|agent|bio"
+    r"|question)\b|\b(author|user)\b(?! (reviews?|comments?|feedback|text|opinion)\b)"
     r"|\b(product|item|job|book|app|movie|course|listing) (title|description|summary)\b"
-    r"|^((private|admin|staff|team|moderator) )?notes?$"
+    r"|^(private|admin|staff|team|moderator) notes?$"
+)
+# These hold the reviews only where no other column does.
+_SECOND_CHOICE = re.compile(
+    r"\b(translat\w+|clean\w*|\w*processed|lemma\w*|tokens?)\b|^notes?$"
+)
+# A header or a question that asks who someone is, or how to reach them.
+_PERSONAL = re.compile(
+    r"\byour (\w+ )?(name|address|e ?mail)\b"
+    # In "name one thing" and "what should we address", these are verbs.
+    r"|(?<!\bwe )(?<!\bto )\b(names?|address(es)?)\b"
+    r"(?! (one|two|three|an?|the|any\w*|some\w*|your|this|these|it|them)\b)"
+    r"|\b(surname|nickname|post(al)? ?code|zip ?code|(tele)?phone number|mobile number)\b"
+    r"|\b(contact|personal|your) (details|info\w*)\b|\b(contact|reach|call) you\b"
+    r"|\bwhere (do you live|(should|shall|can) we send)\b"
+    r"|^(e ?mail|(tele)?phone|contact|street|city|city town)( \d)?$"
+    r"|\b(nom|prénom|adresse|coordonnées|(vor|nach)name|namen|anschrift|kontaktdaten"
+    r"|(su|tu) nombre|nombre (y|completo)|apellidos?|dirección|domicilio"
+    r"|datos de contacto"
+    r"|nome|sobrenome|endereço|morada|cognome|indirizzo|naam|adres|namn|navn|adress|imię"
+    r"|nazwisko|jméno|adresa|soyad\w*|adresiniz\w*|nama|alamat|họ (và )?tên|địa chỉ"
+    r"|имя|фио|фамили\w|адрес|контакты|όνομα|διεύθυνση|الاسم|اسمك|عنوانك|כתובת)\b|^nombre$"
+    r"|氏名|名前|住所|連絡先|電話番号|姓名|地址|联系方式|聯絡方式|이름|성함|주소|연락처"
+    r"|昵称|暱稱|用户名|ニックネーム|닉네임|^(评论[人者]|評論[人者]|作者|投稿者|작성자)$"
+    r"|^(reviewer|customer|guest|respondent|auteur|autore?|verfasser|автор)$"
+    r"|ชื่อ|ที่อยู่|(^| )(नाम|पता)( |$)"
 )
 _OPEN_QUESTION = re.compile(
     r"\b(why|reasons?|improve\w*|better|change|suggest\w*|tell|describe|anything|(dis)?like"
@@ -49,14 +75,21 @@ _REPLY_CELL = re.compile(
     r"|(muchas )?gracias por (su|tu)",
     re.IGNORECASE,
 )
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _NO_WORDS = re.compile(r"\S+@\S+|https?://\S+|\s*[\[{][\"'{].*|Mozilla/.*", re.DOTALL)
 
 
 def header_words(header: str) -> str:
     """Returns "review text" for "reviewText", "Review_Text" and "review.text"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:300])
+    spaced = _CAMEL_CASE.sub(" ", header[:300])
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def asks_personal_details(question: str) -> bool:
+    """Tells whether a header or a question asks for a name, an address or a contact."""
+    spaced = _CAMEL_CASE.sub(" ", question[:1000])
+    return bool(_PERSONAL.search(" ".join(words_of(spaced))))
 
 
 def is_reply(header: str) -> bool:
@@ -128,14 +161,37 @@ def _is_name(text: str) -> bool:
     return len(words) > 1 and capitals >= 0.7 * len(words) and text[-1] not in ".!?"
 
 
-def text_columns(table: Table) -> tuple[list[str], list[str]]:
-    """Returns the columns of reviews in the table's order, and the other prose."""
+def _is_label(header: str) -> bool:
+    """Tells a few words, or the path to a nested value, from a question."""
+    is_path = "." in header and " " not in header
+    return is_path or len(header_words(header).split()) <= 4
+
+
+def _rules_out(header: str) -> bool:
+    """Tells whether a header names personal details, replies, ids or the like."""
+    is_aside = _BESIDE.search(header_words(header)) or is_reply(header)
+    return asks_personal_details(header) or bool(is_aside and _is_label(header))
+
+
+def text_columns(
+    table: Table, wordings: Mapping[str, Any] | None = None
+) -> tuple[list[str], list[str]]:
+    """Returns the columns of reviews in the table's order, and the other prose.
+
+    Args:
+        table: Each column's cells.
+        wordings: Each column's question, where a survey has it in a second header.
+    """
     profiles = {name: _Profile.of(cells) for name, cells in table.items()}
+    wordings = wordings or {}
+    ruled_out = {
+        x for x in table if _rules_out(x) or _rules_out(cell_text(wordings.get(x)))
+    }
     bodies, titles, passed = [], [], []
     for name, profile in profiles.items():
         words = header_words(name)
-        is_label = len(words.split()) <= 4  # A longer one is a question.
-        is_aside = is_label and (_BESIDE.search(words) or is_reply(name))
+        is_label = _is_label(name)
+        is_aside = name in ruled_out or (is_label and _SECOND_CHOICE.search(words))
         is_hinted = _BODY.search(words) and profile.distinct >= 0.3
         is_open = not is_label and _OPEN_QUESTION.search(words) and profile.words >= 1.5
         if is_aside or profile.replies >= 0.4:
@@ -152,16 +208,33 @@ def text_columns(table: Table) -> tuple[list[str], list[str]]:
             bodies.append(name)
         elif is_open:
             passed.append(name)
-    if not bodies + titles:  # Then a poor column is better than none.
-        worded = [
-            x for x in table if profiles[x].words >= 2 or _BODY.fullmatch(header_words(x))
-        ]
-        bodies = sorted(passed or worded, key=lambda name: -profiles[name].words)[:1]
+    if not bodies + titles:
+        allowed = {x: profiles[x] for x in table if x not in ruled_out}
+        bodies = _last_resort(allowed, passed)
     chosen: list[str] = []
     for name in sorted(bodies + titles, key=lambda x: (x in titles, -profiles[x].words)):
         if not any(_repeats(table[name], table[other]) for other in chosen):
             chosen.append(name)
     return [x for x in table if x in chosen], [x for x in passed if x not in chosen]
+
+
+def _last_resort(profiles: Mapping[str, _Profile], passed: Sequence[str]) -> list[str]:
+    """Returns the best of the poor columns, if any, but none of names or replies.
+
+    One that is headed as the reviews is preferred to stray words, even if it is empty.
+    """
+    headed = []
+    worded = []
+    for name, profile in profiles.items():
+        is_written = profile.names < 0.6 and profile.replies < 0.4
+        is_hinted = is_written and _BODY.fullmatch(header_words(name))
+        if is_hinted or header_key(name) in USUAL["text"]:
+            headed.append(name)
+        if is_written and profile.words >= 2:
+            worded.append(name)
+    prose = [name for name in worded if name in passed]
+    candidates = prose or headed or worded
+    return sorted(candidates, key=lambda name: -profiles[name].words)[:1]
 
 
 def _repeats(cells: Sequence[Any], others: Sequence[Any]) -> bool:

@@ -1,6 +1,9 @@
 """Files as survey tools, app stores and review sites export them."""
 
+import base64
+import gzip
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -170,10 +173,11 @@ def test_the_reviews_date_is_told_from_the_stays_or_else_is_in_doubt(read):
         read({"Érkezés": stays, "Kelt": DAYS, "text": TEXTS})
 
 
-def test_a_repeat_counts_once_and_a_stock_phrase_each_time(read):
-    texts = [BAD[0], "Great app", f" {BAD[0].replace(' ', '  ')} ", "great app", GOOD[0]]
-    reviews = read({"text": texts, "date": DAYS[:5]})
-    assert (reviews.table.row.tolist(), reviews.counts["duplicate"]) == ([0, 1, 3, 4], 1)
+def test_a_long_text_counts_once_and_a_short_one_each_time(read):
+    long = f"{BAD[0]} {BAD[1]}"
+    texts = [long, "Great app", f" {long.upper().replace(' ', '  ')} ", "great app"]
+    reviews = read({"text": texts, "date": DAYS[:4]})
+    assert (reviews.table.row.tolist(), reviews.counts["duplicate"]) == ([0, 1, 3], 1)
 
 
 def test_garbled_text_is_mended(read):
@@ -189,6 +193,13 @@ def test_since_and_until_hold_their_own_days(read):
         read({"text": TEXTS}, since="2025")
 
 
+def unpacked_page(summary):
+    """Returns the page with its data, which it holds as gzip in Base64."""
+    page = summary.to_html()
+    packed = re.search(r'<script id="data"[^>]*>([^<]+)', page)[1]
+    return page.replace(packed, gzip.decompress(base64.b64decode(packed)).decode())
+
+
 def test_personal_data_reaches_no_output_unless_it_is_kept(tmp_path):
     table = {
         "name": ["Zelda Quux", "Yorick Plugh"],
@@ -200,9 +211,10 @@ def test_personal_data_reaches_no_output_unless_it_is_kept(tmp_path):
     }
     summary = summarize(table, keep=["id"])
     summary.save(tmp_path / "a.json")
-    written = (tmp_path / "a.json").read_text() + summary.to_html()
-    assert not [x for x in ("Quux", "900123", "example.com") if x in written]
-    assert summary.reviews.id.tolist() == table["id"]
+    for written in ((tmp_path / "a.json").read_text(), unpacked_page(summary)):
+        assert not [x for x in ("Quux", "900123", "example.com") if x in written]
+        assert "ticket-77" in written
+    assert "Quux" in unpacked_page(summarize(table, keep=["name"]))
 
 
 def test_a_file_without_reviews_is_refused_before_any_model_loads():
@@ -435,3 +447,233 @@ def test_a_row_of_totals_does_not_stretch_the_scale(read, count):
     reviews = read({"review": [*TEXTS[:count], ""], "stars": [*stars, sum(stars)]})
     assert reviews.choices["rating_scale"]["best"] == 5
     assert reviews.table.rating.tolist() == stars
+
+
+def texts_read(source, **options):
+    """Returns the texts that a report hands to its model."""
+    model = Finder()
+    summarize(source, model=model, **options)
+    return model.read
+
+
+HOMES = [
+    f"ann quux, {at + 1} elm road, near the {x} mill." for at, x in enumerate("abcdefgh")
+]
+NAMES = [f"{first} van der quux" for first in "ann bo cy di ed flo gus hal".split()]  # noqa: SIM905
+
+
+@pytest.mark.filterwarnings("ignore:.*did not look like reviews")
+@pytest.mark.parametrize("is_second_header", [False, True])
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Address",
+        "Please leave your name and address for the voucher",
+        "Where should we send the prize, if you win it?",
+        "Merci de laisser vos coordonnées pour le tirage au sort",
+        "Bitte geben Sie hier Ihre Anschrift an",
+        "Укажите ваш адрес, чтобы получить подарок",
+        "ご住所をご記入ください",
+    ],
+)
+def test_an_answer_about_who_someone_is_reaches_no_page(question, is_second_header):
+    table = {"Stars": STARS, "Why?": TEXTS, question: HOMES}
+    if is_second_header:
+        table = {f"Q{at}": [x, *table[x]] for at, x in enumerate(table)}
+    page = unpacked_page(summarize(table))
+    assert TEXTS[0] in page
+    assert "quux" not in page
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Name one thing that we could do better",
+        "How could we address your concerns?",
+        "How well does the app run on your phone?",
+        "user_review",
+    ],
+)
+def test_a_question_that_only_sounds_personal_is_read(question):
+    table = {"review": GOOD, question: BAD}
+    assert sorted(texts_read(table)) == sorted(TEXTS)
+
+
+@pytest.mark.filterwarnings("ignore:.*were counted as empty")
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_personal_question_among_a_surveys_rows_is_not_read(is_nested):
+    rows = [{"question": "How was the trip?", "said": x} for x in TEXTS]
+    homes = [{"question": "What is your address?", "said": x} for x in HOMES]
+    pairs = [{"form": [*pair]} for pair in zip(rows, homes, strict=True)]
+    page = unpacked_page(summarize(pairs if is_nested else rows + homes))
+    assert TEXTS[0] in page
+    assert "quux" not in page
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"authorName": NAMES},
+        {"who": [name.title() for name in NAMES]},
+        {"Developer reply": TEXTS},
+        {"ticket id": [f"case no {x} of may" for x in "abcdefgh"]},
+    ],
+)
+def test_names_ids_and_replies_never_stand_in_for_reviews(columns):
+    with pytest.raises(DataError, match="no column holds reviews"):
+        summarize({"stars": STARS} | columns)
+    with pytest.raises(DataError, match="there is no review with any text"):
+        summarize({"stars": STARS, "review_text": [""] * 8} | columns)
+
+
+@pytest.mark.filterwarnings("ignore:.*did not look like reviews")
+def test_reviews_are_read_from_a_list_of_objects(tmp_path):
+    reviews = []
+    for name, text, stars, day in zip(NAMES, TEXTS, STARS, DAYS, strict=True):
+        seconds = int(pd.Timestamp(f"{day} 12:00").timestamp())
+        own = {
+            "text": text,
+            "lastModified": {"seconds": str(seconds), "nanos": 5000000},
+            "starRating": stars,
+            "reviewerLanguage": "en",
+            "thumbsUpCount": 2,
+            "deviceMetadata": {"productName": f"a phone owned by {name}"},
+        }
+        reply = {
+            "text": f"We have passed this on to the crew, {name}.",
+            "lastModified": {"seconds": str(seconds + 400000), "nanos": 0},
+        }
+        comments = [{"userComment": own}, {"developerComment": reply}]
+        reviews.append({"authorName": name, "comments": comments})
+    (tmp_path / "a.json").write_text(json.dumps({"reviews": reviews}))
+    summary = summarize(tmp_path / "a.json")
+    assert summary.reviews.rating.tolist() == STARS
+    assert summary.reviews.date.dt.strftime("%Y-%m-%d").tolist() == DAYS
+    assert "quux" not in unpacked_page(summary)
+    assert texts_read(tmp_path / "a.json") == TEXTS
+    assert (
+        texts_read(tmp_path / "a.json", text_column="comments.userComment.text") == TEXTS
+    )
+
+
+def test_a_list_beside_a_rows_own_text_is_not_read():
+    pairs = zip(GOOD, BAD, strict=True)
+    rows = [{"text": own, "comments": [{"text": other}]} for own, other in pairs]
+    assert texts_read(rows) == GOOD
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("0911223377,0911223388", "[phone],[phone]"),
+        ("202 555 0153,202 555 0154", "[phone],[phone]"),
+        ("WhatsApp9876543210", "WhatsApp[phone]"),
+        ("0911223377.0911223388", "[phone]"),
+        ("room 12,2025550160", "room 12,[phone]"),
+        ("1-2025550160", "[phone]"),
+        ("202  555  0150  now", "[phone]  now"),
+        ("202\u200b555\u200b0150", "[phone]"),
+        ("020 7946 0124 020 7946 0125", "[phone]"),
+        ("a.org/?email=bob%40example.com&x=1", "a.org/?email=[e-mail]&x=1"),
+        ("bob\u200b@\u200bexample.de", "[e-mail]"),
+        ("bob<b>@</b>example.de", "[e-mail]"),
+        ("1,250,000,000  or 3.14159265", "1,250,000,000  or 3.14159265"),
+    ],
+)
+def test_a_contact_is_masked_whatever_touches_or_parts_it(typed, shown):
+    assert texts_read([f"It was bad. Try {typed}"]) == [f"It was bad. Try {shown}"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("It sounds <b>very</b> <I>tinny</I>.", "It sounds very tinny."),
+        ('See <a href="x.html" download>this</a><br />now', "See this\nnow"),
+        ("<ul><li>Slow</li><li>Loud</li></ul>", "Slow\n\nLoud"),
+        ("<style>p {top: 0}</style><!-- x -->Too &lt;em&gt;loud", "Too loud"),
+        ("I <3 it, as a < b and c > d", "I <3 it, as a < b and c > d"),
+        ("If a <b and c> d, <sigh>", "If a <b and c> d, <sigh>"),
+    ],
+)
+def test_html_is_removed_and_other_angle_brackets_stay(typed, shown):
+    assert texts_read([typed]) == [shown]
+
+
+def test_a_complaint_that_begins_like_a_non_answer_is_read():
+    complaints = [
+        "I can't see anything",
+        "Cannot add comments",
+        "Can't add text",
+        "No response",
+        "No answer at all",
+        "Deleted",
+        "No 👎",
+    ]
+    blanks = ["N/A", "Nothing to add so far.", "None none", "I have no cons", "[deleted]"]
+    assert texts_read(complaints + blanks + ["R.A.S.", "特になし。", "--"]) == complaints
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I can't log in to my account",
+        "यह बहुत अच्छा ऐप है और मुझे पसंद है",
+        "இந்த செயலி மிகவும் நன்றாக இருக்கிறது",
+        "เข้าสู่ระบบบัญชีของฉันไม่ได้",
+        "アカウントにログインできません",
+    ],
+)
+@pytest.mark.parametrize(
+    "others",
+    [{}, {"id": range(8)}, {"date": DAYS}, {"date": DAYS[:1] * 8, "stars": [1] * 8}],
+)
+def test_each_persons_short_text_counts(text, others):
+    assert len(summarize({"text": [text] * 8} | others).reviews) == 8
+
+
+@pytest.mark.parametrize("other_days", [0, 8])
+def test_an_outage_on_one_day_counts_everyone(other_days):
+    rows = [{"text": x, "date": day} for x, day in zip(TEXTS, DAYS, strict=True)]
+    rows = rows[:other_days]
+    for store in ["north", "south"] * 15:
+        rows.append({"text": "I can't log in", "date": DAYS[3], "store": store})
+    assert len(summarize(rows).reviews) == other_days + 30
+
+
+def test_texts_that_differ_in_an_emoji_or_a_vowel_mark_both_count():
+    ends = ["👍", "👎", "दिल", "दाल", "👍"]
+    texts = [f"{GOOD[0]} {GOOD[1]} {end}" for end in ends]
+    assert summarize(texts).reviews.row.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("has_ids", "long_texts"), [(True, 0), (False, 1)])
+def test_exports_that_overlap_count_as_one(has_ids, long_texts):
+    rows = []
+    for day, text in zip(DAYS, TEXTS, strict=True):
+        texts = [f"{text} {BAD[0]}"] * long_texts + ["great app"] * 3 + ["too slow"]
+        rows += [{"date": day, "text": x} for x in texts]
+    if has_ids:
+        rows = [row | {"id": at} for at, row in enumerate(rows)]
+    assert len(summarize(rows + rows[len(rows) // 2 :]).reviews) == len(rows)
+
+
+def test_short_texts_count_each_time_among_repeated_long_ones():
+    long = [f"{text} {BAD[0]}" for text in TEXTS]
+    assert len(summarize(long * 2 + ["great app"] * 10).reviews) == 18
+
+
+def test_a_text_with_a_row_for_each_aspect_is_one_review():
+    table = {"text": [BAD[0], BAD[0], BAD[2]], "aspect": ["boat", "crew", "seats"]}
+    assert summarize(table).reviews.row.tolist() == [0, 2]
+
+
+def test_half_an_emoji_in_a_table_is_replaced():
+    assert texts_read([{"text": "Too slow \ud83d"}]) == ["Too slow \ufffd"]
+
+
+def test_a_file_that_is_too_large_is_refused_before_it_is_read(tmp_path):
+    with (tmp_path / "a.csv").open("wb") as file:
+        file.write(b'text,stars\n"Bad" boat,1\n')
+        file.truncate(513 * 2**20)
+    with pytest.raises(DataError, match="the limit is 512 MiB"):
+        summarize(tmp_path / "a.csv")

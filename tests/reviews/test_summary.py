@@ -112,10 +112,10 @@ def test_a_new_complaint_is_a_change_though_nobody_ever_praised_it():
 def test_reviews_are_counted_and_not_mentions():
     texts = [
         "The bed was bad. The beds was bad. The bed was good.",
-        "The bed was bad, I fear.",
+        "The bed was bad, I fear, and so we will not be staying here again.",
     ]
     texts += [
-        "THE BED  WAS BAD, I FEAR.",
+        "THE BED  WAS BAD, I FEAR, AND SO WE WILL NOT BE STAYING HERE AGAIN.",
         "",
         "Hello",
         "The bed was there. " + "x" * 100_000,

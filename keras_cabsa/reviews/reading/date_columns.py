@@ -11,7 +11,7 @@ from keras_cabsa.reviews.reading.dates import are_relative, read_dates
 
 _DATE = re.compile(
     r"date|time|\b(day|month|quarter|year|when|at|on|datum|fecha|data|jour|zeit|period)\b"
-    r"|creat|submit|post|publish|updat|reviewed|日|时间|날짜|дата"
+    r"|creat|submit|post|publish|updat|modified|reviewed|日|时间|날짜|дата"
 )
 _NOT_THE_REVIEWS = re.compile(
     r"birth|\bdob\b|naissance|geburt|nacimiento|\brepl|owner|developer|scrap|crawl|export"
@@ -40,7 +40,8 @@ def date_columns(
     merits: dict[str, tuple[int, ...]] = {}
     relative = []
     for name, cells in sample.items():
-        words = header_words(name)
+        # A protobuf Timestamp, as in Google's APIs, holds a Unix time under "seconds".
+        words = header_words(name.removesuffix(".seconds"))
         filled = [text for text in map(cell_text, cells) if text.strip()]
         some = [*dict.fromkeys(filled)][:: max(len(filled) // 24, 1)][:24]
         if not some or _NOT_THE_REVIEWS.search(words) or max(map(len, some)) > 80:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from keras_cabsa._core.checks import check_choice
+from keras_cabsa.datasets.rows import RowReader
 from keras_cabsa.files.cells import cell_text, names_beside
 from keras_cabsa.files.errors import DataError
 from keras_cabsa.files.prose import header_words
@@ -25,7 +26,7 @@ from keras_cabsa.text.characters import printable
 from keras_cabsa.text.cleaning import masked
 from keras_cabsa.text.language import languages_of
 from keras_cabsa.text.spans import MAX_TEXT_LENGTH
-from keras_cabsa.text.stock_phrases import is_non_answer, is_stock_phrase, words_of
+from keras_cabsa.text.stock_phrases import is_short, text_key
 
 Rows = Sequence[Mapping[str, Any]]
 OWN_COLUMNS = ("row", "texts", "date", "rating", "language")
@@ -33,6 +34,7 @@ _NAMES = re.compile(
     r"name|company|brand|site|app|product|bank|airline|hotel|shop|store|employer|business"
 )
 _MAX_NAMES = 200
+_FEWEST_IDS = 10
 MAX_GROUPS = 2000
 
 
@@ -98,13 +100,19 @@ def read_reviews(
         _day("since", since),
         _day("until", until, last=True),
     )
-    read = ReviewSource(_as_table(source), text_column, **options)
-    read.reader.check_size()
+    source = _as_table(source)
+    RowReader(source).check_size()
+    read = ReviewSource(source, text_column, **options)
     group = read.column(by) if by else None
     kept = [*map(read.column, [keep] if isinstance(keep, str) else keep)]
     rows, texts, counts = [], [], Counter[str]()
     stored = StoredFindings(read.analysis) if read.analysis else None
     for cells in read.rows():
+        if read.is_personal(cells.values):
+            cells.values.update(dict.fromkeys(read.texts))
+            read.choices.doubts["personal"] = (
+                "answers that give a name, an address or a contact were counted as empty"
+            )
         rows.append(cells.values)
         texts.append({name: _text(cells.values.get(name), counts) for name in read.texts})
         if stored:
@@ -121,7 +129,7 @@ def read_reviews(
     table["rating"] = pd.Series(
         _ratings(read, rows, rating_column, best_rating), dtype=float
     )
-    is_repeat = _repeats(rows, read.texts, table.date)
+    is_repeat = _repeats(read, rows, table.date)
     is_within = _within(read, table.date, first, last)
     counts["duplicate"] = int((is_repeat & is_within).sum())
     counts["outside_the_dates"] = int((~is_within).sum())
@@ -313,22 +321,57 @@ def _no_ratings_in(name: str, cells: Sequence[Any]) -> str:
     )
 
 
-def _repeats(rows: Rows, names: Sequence[str], days: pd.Series) -> pd.Series:
-    """Tells which reviews repeat an earlier one, whatever their spacing or date."""
+def _repeats(read: ReviewSource, rows: Rows, days: pd.Series) -> pd.Series:
+    """Tells which reviews repeat an earlier one.
+
+    A long text does so whatever its other cells. Two people can both write a short one,
+    so its whole row must repeat, and the file must show that such a row is a copy.
+    """
     # Masks would hide the order numbers that tell two complaints apart.
-    texts = ([cell_text(row.get(x))[:MAX_TEXT_LENGTH] for x in names] for row in rows)
-    joined = [" ".join(each).strip() for each in texts]
-    keys = pd.Series(["".join(words_of(text)) or text for text in joined], dtype=object)
-    is_own = pd.Series([not is_stock_phrase(x) and not is_non_answer(x) for x in joined])
-    is_repeat = keys.duplicated() & is_own
-    # Where exports overlap, their stock phrases are copies too.
-    copies = pd.DataFrame({"text": keys, "day": days}).duplicated() & is_own
-    if copies.sum() > max(0.2 * is_own.sum(), 5):
-        whole = [
-            "\0".join("".join(cell_text(x).split()) for x in row.values()) for row in rows
-        ]
-        is_repeat |= pd.Series(whole, dtype=object).duplicated()
-    return is_repeat
+    texts = [
+        " ".join(cell_text(row.get(x))[:MAX_TEXT_LENGTH] for x in read.texts)
+        for row in rows
+    ]
+    keys = pd.Series([text_key(text) or text.strip() for text in texts], dtype=object)
+    if read.has_a_row_an_aspect():
+        return keys.duplicated() & (keys != "")
+    is_long = pd.Series([not is_short(text) for text in texts], dtype=bool)
+    alike = keys.groupby([keys, _other_cells(rows, read.texts)], sort=False)
+    earlier_rows = alike.cumcount()
+    made = read.choices.made
+    shared = [*read.texts, *made.get("date", []), *made.get("rating", [])]
+    if _are_ids(_other_cells(rows, shared)[earlier_rows == 0]):
+        is_copy = earlier_rows > 0
+    else:
+        times = _times_exported(alike.transform("size").where(is_long), days)
+        is_copy = earlier_rows % times > 0
+    return is_copy | (is_long & keys.duplicated())
+
+
+def _other_cells(rows: Rows, names: Sequence[str]) -> pd.Series:
+    """Returns each row's cells outside these columns, as one text without spaces."""
+    joined = []
+    for row in rows:
+        cells = [cell_text(cell) for name, cell in row.items() if name not in names]
+        joined.append("|".join("".join(cell.split()) for cell in cells))
+    return pd.Series(joined, dtype=object)
+
+
+def _are_ids(cells: pd.Series) -> bool:
+    """Tells whether nearly every review has cells of its own, such as an id or a name."""
+    return cells.nunique() >= max(0.9 * len(cells), _FEWEST_IDS)
+
+
+def _times_exported(copies: pd.Series, days: pd.Series) -> np.ndarray:
+    """Returns how many overlapping exports hold each row's day.
+
+    Args:
+        copies: How often the file has each row with a long text. The others are NaN.
+        days: Each row's day. One without a long text goes by the days on both sides.
+    """
+    by_day = copies.groupby(days).min()
+    by_day = np.fmin(by_day.ffill(), by_day.bfill())
+    return by_day.reindex(days).fillna(1).to_numpy()
 
 
 def _within(read: ReviewSource, days: pd.Series, first: Any, last: Any) -> pd.Series:

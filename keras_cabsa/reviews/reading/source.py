@@ -3,6 +3,7 @@
 import dataclasses
 import random
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,9 +13,9 @@ from keras_cabsa.datasets.rows import RowReader
 from keras_cabsa.files import prose
 from keras_cabsa.files.cells import by_column, cell_text, cells_by_name, is_figure
 from keras_cabsa.files.errors import DataError
-from keras_cabsa.files.headers import header_key
+from keras_cabsa.files.headers import find_roles, header_key
 from keras_cabsa.text.cleaning import mended
-from keras_cabsa.text.spans import MAX_TEXT_LENGTH, check_text
+from keras_cabsa.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.text.stock_phrases import is_non_answer
 
 SAMPLED_ROWS = 3000
@@ -76,6 +77,7 @@ class ReviewSource:
             named = self.sample.get(f"{self.analysis}.column", [])[:1]
         self.texts = [*dict.fromkeys(map(self.column, named))] or self._chosen_texts()
         self._question_column = self._find_question_column()
+        self._personal_questions = self._find_personal_questions()
         self.choices.made.pop("columns", None)
         self.choices.made["texts"] = self.texts
         if self._skipped:
@@ -99,12 +101,17 @@ class ReviewSource:
     def other_columns(self) -> dict[str, Any]:
         return {name: x for name, x in self.sample.items() if name not in self.texts}
 
+    def has_a_row_an_aspect(self) -> bool:
+        """Tells whether the table repeats a text for each of its marked aspects."""
+        has_column = "aspect" in find_roles([*self.sample], {})
+        return has_column and dataclasses.replace(self.reader).names_aspects()
+
     def _analysis_in(self, header: str) -> str | None:
         name, _, last = header.rpartition(".")
         return name if last == "findings" and f"{name}.usable" in self.sample else None
 
     def _chosen_texts(self) -> list[str]:
-        texts, passed = prose.text_columns(self.sample)
+        texts, passed = prose.text_columns(self.sample, self._wordings)
         if not texts:
             raise DataError(
                 f"{self.name}: no column holds reviews (found: "
@@ -132,6 +139,15 @@ class ReviewSource:
                 return name
         return None
 
+    def _find_personal_questions(self) -> set[str]:
+        """Returns those in the column of questions that ask for personal details.
+
+        A cell that asks nothing and occurs once may be someone's answer, and is left out.
+        """
+        counts = Counter(map(cell_text, self.sample.get(self._question_column or "", [])))
+        questions = [x for x, count in counts.items() if count > 1 or x.endswith("?")]
+        return set(filter(prose.asks_personal_details, questions))
+
     def rows(self) -> Iterator[Cells]:
         """Yields the rows with their texts mended, or stops at a bad one."""
         reader = dataclasses.replace(self.reader)
@@ -142,7 +158,6 @@ class ReviewSource:
                     if name in row.voids:
                         raise ValueError(f"the text is {row.voids[name]}")
                     if text := _as_text(row.values.get(name)):
-                        check_text(text[:MAX_TEXT_LENGTH])
                         row.values[name] = (
                             mended(text[:MAX_TEXT_LENGTH]) + text[MAX_TEXT_LENGTH:]
                         )
@@ -161,6 +176,11 @@ class ReviewSource:
             for name in self.texts
             if not is_non_answer(text := cell_text(cells.get(name)))
         ]
+
+    def is_personal(self, cells: Mapping[str, Any]) -> bool:
+        """Tells whether a row answers a question that asks for personal details."""
+        asked = cell_text(cells.get(self._question_column or ""))
+        return asked in self._personal_questions
 
     def question_of(self, column: str) -> str | None:
         wording = cell_text(self._wordings.get(column))
@@ -189,7 +209,8 @@ class ReviewSource:
                     for at, why in row.voids.items()
                     if at < len(values)
                 }
-                yield Cells(row.place, _flat(values), voids)
+                flat = _flat(values, enters_lists=_may_list_its_text(values))
+                yield Cells(row.place, flat, voids)
 
 
 def _as_text(cell: Any) -> str:
@@ -197,15 +218,59 @@ def _as_text(cell: Any) -> str:
     return " ".join(cell) if is_words else cell_text(cell)
 
 
-def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def _may_list_its_text(values: Mapping[str, Any]) -> bool:
+    """Tells whether a row lacks a text of its own. Beside one, a list only annotates."""
+    if not any(isinstance(value, list | Mapping) for value in values.values()):
+        return False
+    flat = _flat(values, enters_lists=False)
+    keys = [name.split(".")[-1] for name, value in flat.items() if isinstance(value, str)]
+    return "text" not in find_roles(keys, {})
+
+
+def _flat(
+    values: Mapping[str, Any], prefix: str = "", *, enters_lists: bool
+) -> dict[str, Any]:
     """Gives a nested value a column such as "review.text"."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
-        if isinstance(value, Mapping) and value and prefix.count(".") < 3:
-            flat |= _flat(value, f"{prefix}{name}.")
+        path = f"{prefix}{name}"
+        objects = _objects_in(value) if enters_lists and name != "findings" else []
+        if isinstance(value, Mapping) and value:
+            objects = [value]
+        if objects and prefix.count(".") < 3:
+            parts = [_flat(x, f"{path}.", enters_lists=enters_lists) for x in objects]
+            flat |= _joined(parts)
         else:
-            flat[f"{prefix}{name}"] = value
+            flat[path] = value
     return flat
+
+
+def _objects_in(value: Any) -> list[Mapping[str, Any]]:
+    """Returns a list's objects, with any answer to a personal question emptied."""
+    if not isinstance(value, list) or not all(isinstance(x, Mapping) for x in value):
+        return []
+    return [{} if _answers_personal_question(x) else x for x in value]
+
+
+def _answers_personal_question(item: Mapping[str, Any]) -> bool:
+    return any(
+        _QUESTION.search(prose.header_words(str(name)))
+        and prose.asks_personal_details(cell_text(value))
+        for name, value in item.items()
+    )
+
+
+def _joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Makes one object of several. A key keeps all its texts, or else its first value."""
+    gathered = defaultdict(list)
+    for part in parts:
+        for name, value in part.items():
+            gathered[name].append(value)
+    joined = {}
+    for name, values in gathered.items():
+        texts = [x for x in values if isinstance(x, str) and not is_figure(x)]
+        joined[name] = "\n".join(texts) if texts else values[0]
+    return joined
 
 
 def _extra_header_rows(rows: Sequence[Mapping[str, Any]]) -> int:
