@@ -4,6 +4,7 @@ import functools
 import inspect
 import io
 import json
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -16,6 +17,7 @@ import keras_cabsa as cabsa
 from keras_cabsa import preprocessing
 from keras_cabsa.models.names import architectures, default_backbone
 
+FIXTURES = Path(__file__).parent / "fixtures"
 TRAIN, TEST = cabsa.datasets.load("sample")
 ROWS = TRAIN[:48]
 PAIR = {"text": ["Great food, slow service."] * 2, "aspect": ["food", "service"]}

@@ -159,10 +159,11 @@ class PosCE(keras.callbacks.Callback):
                     "A plain Keras model cannot read raw rows. Give PosCE the "
                     "`preprocessor` too, or the `(x, y)` that `fit` gets."
                 )
+            labels = getattr(model, "labels", None)
             if isinstance(train, _Columns):
-                labels = getattr(model, "labels", None) or sorted({*map(str, train.y)})
+                labels = labels or _plain_labels(train.y)
                 train = arguments.labelled_rows(train.x, train.y, labels)
-            ids = train.label_ids(getattr(model, "labels", None))
+            ids = train.label_ids(labels)
             encoded = preprocessor.encode(train[:most])
         return shapley.WordGame(
             plain.predictor() if plain else model,
@@ -179,6 +180,16 @@ class _Columns:
 
     x: Any
     y: Any
+
+
+def _plain_labels(y: Any) -> list[str]:
+    """Names a plain model's output columns, from labels, ids or probabilities."""
+    y = np.asarray(y)
+    if y.ndim == 2:
+        return [str(column) for column in range(y.shape[1])]
+    if y.dtype.kind in "iu":
+        return [str(column) for column in range(y.max() + 1)]
+    return sorted({str(label) for label in y})
 
 
 def _as_training_rows(train: Any) -> tuple[Any, int]:

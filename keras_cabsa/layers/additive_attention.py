@@ -9,9 +9,11 @@ from keras_cabsa._core.registration import serializable
 from keras_cabsa.layers.functions import (
     built_dense,
     join_heads,
+    mask_or_ones,
     masked_softmax,
     split_heads,
     unit_length,
+    with_mask,
 )
 from keras_cabsa.storage import migrations
 
@@ -23,7 +25,8 @@ _SHARPNESS = 16.0
 class MultiHeadAdditiveAttention(keras.layers.Layer):
     """AEN's attention: scores are `tanh(w . [key; query])`, and keys are the values.
 
-    Maps `keys` with their mask, and `queries`, to `(batch, query steps, units)`.
+    Maps `keys` with their mask, and `queries`, to `(batch, query steps, units)`. It keeps
+    the queries' mask.
 
     Args:
         units: The width of the output.
@@ -51,7 +54,14 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
             self.scorer = self.add_weight((2, depth), "glorot_uniform", name="scorer")
         self.join = built_dense(self, "join", width, self.units)
 
-    def call(self, keys: Tensor, queries: Tensor, keys_mask: Tensor) -> Tensor:
+    def call(
+        self,
+        keys: Tensor,
+        queries: Tensor,
+        keys_mask: Tensor | None = None,
+        queries_mask: Tensor | None = None,
+    ) -> Tensor:
+        visible = mask_or_ones(keys_mask, keys)[:, None, None]
         keys = split_heads(self.key(keys), self.num_heads)
         if self.scoring == "cosine":
             queries = split_heads(self.key(queries), self.num_heads)
@@ -62,9 +72,9 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
             by_key = ops.sum(keys * self.scorer[0], axis=-1)[:, :, None]
             by_query = ops.sum(queries * self.scorer[1], axis=-1, keepdims=True)
             scores = ops.tanh(by_key + by_query)
-        visible = ops.cast(keys_mask, "bool")[:, None, None]
         weights = masked_softmax(scores, visible)
-        return self.join(join_heads(ops.matmul(weights, keys)))
+        attended = self.join(join_heads(ops.matmul(weights, keys)))
+        return with_mask(attended, queries_mask)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
         return None

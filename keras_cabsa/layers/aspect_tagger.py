@@ -33,6 +33,7 @@ class AspectTagger(keras.layers.Layer):
         super().__init__(**kwargs)
         self.loss_weight = loss_weight
         self.dense: Any = None
+        self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
         self.dense = self.dense or built_dense(self, "tagger", input_shape[-1] or 0, 3)

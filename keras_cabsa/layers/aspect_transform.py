@@ -13,8 +13,8 @@ from keras_cabsa.layers.functions import aspect_bounds, built_dense, masked_soft
 class AspectTransform(keras.layers.Layer):
     """TNet's step: mixes the aspect into each state, and fades it with distance.
 
-    Keeps the shape of `sentence`. `span_mask` and `word_ids` say where the aspect
-    stands in it, and `aspect_mask` which of the `aspect` states are real.
+    Keeps the shape and the mask of `sentence`. `span_mask` and `word_ids` say where
+    the aspect stands in it, and `aspect_mask` which of the `aspect` states are real.
 
     Args:
         gated: Whether a gate mixes old and new states (AS), or they add up (LF).
@@ -25,6 +25,7 @@ class AspectTransform(keras.layers.Layer):
         super().__init__(**kwargs)
         check_positive("reach", reach)
         self.gated, self.reach = gated, reach
+        self.supports_masking = True
 
     def build(self, sentence_shape: Any) -> None:
         width, activation = sentence_shape[-1], "tanh" if self.gated else "relu"
@@ -50,9 +51,6 @@ class AspectTransform(keras.layers.Layer):
         distance = ops.where(words < first, last - words, words - first)
         nearness = ops.relu(1 - distance / self.reach)
         return (sentence + new) * ops.cast(nearness, new.dtype)[..., None]
-
-    def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
-        return None
 
     def compute_output_shape(self, sentence_shape: Shape) -> Shape:
         return sentence_shape

@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.registration import serializable
-from keras_cabsa.layers.functions import masked_softmax, weighted_sum
+from keras_cabsa.layers.functions import mask_or_ones, masked_softmax, weighted_sum
 
 
 @serializable
@@ -17,10 +17,14 @@ class AttentionOverAttention(keras.layers.Layer):
     """
 
     def call(
-        self, sentence: Tensor, aspect: Tensor, sentence_mask: Tensor, aspect_mask: Tensor
+        self,
+        sentence: Tensor,
+        aspect: Tensor,
+        sentence_mask: Tensor | None = None,
+        aspect_mask: Tensor | None = None,
     ) -> Tensor:
-        rows = ops.cast(sentence_mask, "bool")[:, :, None]
-        both = rows & ops.cast(aspect_mask, "bool")[:, None]
+        rows = mask_or_ones(sentence_mask, sentence)[:, :, None]
+        both = rows & mask_or_ones(aspect_mask, aspect)[:, None]
         scores = ops.matmul(sentence, ops.swapaxes(aspect, 1, 2))
         alpha, beta = (masked_softmax(scores, both, axis) for axis in (1, 2))
         count = ops.maximum(ops.sum(ops.cast(rows, beta.dtype), axis=1), 1)

@@ -21,7 +21,8 @@ from keras_cabsa.layers.posce_embedding import PosCEEmbedding
 class BackboneEncoder(keras.layers.Layer):
     """Runs a KerasHub backbone of one of `backbones.FAMILIES`, for any head to read.
 
-    Maps a dict of features, those in `feature_names`, to `(batch, steps, width)`.
+    Maps a dict of features, those in `feature_names`, to `(batch, steps, width)`. It
+    hands the `padding_mask` on, as a Keras mask.
 
     Args:
         backbone: From `backbones.load`. The layer freezes parts of it, and `fit`
@@ -188,6 +189,9 @@ class BackboneEncoder(keras.layers.Layer):
             return self.compute_dtype
         is_auto = self.training_dtype == "auto"
         return devices.fast_dtype() if is_auto else self.training_dtype
+
+    def compute_mask(self, inputs: Mapping[str, Tensor], previous_mask: Any) -> Tensor:
+        return ops.cast(inputs["padding_mask"], "bool")
 
     def compute_output_shape(self, input_shape: Mapping[str, Shape]) -> Shape:
         return (*input_shape["token_ids"], self.backbone.hidden_dim)

@@ -5,7 +5,12 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.registration import serializable
-from keras_cabsa.layers.functions import one_mask, selected_first, take_steps
+from keras_cabsa.layers.functions import (
+    mask_or_ones,
+    one_mask,
+    selected_first,
+    take_steps,
+)
 from keras_cabsa.layers.sequence_lstm import SequenceLSTM
 
 
@@ -31,8 +36,8 @@ class BidirectionalLSTM(keras.layers.Layer):
         self.onward.build(inputs_shape)
         self.backward.build(inputs_shape)
 
-    def call(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        mask = ops.cast(mask, "bool")
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        mask = mask_or_ones(mask, inputs)
         order = selected_first(mask, reverse=True)
         back = self.backward(take_steps(inputs, order), mask=take_steps(mask, order))
         back = take_steps(back, ops.argsort(order, axis=1))

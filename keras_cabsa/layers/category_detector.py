@@ -23,6 +23,7 @@ class CategoryDetector(keras.layers.Layer):
     def __init__(self, *, loss_weight: float = 2.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.loss_weight = loss_weight
+        self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
         self.dense = built_dense(self, "dense", input_shape[-1] or 0, 2)

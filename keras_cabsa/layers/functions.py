@@ -1,5 +1,6 @@
 """Tensor functions that several layers share."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,8 @@ def part_shape(shape: Any, name: str = "inputs") -> Shape:
     """Returns the shape that the two parts of a complex input share."""
     if not is_pair(shape) or tuple(shape[0]) != tuple(shape[1]):
         raise ValueError(
-            f"`{name}` must be a (real, imaginary) pair of one shape, got {shape}."
+            f"`{name}` must be a (real, imaginary) pair of one shape, got {shape}. "
+            "`ComplexProjection` makes such a pair from a real tensor."
         )
     return tuple(shape[0])
 
@@ -30,6 +32,26 @@ def one_mask(*masks: Any) -> Tensor | None:
         if mask is not None:
             return ops.cast(mask, "bool")
     return None
+
+
+def mask_or_ones(mask: Tensor | None, inputs: Tensor) -> Tensor:
+    """Returns `mask` as booleans, or without one, a mask that shows every step."""
+    return ops.cast(ops.ones_like(inputs[..., 0]) if mask is None else mask, "bool")
+
+
+def with_mask(outputs: Tensor, mask: Tensor | None) -> Tensor:
+    """Attaches a Keras mask that `compute_mask` cannot see from the first argument."""
+    return outputs if mask is None else _mask_carrier()(outputs, mask=one_mask(mask))
+
+
+class _MaskCarrier(keras.layers.Identity):
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        return inputs
+
+
+@functools.cache
+def _mask_carrier() -> _MaskCarrier:
+    return _MaskCarrier(autocast=False, name="mask")
 
 
 def project(inputs: Tensor, kernel: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.registration import serializable
-from keras_cabsa.layers.functions import selected_first, take_steps
+from keras_cabsa.layers.functions import selected_first, take_steps, with_mask
 
 
 @serializable
@@ -28,7 +28,11 @@ class GatherSteps(keras.layers.Layer):
     def call(self, inputs: Tensor, selected: Tensor) -> tuple[Tensor, Tensor]:
         selected = ops.cast(selected, "bool")
         order = selected_first(selected, reverse=self.reverse)[:, : self.max_steps]
-        return take_steps(inputs, order), take_steps(selected, order)
+        mask = take_steps(selected, order)
+        return with_mask(take_steps(inputs, order), mask), mask
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
+        return None  # `call` attaches the mask of the gathered steps.
 
     def compute_output_spec(self, inputs: Any, selected: Any) -> tuple[Any, Any]:
         steps: Shape = (inputs.shape[0], None)

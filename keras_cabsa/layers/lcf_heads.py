@@ -95,6 +95,9 @@ class LCFHeads(keras.layers.Layer):
         weights = masked_softmax(scores, visible[:, None, None])
         return ops.tanh(join_heads(ops.matmul(weights, value)))
 
+    def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
+        return None
+
     def compute_output_shape(self, tokens_shape: Shape) -> Shape:
         return tokens_shape[0], tokens_shape[-1]
 

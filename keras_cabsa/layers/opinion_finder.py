@@ -50,6 +50,7 @@ class OpinionFinder(keras.layers.Layer):
     ):
         super().__init__(**kwargs)
         self.units, self.loss_weight, self.insists = units, loss_weight, insists
+        self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
         self.hidden = built_dense(

@@ -1,11 +1,10 @@
 from typing import Any
 
 import keras
-from keras import ops
 
 from keras_cabsa._core.backends import Shape, Tensor
 from keras_cabsa._core.registration import serializable
-from keras_cabsa.layers.functions import zero_masked
+from keras_cabsa.layers.functions import mask_or_ones, zero_masked
 from keras_cabsa.layers.masked_pooling import MaskedPooling
 
 
@@ -39,8 +38,9 @@ class PooledConvolution(keras.layers.Layer):
     def build(self, inputs_shape: Shape) -> None:
         self.convolution.build(inputs_shape)
 
-    def call(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        visible = zero_masked(inputs, ops.cast(mask, "bool"))
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        mask = mask_or_ones(mask, inputs)
+        visible = zero_masked(inputs, mask)
         return self.pooling(self.convolution(visible), mask=mask)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:

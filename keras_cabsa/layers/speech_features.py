@@ -9,7 +9,7 @@ from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_positive
 from keras_cabsa._core.registration import serializable
 from keras_cabsa._core.sound import SAMPLE_RATE
-from keras_cabsa.layers.functions import project, steps_like, zero_masked
+from keras_cabsa.layers.functions import project, steps_like, with_mask, zero_masked
 
 HOP, WINDOW, FFT_LENGTH, MEL_BINS, COEFFICIENTS = 160, 400, 512, 40, 13
 
@@ -64,7 +64,8 @@ class SpeechFeatures(keras.layers.Layer):
             padded = ops.pad(parts[-1], ((0, 0), (1, 1), (0, 0)))
             parts.append(zero_masked(padded[:, 2:] - padded[:, :-2], mask) / 2)
         frames = ops.cast(ops.concatenate(parts, axis=-1), self.compute_dtype)
-        return frames[:, :: self.stride], mask[:, :: self.stride]
+        mask = mask[:, :: self.stride]
+        return with_mask(frames[:, :: self.stride], mask), mask
 
     def compute_output_spec(self, waveform: Any, length: Any) -> tuple[Any, Any]:
         steps = (waveform.shape[0], None)

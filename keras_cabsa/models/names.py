@@ -57,7 +57,8 @@ def create(
         vectors: For the other models: "glove" (the default), a file, or
             `datasets.WordVectors`.
         learning_rate: The peak rate, in place of the family's.
-        weight_decay, global_clipnorm: As in Keras's optimizers. Both are off by default.
+        weight_decay, global_clipnorm: As in Keras's optimizers. On a backbone, gradients
+            are clipped to 1 by default, and 0 turns that off.
         dtype: A policy such as "mixed_bfloat16", in place of Keras's global one.
         paper: Whether to start from a paper's settings in place of ours: "complex" or
             "posce". True takes the first for a complex model or its twin without PosCE.

@@ -9,7 +9,7 @@ from keras_cabsa.models.transformer import TransformerClassifier
 from keras_cabsa.tasks.backbone_architecture import BackboneArchitecture
 
 _TWINNED = (LSTMClassifier, ATAELSTMClassifier, TransformerClassifier)
-_PLAIN_ADAM = {"warmup": None, "epsilon": 1e-7}
+_PLAIN_ADAM = {"warmup": None, "epsilon": 1e-7, "global_clipnorm": None}
 Settings = dict[str, Any]
 
 

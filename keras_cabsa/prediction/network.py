@@ -53,12 +53,14 @@ class Network:
         """`how` holds arguments of the encoder's `call`."""
         fitted = {tensor.name: _fitted(features, tensor) for tensor in self.inputs}
         values = [*fitted.values()]
+        masks = None
         if self.encoder:
             if tokens is None:
                 tokens = self.encoder(fitted, training=training, **how)
             shape = (*ops.shape(fitted["token_ids"]), self.encoder.backbone.hidden_dim)
             values.insert(0, ops.reshape(tokens, shape))
-        outputs = self._runnable(values, training=training)
+            masks = [self.encoder.compute_mask(fitted, None), *[None] * len(fitted)]
+        outputs = self._runnable.call(values, training=training, mask=masks)
         return keras.tree.flatten(outputs)[: len(self.outputs)], tokens
 
 

@@ -15,6 +15,7 @@ from keras_cabsa.layers import RequestHead
 from keras_cabsa.layers.aspect_attention import recorded_weights
 from keras_cabsa.prediction.budget import TokenBudget, token_batches
 from keras_cabsa.prediction.network import Features, Network
+from keras_cabsa.prediction.trial import Trial
 from keras_cabsa.preprocessing.encoded import Encoded
 from keras_cabsa.preprocessing.features import SENTENCE_SLOTS
 
@@ -52,20 +53,9 @@ class Predictor:
         self._compiled_for: Any = None
         self._variables: list[keras.Variable] = []
         self._merged_from: np.ndarray | None = None
-        self.from_logits = self._ends_in_logits() if from_logits is None else from_logits
-
-    def _ends_in_logits(self) -> bool:
-        activation = getattr(self.model.layers[-1], "activation", None)
-        if activation is keras.activations.sigmoid:
-            return False
-        ones = {
-            tensor.name: np.ones([2, *(x or 128 for x in tensor.shape[1:])], "int32")
-            for tensor in self.network.inputs
-        }
-        if "waveform" in ones:
-            ones["waveform"] = np.ones((2, 16_000), "float32")
-        outputs = ops.convert_to_numpy(ops.cast(self.network(ones)[0][0], "float32"))
-        return bool((outputs < 0).any() or (abs(outputs.sum(axis=-1) - 1) > 0.02).any())
+        if from_logits is None:
+            from_logits = Trial(model, self.network).ends_in_logits()
+        self.from_logits = from_logits
 
     @property
     def _adapters(self) -> list[Any]:

@@ -38,6 +38,7 @@ def export(model: keras.Model, folder: str | os.PathLike[str]) -> None:
 def write_draft(model: keras.Model, draft: Path) -> None:
     """Writes the SavedModel as `draft`, whose parent is a scratch folder."""
     check_reads_text(model, "export")
+    model.check_padding()
     needs_text = isinstance(model.preprocessor.tokenizer, SentencePieceTokenizer)
     if needs_text and not importlib.util.find_spec("tensorflow_text"):
         raise RuntimeError(

@@ -18,7 +18,7 @@ from keras_cabsa._core.backends import Tensor
 from keras_cabsa._core.checks import check_choice, check_settings
 from keras_cabsa._core.folders import ENGLISH_MODELS
 from keras_cabsa._core.graphs import sublayers
-from keras_cabsa._core.registration import serializable
+from keras_cabsa._core.registration import PACKAGE, serializable
 from keras_cabsa.datasets.dataset import AspectDataset
 from keras_cabsa.datasets.labels import label_key
 from keras_cabsa.datasets.marks import marks_by_text
@@ -34,6 +34,7 @@ from keras_cabsa.prediction import (
     detecting,
     finding,
     finding_scores,
+    trial,
 )
 from keras_cabsa.prediction.fingerprint import fingerprint
 from keras_cabsa.prediction.network import Network
@@ -46,7 +47,7 @@ from keras_cabsa.tasks import feeding, teaching
 from keras_cabsa.text.language import warn_of_other_languages
 from keras_cabsa.training import arguments
 from keras_cabsa.training import loss as training_losses
-from keras_cabsa.training.metrics import for_label_ids
+from keras_cabsa.training.metrics import for_label_ids, gives_one_label
 from keras_cabsa.training.optimizer_settings import OPTIMIZER_SETTINGS, OptimizerSettings
 
 
@@ -121,6 +122,11 @@ class AspectClassifier(keras.Model):
         self.fields = Fields(
             labels, [x for head in network.heads for x in head.fields], self.categories
         )
+        if not self._has_built_in_graph():
+            trial_run = trial.Trial(self, network)
+            trial.check_padding(trial_run)
+            if from_logits is None:
+                from_logits = trial_run.ends_in_logits()
         self.predictor = Predictor(
             self, network, from_logits=from_logits, max_rows=preprocessor.max_rows
         )
@@ -129,6 +135,17 @@ class AspectClassifier(keras.Model):
                 span_finder.build(network.encoder.output.shape)
             self.finds_aspects, self.default_monitor = True, "val_joint_f1"
         self.compile()
+
+    def _has_built_in_graph(self) -> bool:
+        """Tells whether one of this package's subclasses wired the graph."""
+        kind = type(self)
+        return kind is not AspectClassifier and kind.__module__.startswith(f"{PACKAGE}.")
+
+    def check_padding(self) -> None:
+        """Raises if padding changes the answers, as each export checks first."""
+        for model in getattr(self, "members", [self]):
+            if not model._has_built_in_graph():
+                trial.check_padding(trial.Trial(model, model.predictor.network))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -176,7 +193,7 @@ class AspectClassifier(keras.Model):
 
     def default_optimizer_settings(self) -> OptimizerSettings:
         """Returns the optimizer's settings that suit this model's family."""
-        return OptimizerSettings()
+        return OptimizerSettings(global_clipnorm=1.0 if self.predictor.encoders else None)
 
     def change_optimizer(self, **changes: Any) -> None:
         """Sets fields of `default_optimizer_settings` from now on, and compiles."""
@@ -239,6 +256,7 @@ class AspectClassifier(keras.Model):
             optimizer = self.default_optimizer() if optimizer == "auto" else optimizer
             loss = self.default_loss() if loss == "auto" else loss
             super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
+        self._notes.one_hot_labels = training_losses.needs_one_hot(loss, count)
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
         if isinstance(inputs, Mapping) and inputs.keys() >= {*self.feature_names}:
@@ -259,7 +277,7 @@ class AspectClassifier(keras.Model):
             if sample_weight is not None:
                 real = real * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
             y, sample_weight = ops.maximum(y, 0), real
-            if training_losses.takes_rows(self.loss):
+            if self._notes.one_hot_labels:
                 y = ops.one_hot(ops.cast(y, "int32"), len(self.labels))
         return super().compute_loss(x, y, y_pred, sample_weight, training)
 
@@ -308,6 +326,13 @@ class AspectClassifier(keras.Model):
             given["callbacks"] = [plan, *keras.tree.flatten(callbacks or [])]
         with arguments.already_sharded(arguments.is_raw(given["x"])):
             history = super().fit(**feeding.for_fit(self, given))
+        if epochs > initial_epoch and gives_one_label(self.metrics):
+            warnings.warn(
+                f"In its last epoch, {self.name} gave every row the same label. It has "
+                "either not learned yet or collapsed. Train for longer, or lower the "
+                "learning rate.",
+                stacklevel=2,
+            )
         tables = (ops.convert_to_numpy(layer.table) for layer in self.posce_layers())
         if not all(table.any() for table in tables):
             warnings.warn(
@@ -528,6 +553,7 @@ class AspectClassifier(keras.Model):
         if format == "tf_saved_model":
             serving.export(self, filepath, **kwargs)
         else:
+            self.check_padding()
             export_other(self, filepath, format, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
@@ -555,7 +581,8 @@ class AspectClassifier(keras.Model):
         config = migrations.upgraded(cls, config)
         changes, notes = config.pop("optimizer_changes"), config.pop("training_data")
         temperature, quantized = config.pop("temperature"), config.pop("quantized")
-        model = cls._from_graph_config(config)
+        with trial.loading():
+            model = cls._from_graph_config(config)
         model.predictor.temperature = temperature
         model._notes.optimizer_changes, model.training_data = changes, notes
         # Compiling is left to `load_model`, so that `compile=False` means what it says.
@@ -590,6 +617,7 @@ class _Notes:
     """Plain values, kept out of Keras's tracking of lists and dicts."""
 
     training_data: tuple[str, ...] = ()
+    one_hot_labels: bool = False
     optimizer_changes: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 

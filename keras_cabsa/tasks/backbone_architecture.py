@@ -81,7 +81,10 @@ class BackboneArchitecture(Architecture):
                 (self.wide_learning_rate if is_wide else 1e-4),
                 {"tagger": 20.0, "finder": 10.0},
             )
-        return OptimizerSettings(learning_rate=rate, epsilon=1e-6, rate_scales=scales)
+        # Without clipping, one large gradient can make a run collapse to one label.
+        return OptimizerSettings(
+            learning_rate=rate, epsilon=1e-6, rate_scales=scales, global_clipnorm=1.0
+        )
 
 
 class BackboneInputs:

@@ -49,10 +49,16 @@ class SmoothedCrossentropy(keras.losses.Loss):
         return super().get_config() | {name: getattr(self, name) for name in names}
 
 
-def takes_rows(loss: Any) -> bool:
-    """Tells Keras's losses that need one-hot rows from those that take label ids."""
-    name = getattr(
-        loss, "__name__", loss if isinstance(loss, str) else type(loss).__name__
-    )
-    name = name.lower().replace("_", "")
-    return name.startswith(("categorical", "kl", "binary"))
+def needs_one_hot(loss: Any, num_classes: int) -> bool:
+    """Tells whether a loss needs one-hot labels, by trying it on label ids."""
+    loss = next(iter(keras.tree.flatten(loss)), None)
+    if loss is None or isinstance(loss, SmoothedCrossentropy):
+        return False
+    rows = num_classes + 1  # With as many rows as classes, ids would broadcast.
+    ids = ops.zeros((rows,), "int32")
+    probabilities = ops.full((rows, num_classes), 1 / num_classes)
+    try:
+        keras.losses.get(loss)(ids, probabilities)
+    except Exception:  # Each backend has its own error for shapes that do not match.
+        return True
+    return False

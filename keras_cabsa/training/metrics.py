@@ -65,6 +65,17 @@ class MacroF1(ConfusionMetric):
         return ops.divide_no_nan(ops.sum(scores), ops.sum(ops.cast(seen > 0, "float32")))
 
 
+def gives_one_label(metrics: list[Any]) -> bool:
+    """Tells whether the metrics counted one predicted label for several true ones."""
+    for metric in metrics:
+        if isinstance(metric, ConfusionMetric):
+            counts = ops.convert_to_numpy(metric.counts)
+            return counts.any(axis=0).sum() == 1 < counts.any(axis=1).sum()
+        if gives_one_label(getattr(metric, "metrics", [])):
+            return True
+    return False
+
+
 # Keras's metrics that compare a row of truth with a row of probabilities.
 _TAKE_ROWS = (
     keras.metrics.AUC,

@@ -77,6 +77,8 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         return ops.where(done < total, planned, 1.0)
 
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        if self.global_clipnorm:  # Keras cannot clip gradients in half precision.
+            grads = [x if x is None else ops.cast(x, "float32") for x in grads]
         try:
             super().apply(grads, trainable_variables)
         finally:
@@ -94,6 +96,7 @@ class ScheduledAdam(keras.optimizers.Optimizer):
             variable, (first, second), gradient, rate, step, betas, self.epsilon
         ):
             return
+        gradient = ops.cast(gradient, first.dtype)
         self.assign_add(first, ops.subtract(gradient, first) * (1 - self.beta_1))
         squared = ops.square(gradient)
         self.assign_add(second, ops.subtract(squared, second) * (1 - self.beta_2))

@@ -134,7 +134,7 @@ def test_keep_best_chooses_among_later_epochs_even_across_a_kill(killed, tmp_pat
     assert_allclose(model.get_weights()[-1], weights[2])
 
 
-def plain_model(width=None):
+def plain_model(width=None, classes=3):
     """A functional model that knows nothing of `AspectClassifier`, and ends in logits."""
     ids, mask = (
         keras.Input((width,), dtype="int32", name=name)
@@ -143,7 +143,7 @@ def plain_model(width=None):
     keras.utils.set_random_seed(0)
     x = keras.layers.Embedding(9999, 4, mask_zero=True)(ids)
     x = cabsa.layers.AspectAttention()(cabsa.layers.PosCEEmbedding(name="posce")(x, mask))
-    model = keras.Model([ids, mask], keras.layers.Dense(3)(x))
+    model = keras.Model([ids, mask], keras.layers.Dense(classes)(x))
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     return model
 
@@ -169,6 +169,20 @@ def test_a_plain_model_gets_the_table_that_it_would_as_an_aspect_classifier():
     callback.update()
     assert_allclose(table(wrapped), expected, atol=1e-3)
     assert expected.any()
+
+
+def test_label_ids_past_nine_explain_their_own_column():
+    reader = cabsa.preprocessing.Preprocessor(tiny.tokenizer("words"))
+    ids, model, tables = np.arange(len(ROWS)) % 12, plain_model(classes=12), []
+    columns = ROWS.to_frame().drop(columns="label")
+    for train in ((columns, ids), (reader(ROWS), ids)):
+        model.get_layer("posce").table.assign(np.zeros((128, 128)))
+        callback = PosCE(train, budget=400, seed=0, preprocessor=reader)
+        callback.set_model(model)
+        callback.update()
+        tables.append(tiny.numpy(model.get_layer("posce").table).copy())
+    assert tables[0].any()
+    assert_allclose(*tables, atol=1e-4)
 
 
 def test_a_plain_model_says_what_posce_lacks():

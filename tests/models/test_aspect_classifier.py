@@ -171,6 +171,18 @@ def test_gradients_are_clipped_and_weights_decay():
     assert abs(step(global_clipnorm=1e-9)[1]).max() < abs(plain).max() / 50
 
 
+def test_a_backbone_is_clipped_by_default():
+    assert tiny.model("c-roberta").optimizer.global_clipnorm == 1
+    assert tiny.model("c-roberta", global_clipnorm=0).optimizer.global_clipnorm is None
+    assert tiny.model("lstm").optimizer.global_clipnorm is None
+
+
+def test_fit_warns_if_it_ends_with_one_label():
+    model = tiny.always_says(0.98, 0.01, 0.01)(ROWS)
+    with pytest.warns(UserWarning, match="every row the same label"):
+        model.fit(ROWS, validation_data=ROWS, verbose=0)
+
+
 @pytest.mark.parametrize("name", ["lstm", "c-roberta"])
 def test_pure_bfloat16_trains(name):
     model = tiny.model(name, dtype="bfloat16", learning_rate=0.03, dropout=0.0)

@@ -30,10 +30,22 @@ def test_a_clone_takes_the_weights_and_trains_on_features(name):
     assert np.isfinite(clone.train_on_batch(features, ROWS.label_ids())).all()
 
 
+class Weighted(keras.losses.CategoricalCrossentropy):
+    pass
+
+
+def own_one_hot_loss(truth, probabilities):
+    return -keras.ops.sum(truth * keras.ops.log(probabilities), axis=-1)
+
+
+def categorical_by_ids(ids, probabilities):
+    return keras.losses.sparse_categorical_crossentropy(ids, probabilities)
+
+
 @pytest.mark.parametrize(
-    "loss", ["categorical_crossentropy", keras.losses.CategoricalCrossentropy()]
+    "loss", ["categorical_crossentropy", Weighted(), own_one_hot_loss, categorical_by_ids]
 )
-def test_a_one_hot_loss_takes_raw_rows(loss):
+def test_a_loss_gets_one_hot_rows_or_ids_as_it_needs(loss):
     model = tiny.model("lstm")
     usual = model.evaluate(ROWS, verbose=0)[0]
     model.compile(loss=loss)
