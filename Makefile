@@ -3,11 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 SERVING_VENV = .venv-serving
+NEWEST_VENV ?= .venv-newest
+NEWEST_PYTHON ?= $(shell $(PYTHON) .ci/newest_python.py)
+NEWEST_BIN = $(abspath $(NEWEST_VENV))/bin
 PYTEST = $(BIN)/python -m pytest -n 2 --dist loadfile
 PORTABLE = tests/backbones tests/layers tests/models tests/shapley tests/callbacks \
 	tests/training tests/devices
 
-.PHONY: quickstart test test-backends test-slow lint reference
+.PHONY: quickstart test test-backends test-slow test-install lint reference
 
 quickstart: $(VENV)/installed
 	$(BIN)/python examples/quickstart.py
@@ -21,6 +24,17 @@ test-backends: $(VENV)/installed-all
 
 test-slow: $(VENV)/installed-all $(SERVING_VENV)/installed
 	SERVING_PYTHON=$(abspath $(SERVING_VENV))/bin/python $(PYTEST) -m "slow or thorough"
+
+# What a new user does: a fresh install on the newest Python, and the first commands.
+# setuptools would pack whatever an earlier build left in build/lib.
+test-install: export PYTHONPATH =
+test-install:
+	rm -rf build/lib
+	"$(NEWEST_PYTHON)" -m venv --clear $(NEWEST_VENV)
+	$(NEWEST_BIN)/pip install --quiet .
+	cd $(NEWEST_VENV) && $(NEWEST_BIN)/python $(CURDIR)/examples/quickstart.py
+	cd $(NEWEST_VENV) && KERAS_CABSA_CACHE=cache \
+		$(NEWEST_BIN)/keras-cabsa report sample --model reviews-small
 
 lint: $(VENV)/installed-test node_modules/installed
 	$(BIN)/ruff check .
