@@ -23,7 +23,7 @@ With labelled rows of text, aspect and label, train your own::
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from keras_cabsa._core import registration
+from keras_cabsa._core import framework, registration
 
 if TYPE_CHECKING:
     from keras_cabsa import (
@@ -61,6 +61,7 @@ __all__ = [
     "training",
 ]
 
+framework.turn_off_telemetry()
 registration.register_with_keras()
 
 

@@ -1,10 +1,35 @@
-"""Starts Keras quietly, for a command or a report."""
+"""Starts Keras quietly, and keeps the libraries from reporting on their use."""
 
 import os
 import sys
 
 # Keras imports these if it can, for features that no command uses. It takes a second.
-_UNUSED_BY_KERAS = ("sklearn", "matplotlib")
+_UNUSED_BY_COMMANDS = ("sklearn", "matplotlib")
+_hidden_from_keras: set[str] = set()
+
+
+def turn_off_telemetry() -> None:
+    """Turns off the telemetry of ONNX Runtime and of Hugging Face's client.
+
+    Each reads its variable on its first import, here or in a child process, so this has
+    to run before that. A variable that the user has set stands.
+    """
+    if "ORT_DISABLE_TELEMETRY" not in os.environ:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        if runtime := sys.modules.get("onnxruntime"):
+            runtime.disable_telemetry_events()
+    if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
+        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        if constants := sys.modules.get("huggingface_hub.constants"):
+            vars(constants)["HF_HUB_DISABLE_TELEMETRY"] = True
+
+
+def skip_optional_imports() -> None:
+    """Makes `start` faster, at the cost of Keras's plots and scikit-learn wrappers.
+
+    That lasts as long as the process, so it is only for one that runs a command.
+    """
+    _hidden_from_keras.update(_UNUSED_BY_COMMANDS)
 
 
 def start() -> None:
@@ -12,7 +37,8 @@ def start() -> None:
     if "keras" in sys.modules:
         return
     sys.stderr.flush()
-    saved, hidden = os.dup(2), [x for x in _UNUSED_BY_KERAS if x not in sys.modules]
+    saved = os.dup(2)
+    hidden = _hidden_from_keras - sys.modules.keys()
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import keras_cabsa
+from keras_cabsa._core import framework
 from keras_cabsa.cli.commands import (
     adapt,
     compare,
@@ -60,6 +61,7 @@ def _common(
 
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    framework.skip_optional_imports()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     warnings.showwarning = _show_warning
