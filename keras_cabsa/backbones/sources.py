@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from keras_cabsa._core.atomic import AnyPath
+from keras_cabsa._core.atomic import AnyPath, naming_full_disk
 
 HUB = "hf://"
 
@@ -49,11 +49,17 @@ class Source:
             return self.file(name) is not None
         import huggingface_hub as hub
 
+        cached = hub.try_to_load_from_cache(self.repository, name, revision=self.revision)
+        if cached is not None:
+            return isinstance(cached, str)
         return bool(self._ask(hub.file_exists, name))
 
     def _ask(self, function: Any, name: str) -> Any:
+        from huggingface_hub import constants
+
         try:
-            return function(self.repository, name, revision=self.revision)
+            with naming_full_disk(constants.HF_HUB_CACHE):
+                return function(self.repository, name, revision=self.revision)
         except Exception as error:  # Each of the hub's HTTP clients has its own errors.
             cause = error if hasattr(error, "response") else error.__cause__ or error
             if getattr(getattr(cause, "response", None), "status_code", None) == 404:

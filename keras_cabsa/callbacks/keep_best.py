@@ -7,6 +7,7 @@ from typing import Any
 import keras
 
 from keras_cabsa._core.atomic import replacing
+from keras_cabsa.storage.keras_files import save_weights
 
 
 class KeepBest(keras.callbacks.Callback):
@@ -68,7 +69,7 @@ class KeepBest(keras.callbacks.Callback):
                 self._weights = self.model.get_weights()
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.model.save_weights(self._path(epoch + 1))
+        save_weights(self.model, self._path(epoch + 1))
         # Written last, so that it only ever names whole backups.
         with replacing(self.folder / "history.json") as draft:
             draft.write_text(json.dumps(self.history), "utf-8")

@@ -67,7 +67,9 @@ def _receipt(path: Path) -> Path:
 
 def _keep_aside(path: Path) -> None:
     names = (path.with_stem(f"{path.stem}.edited-{at}") for at in itertools.count(1))
-    kept = Path(shutil.copy2(path, next(name for name in names if not name.exists())))
+    kept = next(name for name in names if not name.exists())
+    with replacing(kept) as draft:
+        shutil.copy2(path, draft)
     warnings.warn(
         f"{path.name} may have been edited, so that version is now {kept}.", stacklevel=2
     )

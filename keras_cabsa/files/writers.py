@@ -12,7 +12,7 @@ from typing import Any
 
 from keras_cabsa.files.cells import FORMULA
 from keras_cabsa.files.outputs import keeping_edits
-from keras_cabsa.files.sheets import MAX_XLSX_ROWS, xlsx_cell
+from keras_cabsa.files.sheets import MAX_XLSX_ROWS, new_workbook, xlsx_cell
 
 Rows = Iterable[Mapping[str, Any]]
 
@@ -102,15 +102,10 @@ def _inert(value: Any) -> Any:
 
 
 def _write_xlsx(table: Iterable[Sequence[Any]], path: Path) -> None:
-    import openpyxl
-
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("Answers")
-    sheet.freeze_panes = "A2"
-    try:
+    with new_workbook(path) as book:
+        sheet = book.create_sheet("Answers")
+        sheet.freeze_panes = "A2"
         for count, cells in enumerate(table):
             if count == MAX_XLSX_ROWS:
                 raise ValueError(f"A sheet holds {count:,} rows. Write CSV instead.")
             sheet.append([xlsx_cell(sheet, cell) for cell in cells])
-    finally:  # Saving also closes the library's scratch file.
-        book.save(path)

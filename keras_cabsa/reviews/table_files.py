@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from keras_cabsa.files.cells import OPINION_SEPARATOR, names_beside
-from keras_cabsa.files.sheets import MAX_XLSX_CELL, MAX_XLSX_ROWS, xlsx_cell, xlsx_length
+from keras_cabsa.files.sheets import (
+    MAX_XLSX_CELL,
+    MAX_XLSX_ROWS,
+    new_workbook,
+    xlsx_cell,
+    xlsx_length,
+)
 from keras_cabsa.files.writers import json_list
 
 Tables = Mapping[str, pd.DataFrame]
@@ -43,10 +49,6 @@ def _write_json(tables: Tables, about: dict[str, Any], path: Path) -> None:
 
 
 def _write_workbook(tables: Tables, about: dict[str, Any], path: Path) -> None:
-    import openpyxl
-    from openpyxl.styles import Font
-    from openpyxl.utils import get_column_letter
-
     if (longest := max(map(len, tables.values()))) >= MAX_XLSX_ROWS:
         raise ValueError(
             f"A sheet holds {MAX_XLSX_ROWS:,} rows, and a table has {longest:,}. Write "
@@ -59,21 +61,26 @@ def _write_workbook(tables: Tables, about: dict[str, Any], path: Path) -> None:
         [others, texts.rename(columns=names_beside(texts, others))], axis=1
     )
     notes_table = pd.DataFrame(notes.items(), columns=["what", "value"])
-    book = openpyxl.Workbook(write_only=True)
-    for name, table in {**tables, "reviews": reviews, "about": notes_table}.items():
-        sheet = book.create_sheet(name.capitalize())
-        sheet.freeze_panes = "B2"
-        sheet.auto_filter.ref = f"A1:{get_column_letter(table.shape[1])}{len(table) + 1}"
-        for at, column in enumerate(table, 1):
-            widest = max(len(str(value)) for value in [column, *table[column].head(50)])
-            sheet.column_dimensions[get_column_letter(at)].width = min(widest + 3, 50)
-        headers = [xlsx_cell(sheet, str(column)) for column in table]
-        for header in headers:
-            header.font = Font(bold=True)
-        sheet.append(headers)
-        for row in plain_rows(table):
-            sheet.append([xlsx_cell(sheet, _one_value(value)) for value in row])
-    book.save(path)
+    with new_workbook(path) as book:
+        for name, table in {**tables, "reviews": reviews, "about": notes_table}.items():
+            _fill_sheet(book.create_sheet(name.capitalize()), table)
+
+
+def _fill_sheet(sheet: Any, table: pd.DataFrame) -> None:
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    sheet.freeze_panes = "B2"
+    sheet.auto_filter.ref = f"A1:{get_column_letter(table.shape[1])}{len(table) + 1}"
+    for at, column in enumerate(table, 1):
+        widest = max(len(str(value)) for value in [column, *table[column].head(50)])
+        sheet.column_dimensions[get_column_letter(at)].width = min(widest + 3, 50)
+    headers = [xlsx_cell(sheet, str(column)) for column in table]
+    for header in headers:
+        header.font = Font(bold=True)
+    sheet.append(headers)
+    for row in plain_rows(table):
+        sheet.append([xlsx_cell(sheet, _one_value(value)) for value in row])
 
 
 def _one_value(value: Any) -> Any:

@@ -5,6 +5,7 @@
 
 import json
 import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_cabsa import datasets, models
+from keras_cabsa._core.atomic import naming_full_disk
 from keras_cabsa.prediction import finding
 from keras_cabsa.prediction.embedding import PhraseEncoder
 from keras_cabsa.preprocessing import Preprocessor
@@ -48,7 +50,8 @@ def write_graph(
 
     model = to_onnx(stateless, [dict(specs), weights])
     rewrite(model, {name: x.numpy() for name, x in large.items()}, sample)
-    path.write_bytes(model.SerializeToString())
+    with naming_full_disk(tempfile.gettempdir()):
+        path.write_bytes(model.SerializeToString())
 
 
 def sample_features(preprocessor: Preprocessor) -> dict[str, Any]:

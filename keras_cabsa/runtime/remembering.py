@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import zipfile
 from collections.abc import Sequence
 from itertools import islice
 
@@ -23,8 +22,8 @@ class RememberingEncoder:
         self._encoder, self._path = encoder, cache_folder() / "phrases" / "last.npz"
         self._known: dict[bytes, np.ndarray] = {}
         self._used: dict[bytes, np.ndarray] = {}
-        failures = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
-        with contextlib.suppress(*failures), np.load(self._path) as stored:
+        # Damage surfaces from zipfile, NumPy or Python's own parser.
+        with contextlib.suppress(Exception), np.load(self._path) as stored:
             keys = map(bytes, stored["keys"])
             self._known = dict(zip(keys, stored["vectors"], strict=True))
 

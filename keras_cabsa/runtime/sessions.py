@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from keras_cabsa._core.atomic import scratch_folder
+from keras_cabsa._core.atomic import naming_full_disk, rename, scratch_folder
 from keras_cabsa._core.folders import cache_folder, source_hash
 from keras_cabsa.runtime.levels import weight_levels
 
@@ -94,7 +94,10 @@ def _read(folder: Path) -> dict[str, bytes] | None:
 
 def _converted(arguments: list[str], folder: Path) -> dict[str, bytes]:
     print(f"Preparing {folder.parent.name} for this machine, once.", file=sys.stderr)
-    with tempfile.TemporaryDirectory() as scratch:
+    with (
+        naming_full_disk(tempfile.gettempdir()),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         command = [
             sys.executable,
             "-P",
@@ -106,14 +109,14 @@ def _converted(arguments: list[str], folder: Path) -> dict[str, bytes]:
         settings = {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
         settings["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
         done = subprocess.run(command, env=os.environ | settings, capture_output=True)
+        if done.returncode:
+            raise RuntimeError(
+                f"Converting {arguments[1]} to int8 failed, so pass --full-precision. "
+                + done.stderr.decode(errors="replace")[-500:]
+            )
         contents = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
     if "error.txt" in contents:
         raise ValueError(contents["error.txt"].decode())
-    if done.returncode:
-        raise RuntimeError(
-            f"Converting {arguments[1]} to int8 failed, so pass --full-precision. "
-            + done.stderr.decode(errors="replace")[-500:]
-        )
     try:
         _store(contents, folder)
     except OSError as error:
@@ -134,4 +137,4 @@ def _store(contents: Mapping[str, bytes], folder: Path) -> None:
         # Those of other versions go too, since each takes a hundred megabytes or more.
         for earlier in folder.parent.glob("[0-9a-f]*"):
             shutil.rmtree(earlier, ignore_errors=True)
-        draft.rename(folder)
+        rename(draft, folder)

@@ -15,6 +15,7 @@ from keras_cabsa._core.atomic import replacing
 from keras_cabsa._core.checks import check_reads_text
 from keras_cabsa._core.graphs import sublayers
 from keras_cabsa.preprocessing import SentencePieceTokenizer
+from keras_cabsa.storage.keras_files import save_weights
 
 _HALF_POLICIES = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
 
@@ -71,7 +72,7 @@ def _write_in_subprocess(model: keras.Model, draft: Path) -> None:
     config.pop("compile_config", None)
     paths = Path(f"{draft}.json"), Path(f"{draft}.weights.h5"), draft
     paths[0].write_text(json.dumps(_in_float32(config)), "utf-8")
-    model.save_weights(paths[1])
+    save_weights(model, paths[1])
     # A user's own layers must be importable there.
     registered = keras.saving.get_custom_objects().values()
     modules = sorted({each.__module__ for each in registered} & _modules_in(config))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import keras
 
-from keras_cabsa._core.atomic import flush, scratch_folder
+from keras_cabsa._core.atomic import flush, rename, scratch_folder
 from keras_cabsa.serving.exporting import write_draft
 
 
@@ -38,7 +38,8 @@ def publish(model: keras.Model, base: str | os.PathLike[str]) -> Path:
         while True:
             target = base / (wanted or str(version))
             try:
-                return draft.rename(target)
+                rename(draft, target)
+                return target
             except OSError:
                 # A rename cannot replace the folder of a publisher who came first.
                 if wanted or not target.exists():

@@ -1,5 +1,6 @@
 """Reads and writes .keras files."""
 
+import math
 import os
 import zipfile
 from collections.abc import Callable
@@ -10,6 +11,10 @@ import keras
 
 from keras_cabsa._core.atomic import AnyPath, replacing
 from keras_cabsa._core.backends import blank_matrices
+from keras_cabsa._core.graphs import sublayers
+
+_HDF5_OVERHEAD = 2**13  # Bytes for each layer and each variable, at most.
+_ZEROS = bytes(2**16)
 
 
 def save_whole(
@@ -31,6 +36,27 @@ def save_whole(
     else:
         with replacing(path) as draft:
             save(draft)
+
+
+def save_weights(model: keras.Model, path: Path) -> None:
+    """Is Keras's `save_weights`, but writes the file whole or not at all."""
+    optimizer = getattr(model, "optimizer", None)
+    variables = [*model.variables, *getattr(optimizer, "variables", ())]
+    size = sum(_stored_size(variable) for variable in variables)
+    size += _HDF5_OVERHEAD * len(sublayers(model))
+    with replacing(path) as draft:
+        # HDF5 crashes the process if a write fails, so the room is tried out first.
+        with draft.open("wb") as file:
+            for _ in range(math.ceil(size / len(_ZEROS))):
+                file.write(_ZEROS)
+        draft.unlink()
+        model.save_weights(draft)
+
+
+def _stored_size(variable: keras.Variable) -> int:
+    """Returns an upper bound on the bytes that a variable takes in an HDF5 file."""
+    width = 8 if variable.dtype.endswith("64") else 4
+    return math.prod(variable.shape) * width + _HDF5_OVERHEAD
 
 
 def load_file(path: AnyPath, *, compile: bool) -> Any:

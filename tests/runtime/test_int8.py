@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,10 @@ def test_a_rerun_encodes_no_phrase_again_unless_their_file_is_damaged(cache, mon
     with monkeypatch.context() as patch:
         patch.setattr(Int8Encoder, "__call__", None)
         assert problems() == expected
+    with (cache / "phrases" / "last.npz").open("r+b") as file:
+        file.seek(100)  # Within the header of the first array.
+        file.write(bytes(512))
+    assert problems() == expected
     (cache / "phrases" / "last.npz").write_bytes(b"PK damage")
     assert problems() == expected
 
@@ -139,3 +144,15 @@ def test_the_bundled_reviews_show_the_wifi_failing_and_a_gym_asked_for():
         .str.contains("gym")
         .any()
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"full_precision": True}], ids=str)
+def test_a_report_with_cached_models_makes_no_request(options, monkeypatch):
+    cabsa.reviews.summarize(SAMPLE, model=NAME, **options)
+    asked = mock.Mock(side_effect=ConnectionError)
+    for name in ("hf_hub_download", "file_exists"):
+        monkeypatch.setattr(f"huggingface_hub.{name}", asked)
+    for name in ("socket.getaddrinfo", "socket.socket.connect"):
+        monkeypatch.setattr(name, asked)
+    assert len(cabsa.reviews.summarize(SAMPLE, model=NAME, **options).findings)
+    asked.assert_not_called()
