@@ -9,7 +9,8 @@ import keras
 import numpy as np
 
 import keras_cabsa as cabsa
-from keras_cabsa.recipes.folds import Run, fingerprint
+from keras_cabsa.recipes.folds import Run
+from keras_cabsa.recipes.run_keys import run_key
 from study import controls, robustness
 from study.plan import MINILM
 
@@ -23,6 +24,11 @@ class Recipe(cabsa.recipes.Recipe):
         model = super().build(rows)
         model.mixed_precision = True
         return model
+
+    def identity(self):
+        """Knows a function by its name, so that every Python finds the stored runs."""
+        fields = super().identity()
+        return {name: getattr(value, "__name__", value) for name, value in fields.items()}
 
     @classmethod
     def of(cls, recipe):
@@ -51,7 +57,7 @@ class Student(Recipe):
 
     def answers_of(self, name, rows):
         parts = cabsa.datasets.load_split("laptop14", "train").folds(3, seed=0)
-        fold = [fingerprint(kept) for kept, _ in parts].index(fingerprint(rows))
+        fold = [run_key(kept) for kept, _ in parts].index(run_key(rows))
         run = Run(STACKED[name], rows, 0, fold)
         teacher = run.trained(run.path(FOLDER, ".weights.npz"), verbose=2)
         return teacher.predict(rows.with_restored_spacing(), verbose=0)

@@ -14,8 +14,9 @@ from keras_cabsa.evaluation.comparison import OUT_OF_FOLD, Comparison
 from keras_cabsa.evaluation.paired import Predictions
 from keras_cabsa.prediction.calibration import best_temperature, with_temperature
 from keras_cabsa.recipes import Recipe
-from keras_cabsa.recipes.folds import Run, checked_members, fingerprint, runs_of, store
+from keras_cabsa.recipes.folds import Run, checked_members, runs_of, store
 from keras_cabsa.recipes.partners import helpful
+from keras_cabsa.recipes.run_keys import run_key
 from keras_cabsa.text.characters import printable
 from keras_cabsa.text.sentences import sentence_key
 
@@ -49,7 +50,7 @@ def compare(
         also: More to score, by name: labelled rows such as a test set, or a function that
             makes them from a fold's held-out rows.
         folder: Where to keep predictions, so that the same call resumes after a kill. A
-            function is known there by its name alone, so rename one that you change.
+            contender whose settings, code or rows have changed trains anew.
         keep_members: Whether the folder holds the trained weights too, so that a later
             call can add to `also` without training again.
         verbose: As in Keras's `fit`.
@@ -128,7 +129,8 @@ def _predicted(
     title: str,
 ) -> dict[str, np.ndarray]:
     """Returns one member's probabilities for each set, by `run.rows.labels`."""
-    path, keys = run.path(folder, ".npz"), {k: fingerprint(x) for k, x in sets.items()}
+    path = run.path(folder, ".npz")
+    keys = {name: run_key(rows) for name, rows in sets.items()}
     for each in sets.values():
         each.label_ids(run.rows.labels)
     stored = {}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import gc
-import hashlib
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from keras_cabsa.models import NAMES, AspectClassifier, Ensemble
 from keras_cabsa.prediction.calibration import best_temperature, with_temperature
 from keras_cabsa.recipes.partners import helpful
 from keras_cabsa.recipes.recipe import Recipe
+from keras_cabsa.recipes.run_keys import run_key
 from keras_cabsa.storage import presets
 from keras_cabsa.tasks.ensemble import check_alike
 
@@ -71,8 +71,9 @@ def train_folds(
     recipes = checked_members(recipe, rows)
     _check_partners(recipes, rows)
     predicted: list[np.ndarray] = []
+    # All rows give the vocabulary, which members must have in common.
     runs = [
-        run
+        dataclasses.replace(run, built_for=rows)
         for fold, (kept, _) in enumerate(parts)
         for run in runs_of(recipes, kept, seed, fold)
     ]
@@ -83,8 +84,7 @@ def train_folds(
             if verbose:
                 resumed = ", which is trained already" * bool(backup and backup.exists())
                 print(f"Member {at + 1} of {len(runs)}{resumed}", flush=True)
-            # All rows give the vocabulary, which members must have in common.
-            member = run.trained(backup, verbose, built_for=rows)
+            member = run.trained(backup, verbose)
             predicted.append(member.predict(parts[run.fold][1], verbose=0))
             yield member
 
@@ -108,32 +108,39 @@ def train_folds(
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """The training of one member. `name` tells apart functions that are called alike."""
+    """The training of one member.
+
+    Attributes:
+        name: Tells apart functions that differ only in what they import or read.
+        built_for: The rows that give the vocabulary, if they are more than `rows`.
+    """
 
     recipe: Recipe
     rows: AspectDataset
     seed: int
     fold: int
     name: str = ""
+    built_for: AspectDataset | None = None
 
     def path(self, folder: AnyPath | None, suffix: str) -> Path | None:
         """Returns a file's place, under a name that no other run has."""
         if folder is None:
             return None
-        name = self.name if callable(self.recipe.model) else ""
-        what = self.recipe.identity(), name, self.seed, self.fold, fingerprint(self.rows)
-        return Path(folder).expanduser() / (_digest(what) + suffix)
+        has_function = callable(self.recipe.model) or callable(self.recipe.callbacks)
+        name = self.name if has_function else ""
+        key = run_key(
+            self.recipe.identity(), name, self.seed, self.fold, self.rows, self.built_for
+        )
+        return Path(folder).expanduser() / (key + suffix)
 
-    def trained(
-        self, backup: Path | None, verbose: Any, built_for: AspectDataset | None = None
-    ) -> AspectClassifier:
+    def trained(self, backup: Path | None, verbose: Any) -> AspectClassifier:
         """Returns the member from `backup`, or else trains it and puts it there."""
         gc.collect()  # Earlier members are large, and Keras's objects hold cycles.
         seed = int(
             np.random.SeedSequence([self.seed, self.fold]).generate_state(1)[0] // 2
         )
         keras.utils.set_random_seed(seed)
-        model = self.recipe.build(built_for or self.rows)
+        model = self.recipe.build(self.built_for or self.rows)
         if any(id(weight) in _TRAINED for weight in model.trainable_weights):
             raise ValueError(
                 "This model has weights that an earlier run trained, so it has seen its "
@@ -195,12 +202,3 @@ def store(path: Path, arrays: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, **arrays)
-
-
-def fingerprint(rows: AspectDataset) -> str:
-    every = (*rows, *rows.unlabelled)
-    return _digest([(x.text, x.category or x.start, x.end, x.label) for x in every])
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

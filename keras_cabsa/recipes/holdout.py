@@ -1,7 +1,6 @@
 """Trains one model with a validation split, and says whether it got worse."""
 
 import dataclasses
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from keras_cabsa.datasets.marks import marks_by_text
 from keras_cabsa.datasets.reading import as_dataset
 from keras_cabsa.models import AspectClassifier
 from keras_cabsa.recipes.recipe import Recipe
+from keras_cabsa.recipes.run_keys import run_key
 
 # Fewer validation rows than this can neither fit a temperature nor tell epochs apart.
 MIN_TELLING_ROWS = 200
@@ -78,11 +78,10 @@ def train(
     epochs, is_telling = recipe.epochs_for(model, rows), len(valid) >= MIN_TELLING_ROWS
     is_chosen = is_telling or not is_stored
     update = PosCE.default_epoch(epochs) if recipe.updates_posce(model) else 0
-    run = ascii((recipe.identity(), seed, rows.examples, rows.unlabelled))
     best = KeepBest(
         model.default_monitor,
         after_epoch=update if is_chosen else epochs - 1,
-        folder=folder and Path(folder, hashlib.sha256(run.encode()).hexdigest()[:16]),
+        folder=folder and Path(folder, run_key(recipe.identity(), seed, rows, valid)),
     )
     if verbose and best.finished_epochs:
         print(f"Resuming after epoch {best.finished_epochs}, from {folder}.")

@@ -1,7 +1,6 @@
 """Everything that decides how a model is made and trained, but the rows and the seed."""
 
 import dataclasses
-import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,6 +15,7 @@ from keras_cabsa._core.checks import check_positive
 from keras_cabsa.callbacks import PosCE
 from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.models import AspectClassifier
+from keras_cabsa.recipes.run_keys import changed_fields, file_stamps
 from keras_cabsa.storage import presets
 
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
@@ -200,26 +200,15 @@ class Recipe:
         start = self.settings.get("start") if self.is_named else self.model
         return presets.digest(start) if start else None
 
-    def identity(self) -> str:
+    def identity(self) -> dict[str, Any]:
         """Returns what a resumed run must have in common with the one that stopped."""
-
-        def named(value: Any) -> str:
-            is_path = isinstance(value, os.PathLike)
-            return (
-                str(value)
-                if is_path
-                else getattr(value, "__qualname__", type(value).__name__)
-            )
-
-        defaults = {field.name: field.default for field in dataclasses.fields(self)}
         fields = {
             name: value
-            for name, value in vars(self).items()
-            if name not in _OF_THE_ENSEMBLE and value != defaults[name]
+            for name, value in changed_fields(self).items()
+            if name not in _OF_THE_ENSEMBLE
         }
-        if weights := self.start_digest():
-            fields["start_digest"] = weights
-        return json.dumps(fields, default=named, sort_keys=True)
+        files = [file_stamps(self.settings.get(name)) for name in ("vectors", "backbone")]
+        return fields | {"kind": type(self), "start": self.start_digest(), "files": files}
 
 
 def _has_diverged(model: AspectClassifier, rows: AspectDataset) -> bool:

@@ -1,3 +1,5 @@
+import dataclasses
+import functools
 from unittest import mock
 
 import numpy as np
@@ -219,3 +221,71 @@ def test_a_stored_model_takes_a_lower_rate_on_few_rows(tmp_path):
         )
     ]
     assert_allclose(np.array(rates), [0.01, 0.03, 0.5], rtol=1e-5)
+
+
+def with_callbacks(count):
+    return LSTM.changed(callbacks=lambda rows, epochs: [] * count)
+
+
+def with_other_vectors():
+    vectors = tiny.vectors()
+    return LSTM.changed({"vectors": dataclasses.replace(vectors, matrix=-vectors.matrix)})
+
+
+def of_width(width):
+    return Recipe(functools.partial(tiny.model, "lstm", hidden_dim=width))
+
+
+@pytest.fixture
+def count_fits(monkeypatch, tmp_path):
+    """Gives a function that compares in one folder, and counts the members it trains."""
+
+    def count_fits(recipe, rows=tiny.ROWS):
+        monkeypatch.setattr(Recipe, "fit", fit := mock.Mock())
+        options = {"seeds": 1, "folds": 2, "folder": tmp_path / "runs", "verbose": 0}
+        cabsa.evaluation.compare({"ours": recipe}, rows, **options)
+        return fit.call_count
+
+    return count_fits
+
+
+@pytest.mark.parametrize(
+    ("first", "make_second"),
+    [
+        (LSTM, with_other_vectors),
+        (with_callbacks(1), lambda: with_callbacks(2)),
+        (with_callbacks(1), lambda: LSTM.changed(callbacks=lambda rows, epochs: ())),
+        (of_width(4), lambda: of_width(6)),
+    ],
+    ids=["vectors", "closure", "code", "partial"],
+)
+def test_a_contender_gets_its_own_predictions_and_no_others(
+    count_fits, first, make_second
+):
+    recipes = first, make_second(), make_second()
+    assert [count_fits(recipe) for recipe in recipes] == [2, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("change", "fits"),
+    [
+        ({"opinions": ()}, 2),
+        ({"cells": {"urgent": "yes"}}, 2),
+        ({"fully_marked": False}, 2),
+        ({"place": "another file"}, 0),
+    ],
+)
+def test_a_run_resumes_only_on_rows_that_teach_the_same(count_fits, change, fits):
+    def rows_with(**fields):
+        rows = [dataclasses.replace(row, **fields) for row in tiny.ROWS]
+        return cabsa.datasets.AspectDataset(rows)
+
+    count_fits(LSTM, rows_with())
+    assert count_fits(LSTM, rows_with(**change)) == fits
+
+
+def test_a_run_does_not_resume_once_its_file_of_vectors_has_changed(count_fits, tmp_path):
+    path = tmp_path / "vectors.txt"
+    for content in ("food 1 0\n", "food 0.5 1\n"):
+        path.write_text(content)
+        assert count_fits(LSTM.changed({"vectors": path})) == 2
