@@ -4,24 +4,45 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from keras_cabsa.text.characters import CharacterMap
+
 POLARITIES = ("negative", "neutral", "positive")
 CONFLICT = "conflict"
+# Such as "2.0". An export uses this pattern too.
+WHOLE_NUMBER = "^([-+\u2212]?[0-9]+)[.,]0{1,2}$"
 
 _SCALE = ("very negative", *POLARITIES, "very positive")
 _WORDS = {label: label for label in _SCALE} | {label[:3]: label for label in POLARITIES}
-_WHOLE = re.compile(r"^([-+\u2212]?\d+)[.,]0{1,2}$")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def _plain(label: str) -> str:
     """Removes what cannot be seen, such as a direction mark, and the ".0" of "2.0"."""
     seen = "".join(x for x in label if unicodedata.category(x) != "Cf")
-    return _WHOLE.sub(r"\1", " ".join(seen.split()))
+    return re.sub(WHOLE_NUMBER, r"\1", " ".join(seen.split()))
+
+
+@CharacterMap
+def fold_label(character: str) -> str:
+    """Hides case, Unicode form, the kind of space, and what cannot be seen.
+
+    It maps one code point on its own, so that an export can store it as a table.
+    """
+    if character.isspace():
+        return " "
+    if unicodedata.category(character) == "Cf":
+        return ""
+    decomposed = unicodedata.normalize("NFKD", character)
+    return unicodedata.normalize("NFKD", decomposed.casefold())
 
 
 def label_key(label: object) -> str:
-    """Also hides case, Unicode form and a closing full stop."""
-    return _plain(unicodedata.normalize("NFKC", str(label)).casefold()).removesuffix(".")
+    """Returns what the spellings of one label or category have in common.
+
+    They may differ in case, spacing, Unicode form and a closing full stop.
+    """
+    folded = unicodedata.normalize("NFC", fold_label(str(label)))
+    return _plain(folded).removesuffix(".")
 
 
 def canonical_labels(spellings: Iterable[str]) -> dict[str, str]:

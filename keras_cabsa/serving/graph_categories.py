@@ -1,9 +1,14 @@
 """The signatures of a model of categories."""
 
+import functools
+import unicodedata
+
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_cabsa._core.devices import CPU_TOKENS
+from keras_cabsa.datasets.labels import WHOLE_NUMBER, fold_label, label_key
 from keras_cabsa.findings import FieldType
 from keras_cabsa.prediction.detecting import detect, with_suffix
 from keras_cabsa.serving import graph_fields, graph_text
@@ -13,11 +18,54 @@ from keras_cabsa.serving.graph_passages import GraphPassages
 from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
 
 
-def _key(names: tf.Tensor) -> tf.Tensor:
-    # The pattern would fail on bytes that are not UTF-8.
-    names = tf.strings.unicode_transcode(names, "UTF-8", "UTF-8")
-    spaced = tf.strings.regex_replace(tf.strings.strip(names), r"\s+", " ")
-    return tf.strings.lower(spaced, "utf-8")
+class _LabelKeys:
+    """Is `labels.label_key`, but leaves its keys decomposed."""
+
+    def __init__(self) -> None:
+        every = graph_text.every_character()
+        folded = [fold_label.rule(character) for character in every]
+        changes = np.array([new != old for new, old in zip(folded, every, strict=True)])
+        # The first entry stands for each character that stays as it is.
+        entries = ["?", *(folded[at] for at in np.flatnonzero(changes))]
+        self._entry = graph_text.step_function(np.where(changes, changes.cumsum(), 0))
+        self._codes = np.array([ord(x) for x in "".join(entries)], "int32")
+        self._lengths = np.array([len(entry) for entry in entries], "int32")
+        self._starts = self._lengths.cumsum(dtype="int32") - self._lengths
+        self._combining_class = graph_text.tabulated(unicodedata.combining)
+
+    @staticmethod
+    @functools.cache
+    def shared() -> "_LabelKeys":
+        """Returns one instance, since tabulating Unicode takes a second."""
+        return _LabelKeys()
+
+    def __call__(self, names: tf.Tensor) -> tf.Tensor:
+        texts = graph_text.GraphText.shared().decode(names)
+        _, rows = graph_text.spread(texts.starts, texts.lengths)
+        entries = self._entry(texts.codes)
+        at, sources = graph_text.spread(
+            tf.gather(self._starts, entries), tf.gather(self._lengths, entries)
+        )
+        codes = tf.where(
+            tf.gather(entries, sources) > 0,
+            tf.gather(self._codes, at),
+            tf.gather(texts.codes, sources),
+        )
+        rows = tf.gather(rows, sources)
+        lengths = graph_text.count_by(tf.ones_like(rows), rows, tf.size(names))
+        keys = graph_text.encode(self._in_canonical_order(codes, rows), lengths)
+        edits = (" +", " "), ("^ | $", ""), (WHOLE_NUMBER, r"\1"), (r"\.$", "")
+        for pattern, replacement in edits:
+            keys = tf.strings.regex_replace(keys, pattern, replacement)
+        return keys
+
+    def _in_canonical_order(self, codes: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+        """Sorts the accents of each letter by their class, as Unicode's forms do."""
+        classes = self._combining_class(codes)
+        letters = tf.cumsum(tf.cast(classes == 0, tf.int32)) + rows
+        by_class = graph_text.argsort(classes)
+        order = tf.gather(by_class, graph_text.argsort(tf.gather(letters, by_class)))
+        return tf.gather(codes, order)
 
 
 def classify(
@@ -27,7 +75,8 @@ def classify(
     aspect: tf.Tensor,
 ) -> dict:
     """A row whose `aspect` is none of the model's categories is not found."""
-    matches = _key(aspect)[:, None] == _key(tf.constant(model.categories))
+    keys = [unicodedata.normalize("NFD", label_key(name)) for name in model.categories]
+    matches = _LabelKeys.shared()(aspect)[:, None] == tf.constant(keys)
     category = tf.argmax(tf.cast(matches, tf.int32), axis=1, output_type=tf.int32)
     is_known = tf.reduce_any(matches, axis=1) & (tf.strings.strip(text) != "")
     fields = graph_fields.served(model.fields.answer)

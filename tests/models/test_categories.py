@@ -169,3 +169,26 @@ def test_the_export_classifies_and_detects_them(model, tmp_path):
     for at, own in enumerate(model.analyze(texts)):
         ours = np.c_[found["category"][at], found["label"][at]][: found["count"][at]]
         assert ours.astype(str).tolist() == [[x["category"], x["label"]] for x in own]
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs TensorFlow")
+def test_the_export_knows_a_category_by_the_spellings_that_python_does(tmp_path):
+    import tensorflow as tf
+
+    names = ["price", "Straße", "café", "tiện ích", "2", "가격"]
+    known = [" Price. ", "STRASSE", "cafe\u0301", "tiê\u0323n\xa0 ích", "２.0", "가격"]
+    known += ["pri\u200bce", "\u1100\u1161격"]
+    unknown = ["price..", "cafe", "2.5", "", "tiên ích"]
+    table = {"text": ["good"] * 6, "category": names, "label": ["good", "bad"] * 3}
+    rows = cabsa.datasets.read(table, categories=True)
+    words = cabsa.datasets.WordVectors([x.lower() for x in names], np.eye(6, dtype="f"))
+    model = cabsa.models.create("atae-lstm", rows, vectors=words, hidden_dim=4)
+    served = tf.saved_model.load(str(cabsa.serving.publish(model, tmp_path))).signatures
+    asked = known + unknown
+    answers = served["serving_default"](
+        text=tf.constant(["good"] * len(asked)), aspect=tf.constant(asked)
+    )
+    expected = [name in known for name in asked]
+    assert answers["found"].numpy().tolist() == expected
+    assert [model.preprocessor.knows(name) for name in asked] == expected
