@@ -99,3 +99,18 @@ def test_the_command_runs_where_output_is_redirected(run):
 def test_each_command_offers_only_flags_that_apply(run):
     assert "--label-column" in run("train --help")
     assert "--label-column" not in run("report --help") + run("adapt --help")
+
+
+@pytest.mark.parametrize(
+    ("option", "cells", "kept"),
+    [
+        ("--aspect-column feature", {"feature": "tea", "aspect": "north"}, "aspect"),
+        ("--start-column begin", {"aspect": "tea", "begin": 0, "start": "May"}, "start"),
+    ],
+)
+def test_a_column_that_only_has_the_name_of_a_role_is_kept(run, option, cells, kept):
+    pd.DataFrame([{"text": "tea"} | cells]).to_csv("a.csv", index=False)
+    answer = json.loads(run(f"predict {option}", MODEL, "a.csv"))
+    assert (answer["aspect"], answer["start"]) == ("tea", 0)
+    inputs = {name: cell for name, cell in answer.items() if name.startswith("input_")}
+    assert inputs == {f"input_{kept}": cells[kept]}

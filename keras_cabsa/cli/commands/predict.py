@@ -116,13 +116,18 @@ class _Aspects:
     def rows(self) -> Iterator[tuple[dict[str, Any], Any]]:
         self.reader = self.open()
         for record, example in self.reader.examples(mark_missing=self.mark_missing):
-            repeated = record.fields.keys() & {"aspect", "start", "end"}
-            cells = {
-                k: x
-                for k, x in (record.cells or record.fields).items()
-                if k not in repeated
-            }
+            repeated = self._repeated_columns(record)
+            own = record.cells or record.fields
+            cells = {name: cell for name, cell in own.items() if name not in repeated}
             yield cells, (example, record.fields.get("aspect"))
+
+    def _repeated_columns(self, record: Any) -> set[str]:
+        """Returns the columns that an answer repeats, under the same name."""
+        roles = record.fields.keys() & {"aspect", "start", "end"}
+        if not record.cells:
+            return roles
+        columns = self.reader.choices.made.get("columns", {})
+        return {role for role in roles if columns.get(role) == role}
 
     def columns(self, network: Any) -> list[str]:
         return [*as_cells(network.fields.answer, {})]
