@@ -29,6 +29,7 @@ from keras_cabsa.backbones.sources import Source
 from keras_cabsa.storage import migrations
 from keras_cabsa.storage.bases import load_base, read_base
 from keras_cabsa.storage.weights import paired
+from keras_cabsa.text.language import OTHER_LANGUAGES
 
 DESCRIPTION, WEIGHTS = "preset.json", "weights.safetensors"
 _FROM_BASE = "from_base"
@@ -96,7 +97,7 @@ def save(model: Any, folder: AnyPath, *, dtype: str, training_data: str | None) 
         "format_version": migrations.FORMAT_VERSION,
         "keras_cabsa_version": keras_cabsa.__version__,
         "labels": list(model.labels),
-        "training_data": [training_data] if training_data else list(model.training_data),
+        "training_data": _training_notes(model, training_data),
         "base": base,
         "model": config,
     }
@@ -112,6 +113,13 @@ def save(model: Any, folder: AnyPath, *, dtype: str, training_data: str | None) 
         for name in others:  # Such as a model card.
             copy = shutil.copytree if (folder / name).is_dir() else shutil.copy2
             copy(folder / name, draft / name)
+
+
+def _training_notes(model: Any, replacement: str | None) -> list[str]:
+    """Returns the notes to store. `reads_english_only` needs the one on languages."""
+    if not replacement:
+        return list(model.training_data)
+    return [replacement, *(x for x in model.training_data if x == OTHER_LANGUAGES)]
 
 
 def _stored(weight: keras.Variable, dtype: str) -> np.ndarray:

@@ -44,7 +44,7 @@ from keras_cabsa.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.serving.other_formats import export_other
 from keras_cabsa.storage import keras_files, migrations, presets, quantization
 from keras_cabsa.tasks import feeding, teaching
-from keras_cabsa.text.language import warn_of_other_languages
+from keras_cabsa.text.language import OTHER_LANGUAGES, warn_of_other_languages
 from keras_cabsa.training import arguments
 from keras_cabsa.training import loss as training_losses
 from keras_cabsa.training.metrics import for_label_ids, gives_one_label
@@ -172,8 +172,8 @@ class AspectClassifier(keras.Model):
 
     @property
     def reads_english_only(self) -> bool:
-        """Whether it is an English ready model that has not been trained further."""
-        return self.name in ENGLISH_MODELS and len(self.training_data) == 1
+        """Whether it is an English ready model that has learned no other language."""
+        return self.name in ENGLISH_MODELS and OTHER_LANGUAGES not in self.training_data
 
     @property
     def mixed_precision(self) -> bool:

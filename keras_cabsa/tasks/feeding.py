@@ -13,6 +13,7 @@ from keras_cabsa.layers import Head
 from keras_cabsa.preprocessing import Encoded
 from keras_cabsa.preprocessing.features import NO_LABEL
 from keras_cabsa.preprocessing.targets import SPAN_TARGETS, passages_with_targets
+from keras_cabsa.text.language import OTHER_LANGUAGES, teaches_other_languages
 from keras_cabsa.training import Batches, arguments
 
 
@@ -53,6 +54,8 @@ def for_fit(model: keras.Model, given: dict[str, Any]) -> dict[str, Any]:
                     f"No row has a {column!r}, so that head learns nothing.", stacklevel=3
                 )
         model.training_data = (*model.training_data, arguments.describe(rows))
+        if model.reads_english_only and teaches_other_languages(rows.texts):
+            model.training_data = (*model.training_data, OTHER_LANGUAGES)
         given = given | dict.fromkeys(
             ("y", "sample_weight", "class_weight", "batch_size")
         )

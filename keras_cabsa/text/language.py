@@ -14,6 +14,9 @@ LANGUAGES = """af am ar bg bn ca cs da de el en es et fa fi fr gu he hi hr hu hy
 # Its scores count overlapping runs of letters as separate evidence, so they are too sure.
 _OVERCONFIDENCE = 3.0
 _ENOUGH_CHARACTERS = 400
+# The note in `training_data` of an English model that has since learned other languages.
+OTHER_LANGUAGES = "texts in languages other than English"
+_MIN_FOREIGN_SHARE = 0.1  # Fewer may be strays, or short texts that were misjudged.
 
 
 def languages_of(texts: Sequence[str]) -> list[str | None]:
@@ -45,6 +48,12 @@ def languages_of(texts: Sequence[str]) -> list[str | None]:
 
 def is_foreign(language: str | None) -> bool:
     return language not in (ENGLISH, None)
+
+
+def teaches_other_languages(texts: Sequence[str]) -> bool:
+    """Tells whether a fair share of some training texts is not English."""
+    languages = languages_of(list(dict.fromkeys(texts)))
+    return sum(map(is_foreign, languages)) > _MIN_FOREIGN_SHARE * len(languages)
 
 
 def warn_of_other_languages(model: str, texts: Sequence[str]) -> None:

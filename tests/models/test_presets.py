@@ -179,3 +179,20 @@ def test_a_subclass_names_itself():
 
     model = cabsa.models.create("narrow-lstm", ROWS, vectors=tiny.vectors())
     assert (type(model), model.settings["hidden_dim"]) == (Named, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "stays_english"),
+    [("The pizza was cold and late.", True), ("Die pizza war leider kalt.", False)],
+)
+def test_an_english_model_stays_so_unless_it_learns_another_language(
+    text, stays_english, tmp_path
+):
+    model = tiny.model("lstm")
+    model.name = "reviews-small"
+    model.training_data = ["Its first rows."]
+    rows = {"text": [text], "aspect": ["pizza"], "label": ["negative"]}
+    model.fit(cabsa.datasets.read(rows), epochs=1, verbose=0)
+    assert model.reads_english_only == stays_english
+    model.save_to_preset(tmp_path, training_data="Ours.")
+    assert cabsa.models.load(tmp_path).reads_english_only == stays_english
