@@ -11,6 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
+import keras_cabsa as cabsa  # First, since it turns off ONNX Runtime's telemetry.
+
+# isort: split
 import keras
 import numpy as np
 import onnxruntime
@@ -18,7 +21,6 @@ import openvino
 import tensorflow as tf
 from onnxruntime import quantization
 
-import keras_cabsa as cabsa
 from keras_cabsa._core.graphs import sublayers
 from keras_cabsa.runtime.converting import sample_features, write_graph
 from keras_cabsa.serving.onnx_graphs import to_onnx

@@ -26,14 +26,21 @@ def naming_full_disk(folder: AnyPath) -> Iterator[None]:
     """Turns any library's error for a full disk into one line that names `folder`."""
     try:
         yield
-    except DiskFullError:
-        raise
     except Exception as error:
+        if _is_named(error):
+            raise
         for code in _NO_ROOM:
             if _has_code(error, code):
                 message = f"Cannot write in {folder}: {os.strerror(code)}."
                 raise DiskFullError(message) from error
         raise
+
+
+def _is_named(error: BaseException | None) -> bool:
+    """Tells whether an error, or one that caused it, names a full folder already."""
+    while error and not isinstance(error, DiskFullError):
+        error = error.__cause__
+    return error is not None
 
 
 def _has_code(error: Exception, code: int) -> bool:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from keras_cabsa._core.atomic import AnyPath, naming_full_disk
+from keras_cabsa._core.atomic import AnyPath, DiskFullError, naming_full_disk
 
 HUB = "hf://"
 
@@ -60,6 +60,8 @@ class Source:
         try:
             with naming_full_disk(constants.HF_HUB_CACHE):
                 return function(self.repository, name, revision=self.revision)
+        except DiskFullError:
+            raise
         except Exception as error:  # Each of the hub's HTTP clients has its own errors.
             cause = error if hasattr(error, "response") else error.__cause__ or error
             if getattr(getattr(cause, "response", None), "status_code", None) == 404:

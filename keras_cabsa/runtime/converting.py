@@ -50,8 +50,7 @@ def write_graph(
 
     model = to_onnx(stateless, [dict(specs), weights])
     rewrite(model, {name: x.numpy() for name, x in large.items()}, sample)
-    with naming_full_disk(tempfile.gettempdir()):
-        path.write_bytes(model.SerializeToString())
+    path.write_bytes(model.SerializeToString())
 
 
 def sample_features(preprocessor: Preprocessor) -> dict[str, Any]:
@@ -122,7 +121,8 @@ def convert_encoder(folder: Path, name: str) -> dict[str, Any]:
 def main(folder: str, kind: str, *arguments: str) -> None:
     convert: Any = {"finder": convert_finder, "encoder": convert_encoder}[kind]
     try:
-        description = convert(Path(folder), *arguments)
+        with naming_full_disk(tempfile.gettempdir()):
+            description = convert(Path(folder), *arguments)
     except (ValueError, OSError) as error:  # As when the base cannot be downloaded.
         Path(folder, "error.txt").write_text(str(error), "utf-8")
     else:

@@ -1,10 +1,13 @@
 """Tells each text's language, by py3langid and by the texts round it."""
 
+import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+
+from keras_cabsa._core.atomic import naming_full_disk
 
 ENGLISH = "en"
 # Among all its 140, the library takes "good" for Somali and "Sehr gut" for Luxembourgish.
@@ -33,7 +36,9 @@ def languages_of(texts: Sequence[str]) -> list[str | None]:
     distinct = [text for text in dict.fromkeys(texts) if any(map(str.isalpha, text))]
     scores = np.zeros((len(distinct), len(LANGUAGES)), "float32")
     for at, text in enumerate(distinct):
-        ranked = dict(py3langid.rank(text[:_ENOUGH_CHARACTERS].lower()))
+        # On first use, the library unpacks its model into a temporary file.
+        with naming_full_disk(tempfile.gettempdir()):
+            ranked = dict(py3langid.rank(text[:_ENOUGH_CHARACTERS].lower()))
         scores[at] = [max(ranked.get(code, -1e9), -1e9) for code in LANGUAGES]
     scores /= _OVERCONFIDENCE
     # With no other text to go by, a short one is more likely English than anything else.

@@ -1,8 +1,11 @@
 """A hub's failures and revisions, on a stand-in server."""
 
+import errno
 import hashlib
 import http.server
 import json
+import os
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -13,6 +16,7 @@ import safetensors.numpy
 from huggingface_hub import constants
 
 import keras_cabsa as cabsa
+from keras_cabsa._core.atomic import replacing
 from keras_cabsa.backbones import checkpoints
 from keras_cabsa.backbones.sources import Source
 from keras_cabsa.prediction.embedding import PhraseEncoder
@@ -72,6 +76,16 @@ def test_a_failure_is_not_taken_for_a_missing_file(hub, status):
     ):
         checkpoint.tokenizer()
     assert Source(NAME).file("no-such-file") is None
+
+
+def test_a_full_cache_is_named_even_within_a_save(hub, tmp_path, monkeypatch):
+    def download(*arguments, **options):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    message = re.escape(f"Cannot write in {tmp_path / 'cache'}:")
+    with pytest.raises(ValueError, match=message), replacing(tmp_path / "model"):
+        cabsa.backbones.load(NAME)
 
 
 def test_all_files_come_from_one_commit_which_may_be_named(hub):
