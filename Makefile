@@ -7,8 +7,8 @@ NEWEST_VENV ?= .venv-newest
 NEWEST_PYTHON ?= $(shell $(PYTHON) .ci/newest_python.py)
 NEWEST_BIN = $(abspath $(NEWEST_VENV))/bin
 PYTEST = $(BIN)/python -m pytest -n 2 --dist loadfile
-PORTABLE = tests/backbones tests/layers tests/models tests/shapley tests/callbacks \
-	tests/training tests/devices
+PAGE = keras_cabsa/src/reviews/page
+PORTABLE = tests/backbones tests/layers tests/models tests/shapley tests/utils
 
 .PHONY: quickstart test test-backends test-slow test-install lint reference
 
@@ -36,13 +36,13 @@ test-install:
 	cd $(NEWEST_VENV) && KERAS_CABSA_CACHE=cache \
 		$(NEWEST_BIN)/keras-cabsa report sample --model reviews-small
 
-lint: $(VENV)/installed-test node_modules/installed
+lint: $(VENV)/installed-test $(PAGE)/node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npx tsc
-	npx biome check --error-on-warnings
+	cd $(PAGE) && npx tsc
+	cd $(PAGE) && npx biome check --error-on-warnings
 
 # The API reference, from the docstrings. pdoc sees lazy names only once they are loaded.
 PDOC = from keras_cabsa import *; from keras_cabsa.reviews import *; \
@@ -63,8 +63,8 @@ $(VENV)/installed-all: $(VENV)/installed-test
 	$(BIN)/pip install --quiet --editable ".[spark]" jax torch==2.13.0
 	touch $@
 
-node_modules/installed: package.json
-	npm install --silent --no-package-lock
+$(PAGE)/node_modules/installed: $(PAGE)/package.json
+	cd $(PAGE) && npm install --silent --no-package-lock
 	touch $@
 
 # The release line of TF Serving 2.20, without this package.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from simulated import YEAR, claims_of, simulate
 
-from keras_cabsa.reviews.statistics.claims import GROUP_FACTS
+from keras_cabsa.src.reviews.statistics.claims import GROUP_FACTS
 
 NOTHING = {
     "100 reviews with dates": (100, None),

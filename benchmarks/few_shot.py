@@ -18,7 +18,7 @@ import keras
 import numpy as np
 
 import keras_cabsa as cabsa
-from keras_cabsa import cli
+from keras_cabsa.src import cli
 
 RESULTS = Path(__file__).with_name("results") / "few_shot.csv"
 FIELDS = "data start texts settings accuracy macro_f1 other_accuracy other_triplet_f1"

@@ -85,7 +85,7 @@ def updater(model, rows, budget=None):
 
 def coalition_rates(rows, has_gpu):
     """Returns coalitions a second in an update, and in bare forward passes as long."""
-    from keras_cabsa._core import backends
+    from keras_cabsa.src.utils import backends
 
     model = new_model("c-roberta", rows, BASE if has_gpu else SMALL, posce=True)
     callback = updater(model, rows, 400_000 if has_gpu else 20_000)
@@ -118,7 +118,7 @@ def main():
         command = [sys.executable, __file__, "--reference", reference]
         subprocess.run(command, env=os.environ | ON_THE_CPU, check=True)
         expected = dict(np.load(reference))
-    from keras_cabsa._core import backends, devices
+    from keras_cabsa.src.utils import backends, devices
 
     print(devices.describe(devices.fast_dtype()))
     failed = False

@@ -8,9 +8,9 @@ The reviews are the validation ones of DMASTE's unseen domains.
 import argparse
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import marks_by_text
-from keras_cabsa.prediction.finding_scores import f1_scores
-from keras_cabsa.runtime.choosing import open_model
+from keras_cabsa.src.data.datasets.marks import marks_by_text
+from keras_cabsa.src.data.findings.f1 import f1_scores
+from keras_cabsa.src.reviews.open_model import open_model
 
 
 def distinct(found):

@@ -19,10 +19,10 @@ from selenium.webdriver.support.ui import WebDriverWait
 from timing.harness import peak_gb
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import marks_by_text
-from keras_cabsa.findings.fields import kind_of
-from keras_cabsa.runtime.choosing import open_model
-from keras_cabsa.text.cleaning import masked, mended
+from keras_cabsa.src.data.datasets.marks import marks_by_text
+from keras_cabsa.src.data.findings.fields import kind_of
+from keras_cabsa.src.reviews.open_model import open_model
+from keras_cabsa.src.reviews.reading.cleaning import masked, mended
 
 SPLITS = ("train", "validation", "test", "unseen-validation", "unseen-test")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 import keras_cabsa as cabsa
-from keras_cabsa import cli
+from keras_cabsa.src import cli
 
 
 def counts(name, texts):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from keras_cabsa.datasets import load_split
-from keras_cabsa.reviews.reading.review_table import read_reviews
+from keras_cabsa.src.reviews.reading.review_table import read_reviews
 
 MONTHS = ("janvier", "mars", "avril", "juillet", "août", "décembre")
 

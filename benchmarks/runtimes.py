@@ -21,9 +21,9 @@ import openvino
 import tensorflow as tf
 from onnxruntime import quantization
 
-from keras_cabsa._core.graphs import sublayers
-from keras_cabsa.runtime.converting import sample_features, write_graph
-from keras_cabsa.serving.onnx_graphs import to_onnx
+from keras_cabsa.src.serving.int8.converting import sample_features, write_graph
+from keras_cabsa.src.serving.onnx_graphs import to_onnx
+from keras_cabsa.src.utils.graphs import sublayers
 
 SHAPE = 16, 32
 tf.config.threading.set_intra_op_parallelism_threads(1)

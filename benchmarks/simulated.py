@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from keras_cabsa.reviews.statistics.claims import make_claims
-from keras_cabsa.reviews.statistics.counting import Tally
+from keras_cabsa.src.reviews.statistics.claims import make_claims
+from keras_cabsa.src.reviews.statistics.counting import Tally
 
 YEAR = pd.date_range("2025-01-01", "2025-12-31")
 TOPICS = [f"t{at}" for at in range(12)]

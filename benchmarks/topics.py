@@ -16,7 +16,7 @@ from unittest import mock
 from defusedxml import ElementTree
 
 import keras_cabsa as cabsa
-from keras_cabsa.reviews import summarizing
+from keras_cabsa.src.reviews import summarizing
 
 NAMES = ("food", "service", "price", "ambience")
 

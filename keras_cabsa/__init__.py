@@ -23,7 +23,7 @@ With labelled rows of text, aspect and label, train your own::
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from keras_cabsa._core import framework, registration
+from keras_cabsa.src.utils import framework, registration
 
 if TYPE_CHECKING:
     from keras_cabsa import (
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
         shapley,
         training,
     )
-    from keras_cabsa.evaluation.explanation import explain
+    from keras_cabsa.src.shapley.explanation import explain
 
 __version__ = "0.2.0"
 __all__ = [
@@ -67,7 +67,7 @@ registration.register_with_keras()
 
 def __getattr__(name: str) -> Any:
     if name == "explain":
-        module = importlib.import_module("keras_cabsa.evaluation.explanation")
+        module = importlib.import_module("keras_cabsa.src.shapley.explanation")
         return globals().setdefault(name, module.explain)
     if name in __all__:
         return importlib.import_module(f"keras_cabsa.{name}")

@@ -1,4 +1,4 @@
-from keras_cabsa.cli import main
+from keras_cabsa.src.cli import main
 
 if __name__ == "__main__":
     main()

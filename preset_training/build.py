@@ -21,10 +21,10 @@ import second_stage
 from sklearn import metrics
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import implicit_rows, rows_of
-from keras_cabsa.prediction.calibration import tune_thresholds
-from keras_cabsa.storage.weights import weights_by_path
-from keras_cabsa.training.arguments import row_weights
+from keras_cabsa.src.data.datasets.marks import implicit_rows, rows_of
+from keras_cabsa.src.models.prediction.calibration import tune_thresholds
+from keras_cabsa.src.models.storage.weights import weights_by_path
+from keras_cabsa.src.models.training.arguments import row_weights
 
 
 class Plan(NamedTuple):

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from keras_cabsa import datasets, training
-from keras_cabsa.datasets.dataset import AspectDataset, Opinion
-from keras_cabsa.datasets.marks import Marks, marks_by_sentence, rows_of
-from keras_cabsa.text.sentences import sentence_key
-from keras_cabsa.training import augmentation
+from keras_cabsa.src.data.datasets.dataset import AspectDataset, Opinion
+from keras_cabsa.src.data.datasets.marks import Marks, marks_by_sentence, rows_of
+from keras_cabsa.src.data.text.sentences import sentence_key
+from keras_cabsa.src.models.training import augmentation
 
 # No sentence of these is trained on: they are scored, or their terms forbid it.
 WITHHELD = {

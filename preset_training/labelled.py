@@ -15,9 +15,9 @@ import pandas as pd
 from labelling import notation, sources
 
 from keras_cabsa import datasets
-from keras_cabsa.datasets.dataset import Opinion
-from keras_cabsa.datasets.marks import Marks, marks_by_sentence
-from keras_cabsa.text.spans import find_all
+from keras_cabsa.src.data.datasets.dataset import Opinion
+from keras_cabsa.src.data.datasets.marks import Marks, marks_by_sentence
+from keras_cabsa.src.data.text.spans import find_all
 
 HERE = Path(__file__).parent
 WRITTEN_HELD_OUT = 8

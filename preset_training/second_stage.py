@@ -13,10 +13,10 @@ from labelled import Sentence
 from labelling import sources
 
 from keras_cabsa import training
-from keras_cabsa.datasets.dataset import AspectDataset
-from keras_cabsa.datasets.marks import Marks, rows_of
-from keras_cabsa.prediction.questions import prefix_of
-from keras_cabsa.text.sentences import sentence_edges
+from keras_cabsa.src.data.datasets.dataset import AspectDataset
+from keras_cabsa.src.data.datasets.marks import Marks, rows_of
+from keras_cabsa.src.data.findings.assembling import prefix_of
+from keras_cabsa.src.data.text.sentences import sentence_edges
 
 # How often an epoch holds each source's sentences. Under 1, epochs take turns. Errors on
 # validation sentences chose what each later epoch adds.

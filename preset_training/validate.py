@@ -17,9 +17,9 @@ from labelled import Sentence
 from sklearn import metrics
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import rows_of
-from keras_cabsa.findings.fields import kind_of
-from keras_cabsa.text.language import is_foreign, languages_of
+from keras_cabsa.src.data.datasets.marks import rows_of
+from keras_cabsa.src.data.findings.fields import kind_of
+from keras_cabsa.src.data.text.language import is_foreign, languages_of
 
 
 def true_findings(sentence: Sentence) -> list[tuple[str, tuple[int, int]]]:

@@ -33,7 +33,9 @@ def run_as_new_user(code, home):
 
 
 def test_onnx_runtime_keeps_no_record_of_a_session(tmp_path):
-    code = "from keras_cabsa.runtime.levels import weight_levels; weight_levels()"
+    code = (
+        "from keras_cabsa.src.serving.int8.sessions import weight_levels; weight_levels()"
+    )
     run_as_new_user(code, tmp_path)
     assert list(tmp_path.iterdir()) == []
 

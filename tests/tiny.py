@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import keras_cabsa as cabsa
 from keras_cabsa import preprocessing
-from keras_cabsa.models.names import architectures, default_backbone
+from keras_cabsa.src.models.creation import architectures, default_backbone
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TRAIN, TEST = cabsa.datasets.load("sample")

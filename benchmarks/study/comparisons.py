@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import keras_cabsa as cabsa
-from keras_cabsa.text.sentences import sentence_key
+from keras_cabsa.src.data.text.sentences import sentence_key
 from study import runs
 
 RESAMPLES = 2000

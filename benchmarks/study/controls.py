@@ -5,7 +5,7 @@ import numpy as np
 
 import keras_cabsa as cabsa
 from keras_cabsa import shapley
-from keras_cabsa._core import backends
+from keras_cabsa.src.utils import backends
 
 
 def cell_counts(model, rows):

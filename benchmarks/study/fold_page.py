@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from keras_cabsa.evaluation.comparing import MIXED
-from keras_cabsa.text.sentences import sentence_key
+from keras_cabsa.src.data.text.sentences import sentence_key
+from keras_cabsa.src.experiments.comparison import MIXED
 from study import fold_plan
 from study.cells import table
 

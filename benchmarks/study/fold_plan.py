@@ -9,8 +9,8 @@ import keras
 import numpy as np
 
 import keras_cabsa as cabsa
-from keras_cabsa.recipes.folds import Run
-from keras_cabsa.recipes.run_keys import run_key
+from keras_cabsa.src.experiments.folds import Run
+from keras_cabsa.src.experiments.run_keys import run_key
 from study import controls, robustness
 from study.plan import MINILM
 

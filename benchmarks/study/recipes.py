@@ -9,7 +9,9 @@ from study import controls
 def create(job, rows, **settings):
     with tempfile.TemporaryDirectory() as adapted:
         if job.model == "bert-ada":
-            usual = cabsa.models.names.default_backbone(job.model)
+            from keras_cabsa.src.models import creation
+
+            usual = creation.default_backbone(job.model)
             start = settings.get("backbone", usual)
             cabsa.models.adapt_backbone(
                 rows, adapted, backbone=start, seed=int(job.seed), verbose=2

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import marks_by_text
+from keras_cabsa.src.data.datasets.marks import marks_by_text
 
 CLAUSE_WORDS = 10
 # None of them is among the joints that `training.join_opposites` trains on.

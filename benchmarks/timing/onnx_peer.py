@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 import keras_cabsa as cabsa
-from keras_cabsa._core.devices import CPU_TOKENS
-from keras_cabsa.prediction import finding
-from keras_cabsa.prediction.budget import token_batches
+from keras_cabsa.src.models.prediction import span_finding as finding
+from keras_cabsa.src.models.prediction.budget import token_batches
+from keras_cabsa.src.utils.devices import CPU_TOKENS
 
 INPUTS = ("token_ids", "padding_mask")
 TRIAL = {"text": ["Great food, slow service.", "Food"], "aspect": ["food", "food"]}
@@ -61,8 +61,8 @@ def encoding(path, base):
     """Encodes each distinct sentence once, in our batches. It runs no head."""
     import onnxruntime
 
-    from keras_cabsa.backbones.sources import Source
-    from keras_cabsa.backbones.vocabularies import read_tokenizer
+    from keras_cabsa.src.backbones.sources import Source
+    from keras_cabsa.src.backbones.vocabularies import read_tokenizer
 
     session = onnxruntime.InferenceSession(path)
     preprocessor = cabsa.preprocessing.Preprocessor(

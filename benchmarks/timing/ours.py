@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_cabsa as cabsa
-from keras_cabsa.tasks.feeding import shares_sentences
+from keras_cabsa.src.models.training.batching import shares_sentences
 
 
 def epoch(name, rows, repeats=1, **settings):

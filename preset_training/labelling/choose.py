@@ -16,7 +16,7 @@ import numpy as np
 from sources import APPS, TRAINED_ON, UNSEEN, answers_of
 
 import keras_cabsa as cabsa
-from keras_cabsa.text.sentences import sentence_edges
+from keras_cabsa.src.data.text.sentences import sentence_edges
 
 CANDIDATES_A_SENTENCE, MAX_SENTENCES, BATCH, TWICE = 2, 10, 250, 400
 

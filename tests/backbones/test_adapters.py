@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_cabsa.backbones.adapters import BlockAdapter
-from keras_cabsa.backbones.block import DENSE_PARTS, block_parts
+from keras_cabsa.src.backbones.adapters import BlockAdapter
+from keras_cabsa.src.backbones.block import DENSE_PARTS, block_parts
 from tests import tiny
 
 ROWS = tiny.ROWS[:16]

@@ -8,7 +8,7 @@ import safetensors.numpy
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa.backbones import checkpoints, sources
+from keras_cabsa.src.backbones import checkpoints, sources
 from tests import tiny
 
 torch = pytest.importorskip("torch")

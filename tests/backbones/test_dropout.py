@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_cabsa.backbones.dropout import SharedDraw
+from keras_cabsa.src.backbones.block import SharedDraw
 from tests import tiny
 
 

@@ -16,10 +16,10 @@ import safetensors.numpy
 from huggingface_hub import constants
 
 import keras_cabsa as cabsa
-from keras_cabsa._core.atomic import replacing
-from keras_cabsa.backbones import checkpoints
-from keras_cabsa.backbones.sources import Source
-from keras_cabsa.prediction.embedding import PhraseEncoder
+from keras_cabsa.src.backbones import checkpoints
+from keras_cabsa.src.backbones.sources import Source
+from keras_cabsa.src.reviews.phrase_encoder import PhraseEncoder
+from keras_cabsa.src.utils.atomic import replacing
 from tests import tiny
 
 BASE = Path(__file__).parents[1] / "fixtures" / "format-2" / "base"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_cabsa import cli
+from keras_cabsa.src import cli
 from tests import tiny
 
 

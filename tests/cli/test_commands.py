@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import keras_cabsa as cabsa
-from keras_cabsa import cli
+from keras_cabsa.src import cli
 from tests import tiny
 
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "c-atae-lstm.keras"

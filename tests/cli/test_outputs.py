@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_cabsa as cabsa
-from keras_cabsa.files.writers import Format, write_rows
+from keras_cabsa.src.data.files.writers import Format, write_rows
 from tests import tiny
 
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "td-lstm.keras"

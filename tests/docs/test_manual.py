@@ -13,14 +13,14 @@ import pandas as pd
 import pytest
 
 import keras_cabsa as cabsa
-from keras_cabsa import cli
-from keras_cabsa._core.folders import ENGLISH_ENCODER, ready_names
-from keras_cabsa.backbones import checkpoints
-from keras_cabsa.datasets import named
-from keras_cabsa.models import names
-from keras_cabsa.runtime import choosing
-from keras_cabsa.tasks import backbone_architecture
-from keras_cabsa.tasks.backbone_architecture import BERT, ROBERTA
+from keras_cabsa.src import cli
+from keras_cabsa.src.backbones import checkpoints
+from keras_cabsa.src.data.datasets import named
+from keras_cabsa.src.models import creation as names
+from keras_cabsa.src.models.architectures import backbone_architecture
+from keras_cabsa.src.models.architectures.backbone_architecture import BERT, ROBERTA
+from keras_cabsa.src.reviews import open_model as choosing
+from keras_cabsa.src.utils.folders import ENGLISH_ENCODER, ready_names
 from tests import tiny
 
 ROOT = Path(__file__).parents[2]
@@ -75,7 +75,7 @@ def users_folder(tmp_path, monkeypatch):
         "opened",
         lambda name, *more: opened(base if name in (BERT, ROBERTA) else name, *more),
     )
-    # Each page would convert the models again. tests/runtime covers that.
+    # Each page would convert the models again. tests/serving covers that.
     monkeypatch.setattr(choosing, "ready_names", list)
     monkeypatch.setattr(choosing, "TOPIC_ENCODERS", ())
     load = cabsa.models.load

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_cabsa import backbones, layers, preprocessing
-from keras_cabsa.layers import backbone_encoder
+from keras_cabsa.src.layers import backbone_encoder
 from tests import tiny
 
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 from keras_cabsa import layers
-from keras_cabsa._core.backends import to_device
-from keras_cabsa.models.mcnn_lstm import verification_loss
+from keras_cabsa.src.models.architectures.mcnn_lstm import verification_loss
+from keras_cabsa.src.utils.backends import to_device
 from tests import tiny
 
 rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 from keras_cabsa import layers
-from keras_cabsa._core import backends
+from keras_cabsa.src.utils import backends
 from tests.tiny import numpy
 
 rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_cabsa import layers
-from keras_cabsa._core.graphs import dtype_policy
+from keras_cabsa.src.utils.graphs import dtype_policy
 from tests.tiny import numpy
 
 IDS = np.array([[3, 1, 4, 2], [5, 2, 0, 0], [0, 0, 0, 0]])

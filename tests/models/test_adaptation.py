@@ -4,9 +4,8 @@ from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
 from keras_cabsa import preprocessing
-from keras_cabsa.backbones import checkpoints
-from keras_cabsa.tasks.masked_words import masked_word_model
-from keras_cabsa.training.masking import MaskedBatches
+from keras_cabsa.src.backbones import checkpoints
+from keras_cabsa.src.models.adaptation import MaskedBatches, masked_word_model
 from tests import tiny
 
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]

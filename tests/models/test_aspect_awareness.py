@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import keras_cabsa as cabsa
-from keras_cabsa.models.names import architectures, default_backbone
+from keras_cabsa.src.models.creation import architectures, default_backbone
 from tests import tiny
 
 BLIND = ("lstm", "c-lstm", "c-lstm-polar", "c-lstm-random")

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa import cli
 from keras_cabsa.datasets import AspectDataset, DataError, Example
-from keras_cabsa.prediction.detecting import with_suffix
 from keras_cabsa.preprocessing import CategoryPreprocessor, Preprocessor
+from keras_cabsa.src import cli
+from keras_cabsa.src.models.prediction.category_detection import with_suffix
 from tests import tiny
 from tests.reviews.stand_ins import embed
 

@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 import keras_cabsa as cabsa
 from keras_cabsa import preprocessing
-from keras_cabsa._core.backends import to_device
 from keras_cabsa.datasets import AspectDataset, Example
-from keras_cabsa.layers.aspect_tagger import best_tags
-from keras_cabsa.preprocessing.passages import encode_passages
-from keras_cabsa.preprocessing.targets import INSIDE
-from keras_cabsa.text.sentences import sentence_edges
+from keras_cabsa.src.data.preprocessing.passages import INSIDE, encode_passages
+from keras_cabsa.src.data.text.sentences import sentence_edges
+from keras_cabsa.src.layers.heads.aspect_tagger import best_tags
+from keras_cabsa.src.utils.backends import to_device
 from tests import tiny
 
 XML = """<sentences>

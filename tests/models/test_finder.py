@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import keras_cabsa as cabsa
-from keras_cabsa.datasets.marks import marks_by_text
-from keras_cabsa.prediction import calibration, finding_scores
-from keras_cabsa.preprocessing.targets import passages_with_targets
+from keras_cabsa.src.data.datasets.marks import marks_by_text
+from keras_cabsa.src.data.findings import f1 as finding_scores
+from keras_cabsa.src.data.preprocessing.passages import passages_with_targets
+from keras_cabsa.src.models.prediction import calibration
 from tests import tiny
 
 TRIPLETS = """\

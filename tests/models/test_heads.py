@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import keras_cabsa as cabsa
-from keras_cabsa import cli, layers, preprocessing
+from keras_cabsa import layers, preprocessing
+from keras_cabsa.src import cli
 from tests import tiny
 
 TABLE = pd.DataFrame(

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa.models.names import settings_of
-from keras_cabsa.training.optimizer_settings import OPTIMIZER_SETTINGS
+from keras_cabsa.src.models.creation import settings_of
+from keras_cabsa.src.models.training.optimizer import OPTIMIZER_SETTINGS
 from tests import tiny
 
 ROWS = tiny.ROWS[:16]

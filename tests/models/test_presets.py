@@ -11,8 +11,8 @@ import safetensors.numpy
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa._core.backends import blank_matrices
 from keras_cabsa.models import AspectClassifier
+from keras_cabsa.src.utils.backends import blank_matrices
 from tests import tiny
 
 ROOT = Path(__file__).parents[2]

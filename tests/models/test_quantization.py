@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa.backbones.block import block_parts
+from keras_cabsa.src.backbones.block import block_parts
 from tests import tiny
 
 ROWS = tiny.ROWS[:16]

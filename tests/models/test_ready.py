@@ -5,7 +5,7 @@ import json
 import pytest
 
 import keras_cabsa as cabsa
-from keras_cabsa._core.folders import READY, ready_names
+from keras_cabsa.src.utils.folders import READY, ready_names
 
 NAMES = ["reviews-base", "reviews-multilingual", "reviews-small"]
 

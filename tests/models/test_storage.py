@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_cabsa as cabsa
-from keras_cabsa._core import registration
 from tests import tiny
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -88,17 +87,6 @@ def test_a_later_format_asks_for_an_upgrade():
     model = tiny.model("lstm")
     with pytest.raises(ValueError, match="Upgrade"):
         type(model).from_config(model.get_config() | {"format_version": 99})
-
-
-def test_every_saved_class_is_known_to_keras_before_its_module_is_imported(monkeypatch):
-    registry = keras.saving.get_custom_objects()
-    assert cabsa.models.NAMES
-    names = {name for name in registry if name.startswith("keras_cabsa>")}
-    assert all(registry[x].__name__ == x.partition(">")[2] for x in names)
-    for name in names:
-        monkeypatch.delitem(registry, name)
-    registration.register_with_keras()
-    assert names <= registry.keys()
 
 
 @pytest.mark.slow

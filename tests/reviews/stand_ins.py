@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import HashingVectorizer
 
 import keras_cabsa as cabsa
-from keras_cabsa.findings.fields import Fields, kind_of, record
+from keras_cabsa.src.data.findings.fields import Fields, kind_of, record
 
 LABELS = {"good": "positive", "great": "positive", "bad": "negative", "there": "neutral"}
 IMPLICIT = {"Overpriced": "negative", "Never again": "negative", "Add a pool": "neutral"}

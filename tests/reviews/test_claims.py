@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 from simulated import YEAR, claims_of, simulate
 
-from keras_cabsa.reviews.statistics import changes, differences
-from keras_cabsa.reviews.statistics.costs import rating_costs
+from keras_cabsa.src.reviews.statistics import changes, differences
+from keras_cabsa.src.reviews.statistics.counting import rating_costs
 from tests.reviews.stand_ins import summarize
 
 

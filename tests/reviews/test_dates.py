@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_cabsa.datasets import DataError
-from keras_cabsa.reviews.reading.dates import read_dates
+from keras_cabsa.src.reviews.reading.dates import read_dates
 
 FORMATS = """%Y-%m-%d|%Y/%m/%d 09:30|%Y-%m-%dT23:30:00-08:00|%Y%m%d|%d/%m/%Y|\
 %m/%d/%Y 4:05 PM|%d.%m.%y|%m-%d-%y|%d %b %Y|%B %d, %Y|%d-%b-%y|%A, %d %B %Y|\

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_cabsa.datasets import DataError
-from keras_cabsa.reviews.reading.review_table import read_reviews
+from keras_cabsa.src.reviews.reading.review_table import read_reviews
 from tests.reviews.stand_ins import Finder, summarize
 
 GOOD = [

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import keras_cabsa as cabsa
-from keras_cabsa.reviews import analysis
-from keras_cabsa.reviews.themes.topics import word_key
+from keras_cabsa.src.reviews import analysis
+from keras_cabsa.src.reviews.themes.topics import word_key
 from tests.reviews.stand_ins import IMPLICIT, Finder, hotel, summarize
 
 

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_cabsa as cabsa
-from keras_cabsa.serving import graph_text
-from keras_cabsa.serving.graph_finding import MAX_FINDINGS
-from keras_cabsa.text.sentences import sentence_edges
+from keras_cabsa.src.data.text.sentences import sentence_edges
+from keras_cabsa.src.serving.graph import text as graph_text
+from keras_cabsa.src.serving.graph.finding import MAX_FINDINGS
 from tests import tiny
 from tests.reviews.stand_ins import embed
 from tests.serving.test_export import check_operations

@@ -20,8 +20,8 @@ from numpy.testing import assert_allclose
 from tensorflow.core.protobuf import saved_model_pb2
 
 import keras_cabsa as cabsa
-from keras_cabsa.serving import publishing
-from keras_cabsa.storage.migrations import upgraded_export
+from keras_cabsa.src.serving import exporting as publishing
+from keras_cabsa.src.utils.migrations import upgraded_export
 from tests import tiny
 
 HERE = Path(__file__).parent

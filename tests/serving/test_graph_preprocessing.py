@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from keras_cabsa import datasets, preprocessing
-from keras_cabsa.backbones import checkpoints
-from keras_cabsa.serving import graph_text
-from keras_cabsa.serving.graph_preprocessor import GraphPreprocessor
-from keras_cabsa.serving.graph_text import GraphText
-from keras_cabsa.text import characters, spans
+from keras_cabsa.src.backbones import checkpoints
+from keras_cabsa.src.data.text import characters, spans
+from keras_cabsa.src.serving.graph import text as graph_text
+from keras_cabsa.src.serving.graph.preprocessor import GraphPreprocessor
+from keras_cabsa.src.serving.graph.text import GraphText
 from tests import tiny
 
 STRINGS, NUMBERS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
@@ -141,8 +141,8 @@ def test_real_vocabularies_agree_on_all_benchmark_test_sets(name):
 @pytest.mark.slow
 def test_a_table_from_runs_is_the_rule_for_every_character():
     every = graph_text.every_character()
-    table = graph_text.tabulated(lambda x: ord(characters.shape.rule(x)))
+    table = graph_text.tabulated(lambda x: ord(characters.character_classes.rule(x)))
     assert_array_equal(
         table(tf.constant([*map(ord, every)])),
-        [ord(characters.shape.rule(x)) for x in every],
+        [ord(characters.character_classes.rule(x)) for x in every],
     )

@@ -8,7 +8,7 @@ from keras import ops
 from numpy.testing import assert_allclose
 
 from keras_cabsa import shapley
-from keras_cabsa.shapley.interactions import with_interactions
+from keras_cabsa.src.shapley.interactions import with_interactions
 
 
 def solve(design, game):

@@ -1,6 +1,0 @@
-"""Pretrained encoders: the families that we know, and loading their checkpoints."""
-
-from keras_cabsa.backbones.checkpoints import load
-from keras_cabsa.backbones.families import FAMILIES, Family
-
-__all__ = ["FAMILIES", "Family", "load"]

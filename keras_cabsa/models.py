@@ -1,0 +1,40 @@
+"""Aspect classifiers: by name through `create`, or as classes."""
+
+from keras_cabsa.src.models.adaptation import adapt_backbone
+from keras_cabsa.src.models.architectures.aen import AENClassifier
+from keras_cabsa.src.models.architectures.aoa import AOAClassifier
+from keras_cabsa.src.models.architectures.atae_lstm import ATAELSTMClassifier
+from keras_cabsa.src.models.architectures.lcf_atepc import LCFClassifier
+from keras_cabsa.src.models.architectures.lstm import LSTMClassifier
+from keras_cabsa.src.models.architectures.mcnn_lstm import MCNNLSTMClassifier
+from keras_cabsa.src.models.architectures.mdre import MDREClassifier
+from keras_cabsa.src.models.architectures.mha2 import MHA2Classifier
+from keras_cabsa.src.models.architectures.td_lstm import TDLSTMClassifier
+from keras_cabsa.src.models.architectures.tnet import TNetClassifier
+from keras_cabsa.src.models.architectures.transformer import TransformerClassifier
+from keras_cabsa.src.models.aspect_classifier import AspectClassifier
+from keras_cabsa.src.models.creation import architectures, create
+from keras_cabsa.src.models.ensemble import Ensemble
+from keras_cabsa.src.models.loading import load
+
+NAMES = tuple(sorted(architectures()))
+
+__all__ = [
+    "NAMES",
+    "AENClassifier",
+    "AOAClassifier",
+    "ATAELSTMClassifier",
+    "AspectClassifier",
+    "Ensemble",
+    "LCFClassifier",
+    "LSTMClassifier",
+    "MCNNLSTMClassifier",
+    "MDREClassifier",
+    "MHA2Classifier",
+    "TDLSTMClassifier",
+    "TNetClassifier",
+    "TransformerClassifier",
+    "adapt_backbone",
+    "create",
+    "load",
+]

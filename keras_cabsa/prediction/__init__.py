@@ -1,1 +1,0 @@
-"""Runs a trained model: its network, its answers, its findings and their scores."""

@@ -1,0 +1,1 @@
+"""The implementation. Import from the modules beside this folder, which are public."""

@@ -1,0 +1,1 @@
+"""Loading a pretrained encoder, and running it fast."""

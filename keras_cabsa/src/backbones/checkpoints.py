@@ -1,0 +1,102 @@
+"""Opens a pretrained backbone by name, and says truly why if it cannot.
+
+A base: a pretrained backbone that is known by its name, commit and hash.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_cabsa.src.backbones.keras_hub_format import KerasHubCheckpoint
+from keras_cabsa.src.backbones.sources import HUB, Source
+from keras_cabsa.src.backbones.transformers_format import TransformersCheckpoint
+from keras_cabsa.src.utils.atomic import AnyPath
+
+Checkpoint = KerasHubCheckpoint | TransformersCheckpoint
+
+
+class CheckpointError(ValueError):
+    """A backbone that cannot be loaded. The message names it and the cause."""
+
+
+@contextlib.contextmanager
+def opened(name: AnyPath, revision: str | None = None) -> Iterator[Checkpoint]:
+    """Yields a checkpoint whose config has been checked, and its weights not yet read.
+
+    A `revision` is preferred where the hub has it. A mirror may hold only the newest.
+    """
+    source = Source(name)
+    try:
+        if revision and source.repository and not source.revision:
+            pinned = Source(f"{source.name}@{revision}")
+            source.commit = pinned.commit if pinned.file("config.json") else ""
+        config = source.json("config.json")
+        if not config and source.repository:
+            raise ValueError("the hub has no config.json under that name")
+        if not config and source.is_folder:
+            raise ValueError("the folder has no config.json")
+        if not config and "/" in source.name and "://" not in source.name:
+            raise ValueError(
+                f"there is no such folder. A model on Hugging Face is {HUB}owner/name"
+            )
+        if config and "class_name" not in config:
+            yield TransformersCheckpoint(source, config)
+        else:
+            yield KerasHubCheckpoint(source, config)
+    except Exception as error:  # Each hub's client and each format has its own errors.
+        cause = str(error)[:600] if isinstance(error, ValueError) else repr(error)[:600]
+        raise CheckpointError(
+            f"Cannot load the backbone {os.fspath(name)!r}: {cause.rstrip('.')}."
+        ) from error
+
+
+def load(backbone: Any, tokenizer: Any = None) -> tuple[keras.Model, Any]:
+    """Returns a pretrained KerasHub backbone, and its tokenizer.
+
+    A checkpoint that would not give the outputs of `transformers` is refused before
+    its weights are fetched.
+
+    Args:
+        backbone: `hf://owner/name` with any `@revision`, a folder, or a KerasHub preset.
+            A backbone object is returned as it is.
+        tokenizer: One to use in place of the checkpoint's.
+    """
+    if not isinstance(backbone, str | os.PathLike):
+        if tokenizer is None:
+            raise ValueError(
+                "A backbone object does not know its vocabulary: pass `tokenizer=` too."
+            )
+        return backbone, tokenizer
+    with opened(backbone) as checkpoint:
+        tokenizer = checkpoint.tokenizer() if tokenizer is None else tokenizer
+        return checkpoint.backbone(), tokenizer
+
+
+def read_base(
+    checkpoint: Checkpoint, backbone: keras.Model, use: Callable[[Any, np.ndarray], Any]
+) -> str:
+    """Calls `use` with each weight and the base's value, and returns the base's hash.
+
+    That depends on the values alone: not on their order, names or file.
+    """
+    digests = []
+    for weight, array in zip(backbone.weights, checkpoint.arrays(backbone), strict=True):
+        array = np.ascontiguousarray(array, "float32")
+        digests.append(hashlib.sha256(array.data).digest())
+        use(weight, array)
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+
+
+def load_base(checkpoint: Checkpoint, backbone: keras.Model, sha256: str) -> None:
+    """Gives `backbone` the checkpoint's weights, which must have that hash."""
+    found = read_base(checkpoint, backbone, lambda weight, array: weight.assign(array))
+    if found != sha256:
+        raise ValueError(
+            f"it is not the expected base: its weights have the hash {found[:12]}, and "
+            f"not {sha256[:12]}"
+        )

@@ -1,0 +1,198 @@
+"""A checkpoint as `transformers` saves one: `config.json` and safetensors."""
+
+import functools
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import safetensors.numpy
+
+from keras_cabsa.src.backbones import families
+from keras_cabsa.src.backbones.block import block_parts, matrix_shape
+from keras_cabsa.src.backbones.origin import ACTIVATIONS, Origin
+from keras_cabsa.src.backbones.sources import Source
+from keras_cabsa.src.backbones.vocabularies import TOKENIZER_FILES, read_tokenizer
+from keras_cabsa.src.data.preprocessing.tokenizers import Tokenizer
+from keras_cabsa.src.utils.backends import blank_matrices
+
+_POSITIONS = "embeddings.position_embeddings.weight"
+_SEGMENTS = "embeddings.token_type_embeddings.weight"
+# Any other value of these changes the arithmetic in a way that our block lacks.
+_REQUIRED_CONFIG = {
+    "position_embedding_type": "absolute",
+    "is_decoder": False,
+    "quantization_config": None,
+    "auto_map": None,
+}
+
+
+def head_names(family: families.Family) -> dict[str, str]:
+    """Returns the stored name of each weight of KerasHub's `MaskedLMHead`."""
+    dense, norm, output = family.masked_word_head
+    return {
+        "kernel": f"{dense}.weight",
+        "bias": f"{dense}.bias",
+        "gamma": f"{norm}.weight",
+        "beta": f"{norm}.bias",
+        "output_bias": f"{output}.bias",
+    }
+
+
+class TransformersCheckpoint:
+    """Checks the config when it is made, and fetches the weights on first use."""
+
+    def __init__(self, source: Source, config: Mapping[str, Any]) -> None:
+        if (kind := config.get("model_type")) is None:
+            raise ValueError("its config.json names no model_type")
+        if kind not in families.FAMILIES:
+            raise families.unsupported(kind)
+        for key, required in _REQUIRED_CONFIG.items():
+            if (config.get(key) or required) != required:
+                raise ValueError(f"its {key} is {config[key]!r}, which is not supported")
+        self.source, self.family = source, families.FAMILIES[kind]
+        keys = self.family.config_keys
+        self._settings = {
+            name: config[key] for name, key in keys.items() if key in config
+        }
+        activation = self._settings.pop("activation", "gelu")
+        if activation not in ACTIVATIONS:
+            raise ValueError(
+                f"its {keys['activation']} is {activation!r}, and the supported ones are "
+                f"{', '.join(ACTIVATIONS)}"
+            )
+        self._origin = Origin(
+            source.name,
+            activation,
+            config.get("layer_norm_eps", 1e-12),
+            source.commit or None,
+        )
+        follows = self.family.positions_follow_padding
+        self._unused_positions = config.get("pad_token_id", 1) + 1 if follows else 0
+        positions = config.get("max_position_embeddings", 512) - self._unused_positions
+        self._settings["max_sequence_length"] = positions
+        self._settings["vocabulary_size"] = config["vocab_size"]
+
+    def tokenizer(self) -> Tokenizer:
+        return read_tokenizer(self.source)
+
+    def backbone(self) -> keras.Model:
+        self._files()  # A missing file is reported before the seconds of building.
+        import keras_hub
+
+        kind = getattr(keras_hub.models, self.family.backbone_class)
+        with blank_matrices():
+            backbone = kind(**self._settings)
+        for weight, array in zip(backbone.weights, self.arrays(backbone), strict=True):
+            weight.assign(array)
+        return self._origin.apply_to(backbone)
+
+    def arrays(self, backbone: keras.Model) -> Iterator[np.ndarray]:
+        """Yields the stored value of each of `backbone.weights`."""
+        if backbone.num_layers != self._settings.get("num_layers", backbone.num_layers):
+            raise ValueError("it has another number of blocks")
+        for weight, key in self._keys(backbone):
+            if key.startswith("pooler.") and key not in self._stored:
+                # A masked-word model has none, so it starts by passing its input on.
+                size = backbone.hidden_dim
+                yield np.eye(size, dtype="f") if weight.ndim == 2 else np.zeros(size, "f")
+                continue
+            array = self._read(key)
+            if key == _POSITIONS:
+                array = array[self._unused_positions :]
+                if _SEGMENTS in self._stored and not families.segment_embedding(backbone):
+                    array = array + self._read(_SEGMENTS)[0]  # Every token gets this row.
+            if array.size != np.prod(weight.shape):
+                raise ValueError(f"its weight {key} has the wrong shape, {array.shape}")
+            yield (array.T if weight.name == "kernel" else array).reshape(weight.shape)
+
+    def masked_word_head(self) -> dict[str, np.ndarray]:
+        """Returns those weights of the pretrained head that are stored."""
+        names = head_names(self.family).items()
+        return {name: self._read(key).T for name, key in names if key in self._stored}
+
+    def write_like(
+        self, backbone: keras.Model, head: Mapping[str, np.ndarray], folder: Path
+    ) -> None:
+        """Writes a checkpoint with this one's config and tokenizer, and new weights."""
+        tensors = {}
+        for weight, key in self._keys(backbone):
+            array = keras.ops.convert_to_numpy(weight)
+            if weight.name == "kernel":
+                array = array.reshape(matrix_shape(weight, backbone.hidden_dim)).T
+            tensors[key] = array.ravel() if weight.name == "bias" else array
+        unused = (self._unused_positions, 0), (0, 0)
+        tensors[_POSITIONS] = np.pad(tensors[_POSITIONS], unused)
+        if _SEGMENTS in self._stored:
+            tensors.setdefault(_SEGMENTS, np.zeros_like(self._read(_SEGMENTS)))
+        tensors = {self.family.prefix + key: x for key, x in tensors.items()}
+        tensors |= {head_names(self.family)[name]: x.T for name, x in head.items()}
+        folder.mkdir()
+        safetensors.numpy.save_file(
+            {key: np.ascontiguousarray(x) for key, x in tensors.items()},
+            folder / "model.safetensors",
+            {"format": "pt"},
+        )
+        for name in ("config.json", *TOKENIZER_FILES):
+            if path := self.source.file(name):
+                shutil.copyfile(path, folder / name)
+
+    def _keys(self, backbone: keras.Model) -> list[tuple[keras.Variable, str]]:
+        """Returns each of `backbone.weights`, with its stored name."""
+        owners = [
+            (backbone.token_embedding, "embeddings.word_embeddings"),
+            (families.position_embedding(backbone), "embeddings.position_embeddings"),
+            (families.segment_embedding(backbone), "embeddings.token_type_embeddings"),
+            (backbone.embeddings_layer_norm, "embeddings.LayerNorm"),
+            (families.pooler(backbone), "pooler.dense"),
+        ]
+        for at, block in enumerate(backbone.transformer_layers):
+            parts, start = block_parts(block), self.family.block.format(at)
+            owners += [(parts[k], start + v) for k, v in self.family.block_parts.items()]
+        keys = {
+            id(
+                weight
+            ): f"{name}.{'bias' if weight.name in ('bias', 'beta') else 'weight'}"
+            for layer, name in owners
+            for weight in (layer.weights if layer else ())
+        }
+        return [(weight, keys[id(weight)]) for weight in backbone.weights]
+
+    def _files(self) -> list[Path]:
+        if path := self.source.file("model.safetensors"):
+            return [path]
+        shards = self.source.json("model.safetensors.index.json").get("weight_map", {})
+        paths = [self.source.file(name) for name in sorted(set(shards.values()))]
+        if paths and all(paths):
+            return [*filter(None, paths)]
+        pickles = "pytorch_model.bin", "pytorch_model.bin.index.json"
+        if any(map(self.source.has, pickles)):
+            name = self.source.repository or self.source.name
+            raise ValueError(
+                "its weights are only in pytorch_model.bin, a pickle, which can run code "
+                "and is not read. If you trust it, convert it to safetensors: for each "
+                "of AutoModel and AutoTokenizer in `transformers`, call "
+                f"`.from_pretrained({name!r}).save_pretrained('converted')`"
+            )
+        raise ValueError("its model.safetensors is missing")
+
+    @functools.cached_property
+    def _stored(self) -> dict[str, tuple[Path, str]]:
+        """Each tensor's file and key, by a name without the variations of its writer."""
+        stored = {}
+        for path in self._files():
+            with safetensors.safe_open(path, "np") as file:
+                for key in file.keys():  # noqa: SIM118
+                    name = key.removeprefix(self.family.prefix)
+                    name = name.replace(".gamma", ".weight").replace(".beta", ".bias")
+                    stored[name] = path, key
+        return stored
+
+    def _read(self, name: str) -> np.ndarray:
+        if name not in self._stored:
+            raise ValueError(f"it lacks the weight {name}")
+        path, key = self._stored[name]
+        with safetensors.safe_open(path, "np") as file:
+            return file.get_tensor(key).astype("float32", copy=False)

@@ -1,0 +1,1 @@
+"""Text, files, labelled rows, features and findings. Nothing here imports Keras."""

@@ -1,0 +1,1 @@
+"""Labelled rows, their file formats, and the named data sets."""

@@ -1,0 +1,1 @@
+"""What a model answers, and the one table of its fields."""

@@ -1,0 +1,142 @@
+"""Tokenised rows, stored without padding.
+
+The tensors that a preprocessor hands to a network.
+"""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+# Each is `(batch, tokens)`, with this value on padding. All are int32, as in KerasHub:
+# under `tf.distribute`, Keras cannot take boolean inputs.
+TOKEN_FEATURES = {
+    "token_ids": 0,
+    "padding_mask": 0,
+    "aspect_mask": 0,
+    "word_ids": -1,
+    "position_ids": 0,
+    "segment_ids": 0,
+}
+# As a label, or as a target by token, it teaches nothing.
+NO_LABEL = -1
+# Says by its width alone how many sentences a batch has, at most.
+SENTENCE_SLOTS = "sentence_slots"
+AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int32")}
+
+
+def is_by_token(name: str) -> bool:
+    """A plain model's further inputs by token are named so, and are padded with 0."""
+    return name in TOKEN_FEATURES or name.startswith("token_")
+
+
+class FeatureInputs(dict[str, Any]):
+    """The `keras.Input`s of a network, each made when it is first looked up.
+
+    | Name | For each token |
+    |---|---|
+    | `token_ids` | Its index in the vocabulary |
+    | `padding_mask` | 0 on padding, else 1 |
+    | `aspect_mask` | 1 on the aspect within the sentence |
+    | `word_ids` | Its word's position in the sentence, or -1 outside it |
+    | `position_ids` | Its position, which stays when Shapley takes words out |
+    | `segment_ids` | 1 on the aspect appended to the sentence |
+
+    An `AudioPreprocessor` also gives each row a `waveform` and its `waveform_length`.
+    """
+
+    def select(self, names: Iterable[str]) -> dict[str, Any]:
+        """Returns the inputs in `names`, such as an encoder's `feature_names`."""
+        return {name: self[name] for name in names}
+
+    def __missing__(self, name: str) -> Any:
+        import keras
+
+        if name not in (known := [*TOKEN_FEATURES, *AUDIO_FEATURES]):
+            raise KeyError(f"An input must be one of {known}, got {name!r}.")
+        shape, dtype = AUDIO_FEATURES.get(name, ((None,), "int32"))
+        self[name] = keras.Input(shape, dtype=dtype, name=name)
+        return self[name]
+
+
+@dataclasses.dataclass
+class Encoded:
+    """What `Preprocessor.encode` returns.
+
+    Attributes:
+        tokens: Each feature or target by token, with all rows end to end.
+        lengths: Each row's number of tokens.
+        truncated: Whether each row's text was cut to a window.
+        row_features: Returns the features that are not by token, for some rows.
+    """
+
+    tokens: dict[str, np.ndarray]
+    lengths: np.ndarray
+    truncated: np.ndarray
+    row_features: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None
+
+    def __post_init__(self) -> None:
+        self.starts = np.cumsum(self.lengths) - self.lengths
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @classmethod
+    def from_padded(cls, features: Mapping[str, np.ndarray]) -> "Encoded":
+        """Unpads `features`. By default, id 0 is padding and each token is a word."""
+        ids = features["token_ids"]
+        real = features.get("padding_mask", ids) != 0
+        steps = np.broadcast_to(np.arange(ids.shape[1]), ids.shape)
+        usual = {"padding_mask": real, "word_ids": steps, "position_ids": steps}
+        tokens = {
+            name: x[real].astype("int32") for name, x in {**usual, **features}.items()
+        }
+        return cls(tokens, real.sum(axis=1), np.zeros(len(ids), bool))
+
+    def followed_by(self, other: "Encoded") -> "Encoded":
+        """Returns these rows and then `other`. A feature that one lacks is padding."""
+
+        def column(rows: Encoded, name: str) -> np.ndarray:
+            padding = np.full(
+                rows.lengths.sum(), TOKEN_FEATURES.get(name, NO_LABEL), "int32"
+            )
+            return rows.tokens.get(name, padding)
+
+        return Encoded(
+            {
+                name: np.concatenate([column(self, name), column(other, name)])
+                for name in self.tokens | other.tokens
+            },
+            np.concatenate([self.lengths, other.lengths]),
+            np.concatenate([self.truncated, other.truncated]),
+        )
+
+    def first_equal_rows(self) -> np.ndarray:
+        """Returns for each row the first one that has the same tokens."""
+        ids, first = self.tokens["token_ids"], dict[bytes, int]()
+        rows = (ids[a : a + n] for a, n in zip(self.starts, self.lengths, strict=True))
+        return np.array(
+            [first.setdefault(x.tobytes(), at) for at, x in enumerate(rows)], int
+        )
+
+    def pad(
+        self,
+        rows: np.ndarray,
+        width: int | None = None,
+        names: Collection[str] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Returns the features in `names` for `rows`, padded on the right to `width`."""
+        steps = np.arange(width or self.lengths[rows].max(initial=1))
+        real = steps < self.lengths[rows, None]
+        index = np.where(real, self.starts[rows, None] + steps, 0)
+        batch = {}
+        for name, flat in self.tokens.items():
+            if names is None or name in names:
+                batch[name] = np.where(
+                    real, flat[index], TOKEN_FEATURES.get(name, NO_LABEL)
+                )
+        if self.row_features:
+            more = self.row_features(rows)
+            batch |= {k: x for k, x in more.items() if names is None or k in names}
+        return batch

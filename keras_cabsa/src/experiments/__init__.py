@@ -1,0 +1,1 @@
+"""Recipes, folds, scores and comparisons."""

@@ -1,0 +1,219 @@
+"""Everything that decides how a model is made and trained, but the rows and the seed."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_cabsa import models
+from keras_cabsa.src.data.datasets.dataset import AspectDataset
+from keras_cabsa.src.experiments.run_keys import changed_fields, file_stamps
+from keras_cabsa.src.models.aspect_classifier import AspectClassifier
+from keras_cabsa.src.models.creation import architectures
+from keras_cabsa.src.models.storage import presets
+from keras_cabsa.src.models.training.augmentation import join_opposites
+from keras_cabsa.src.shapley.posce_callback import PosCE
+from keras_cabsa.src.utils import devices
+from keras_cabsa.src.utils.checks import check_positive
+
+# At the rate that suits thousands of rows, a few dozen can undo what a model knew.
+FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
+JOINED_CLAUSES = 3
+# The fields that say which members there are, and not how one of them trains.
+_OF_THE_ENSEMBLE = ("folds", "partners", "min_rows")
+_LARGEST_WEIGHT = 1e19  # The product of two larger ones overflows float32.
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """A model and the way to train it, for `train_folds` and `evaluation.compare`.
+
+    Args:
+        model: One of `models.NAMES`, a stored model to train on from, or a function from
+            the training rows to a new `AspectClassifier`.
+        settings: Those of `models.create`, or for a stored model, of `with_settings`.
+        epochs, batch_size: By default, the model's.
+        class_weights: Whether rare labels weigh more.
+        joins: How many of `training.join_opposites`'s sentences to add for each text.
+        restore_spacing: Whether pre-tokenised rows are trained on as people type them.
+        callbacks: A function from the rows and the number of epochs to new callbacks. A
+            model with PosCE gets `callbacks.PosCE` too, unless one is among them.
+        folds: How many parts `train_folds` splits the rows into.
+        steps: Unless `epochs` is given, there are as many epochs as it takes to reach
+            this many batches of the rows, so more rows take fewer epochs.
+        partners: Other recipes, which `train_folds` and `compare` train on each fold too.
+            Those that help out of fold are averaged, so they must read text alike.
+        min_rows: As a partner, the recipe is left out where there are fewer rows.
+
+    Example:
+        >>> recipe = Recipe("c-roberta", {"lora_rank": 16}, epochs=3, joins=0.5)
+    """
+
+    model: str | os.PathLike[str] | Callable[[AspectDataset], AspectClassifier]
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    _: dataclasses.KW_ONLY
+    epochs: int | None = None
+    batch_size: int | None = None
+    class_weights: bool = False
+    joins: float = 0.0
+    restore_spacing: bool = False
+    callbacks: Callable[[AspectDataset, int], Iterable[Any]] | None = None
+    folds: int = 5
+    steps: int | None = None
+    partners: Sequence["Recipe"] = ()
+    min_rows: int = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, keras.Model):
+            raise TypeError(
+                "Each run needs a new model, so give a function that makes one, such as "
+                "`lambda rows: create('c-lstm', rows)`, or the path of a stored one."
+            )
+        if callable(self.model) and self.settings:
+            raise ValueError(
+                "`settings` are for a named or stored model, not a function."
+            )
+        for name in ("epochs", "batch_size", "steps"):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
+        if isinstance(self.joins, str) or not self.joins >= 0:
+            raise ValueError(f"`joins` must be 0 or more, got {self.joins!r}.")
+        is_list = isinstance(self.partners, Sequence)
+        if not (is_list and all(isinstance(each, Recipe) for each in self.partners)):
+            raise TypeError(f"`partners` must be a list of recipes: {self.partners!r}.")
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the model is a new one that `models.create` makes."""
+        return self.model in architectures()
+
+    def changed(self, settings: Mapping[str, Any] = {}, **fields: Any) -> "Recipe":
+        """Returns a copy with more `settings`, and with other `fields`.
+
+        Partners change alike. Another `backbone` or `start` drops them, since it may
+        read text differently.
+        """
+        if "partners" not in fields:
+            kept = () if settings.keys() & {"backbone", "start"} else self.partners
+            fields["partners"] = tuple(x.changed(settings, **fields) for x in kept)
+        return dataclasses.replace(self, settings={**self.settings, **settings}, **fields)
+
+    def members_for(self, rows: AspectDataset) -> list["Recipe"]:
+        """Returns the recipe of each member of a fold: this, then partners for `rows`."""
+        partners = (each for each in self.partners if len(rows) >= each.min_rows)
+        others = [member for each in partners for member in each.members_for(rows)]
+        return [self.changed(partners=()), *others]
+
+    def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
+        """Returns how many epochs `fit` trains `model` on `rows`."""
+        if self.epochs or not self.steps:
+            return self.epochs or model.default_epochs
+        batch_size = self.batch_size or model.default_batch_size
+        return math.ceil(self.steps * batch_size / len(rows))
+
+    def build(self, rows: AspectDataset) -> AspectClassifier:
+        """Returns a compiled model that has not yet trained on `rows`."""
+        if callable(self.model):
+            if not isinstance(model := self.model(rows), AspectClassifier):
+                raise TypeError(
+                    f"The function must return an AspectClassifier, got {model!r}."
+                )
+            return model
+        if self.is_named:
+            return models.create(str(self.model), rows, **self.settings)
+        settings = dict(self.settings)
+        model = models.load(
+            self.model, compile=False, backbone=settings.pop("backbone", None)
+        )
+        rows.label_ids(model.labels)
+        if settings:
+            model = model.with_settings(**settings)
+        model.compile()
+        if len(rows) < FEW_ROWS and "learning_rate" not in settings:
+            rate = model.optimizer.learning_rate.numpy() * FEW_ROWS_RATE
+            model.compile(model.default_optimizer(rate))
+        return model
+
+    def fit(
+        self,
+        model: AspectClassifier,
+        rows: AspectDataset,
+        *,
+        seed: int = 0,
+        callbacks: Iterable[Any] = (),
+        **options: Any,
+    ) -> keras.callbacks.History:
+        """Trains what `build` returned on `rows`.
+
+        Args:
+            model, rows: The model, and its labelled rows before any augmentation.
+            seed: Chooses the joined sentences.
+            callbacks: More, which run after the recipe's own.
+            **options: Other arguments of `fit`, such as `validation_data`.
+        """
+        rows = rows.with_restored_spacing() if self.restore_spacing else rows
+        epochs = self.epochs_for(model, rows)
+        own = [*self.callbacks(rows, epochs)] if self.callbacks else []
+        if self.updates_posce(model) and not any(isinstance(x, PosCE) for x in own):
+            own.append(PosCE(rows, PosCE.default_epoch(epochs)))
+        if count := round(self.joins * len(rows.sentences)):
+            rows += join_opposites(rows, count, seed=seed, max_clauses=JOINED_CLAUSES)
+        if options.get("verbose", "auto"):
+            print(model.predictor.describe_device(training=True), flush=True)
+        try:
+            history = model.fit(
+                rows,
+                epochs=epochs,
+                batch_size=self.batch_size,
+                class_weight="balanced" if self.class_weights else None,
+                callbacks=[*own, *callbacks],
+                **options,
+            )
+        except Exception as error:
+            if not devices.is_out_of_memory(error):
+                raise
+            raise RuntimeError(
+                "Training ran out of memory with batches of "
+                f"{self.batch_size or model.default_batch_size} rows. Lower `batch_size` "
+                "(--batch-size), or train adapters with `lora_rank` (--set lora_rank=16)."
+            ) from error
+        if _has_diverged(model, rows):
+            raise ValueError(
+                f"The training of {model.name} diverged, so its answers mean nothing. "
+                "Lower `learning_rate` (--learning-rate)."
+            )
+        return history
+
+    def updates_posce(self, model: AspectClassifier) -> bool:
+        """Tells whether `fit` fills the table of `model`: if asked to, or empty."""
+        tables = (layer.table.numpy() for layer in model.posce_layers())
+        return bool(self.settings.get("posce")) or not all(x.any() for x in tables)
+
+    def start_digest(self) -> str | None:
+        """Returns a hash of the stored model that training starts from, if any."""
+        if callable(self.model):
+            return None
+        start = self.settings.get("start") if self.is_named else self.model
+        return presets.digest(start) if start else None
+
+    def identity(self) -> dict[str, Any]:
+        """Returns what a resumed run must have in common with the one that stopped."""
+        fields = {
+            name: value
+            for name, value in changed_fields(self).items()
+            if name not in _OF_THE_ENSEMBLE
+        }
+        files = [file_stamps(self.settings.get(name)) for name in ("vectors", "backbone")]
+        return fields | {"kind": type(self), "start": self.start_digest(), "files": files}
+
+
+def _has_diverged(model: AspectClassifier, rows: AspectDataset) -> bool:
+    """Reads the weights too: a row uses only some, and a gate can hide an overflow."""
+    sizes = (np.abs(weight.numpy()).max() for weight in model.trainable_weights)
+    if not all(size < _LARGEST_WEIGHT for size in sizes):
+        return True
+    return not np.isfinite(model.predict(rows[:1], verbose=0)).all()

@@ -1,0 +1,1 @@
+"""The papers' four layers and their kin."""

@@ -1,0 +1,1 @@
+"""Layers that add an output to a model, or find spans."""

@@ -1,0 +1,1 @@
+"""`AspectClassifier`, with its training, prediction and storage."""

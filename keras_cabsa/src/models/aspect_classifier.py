@@ -1,0 +1,642 @@
+"""The model class that every architecture, ours or a user's, is an instance of."""
+
+import copy
+import dataclasses
+import functools
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_cabsa import training
+from keras_cabsa.src.data.datasets.dataset import AspectDataset
+from keras_cabsa.src.data.datasets.labels import label_key
+from keras_cabsa.src.data.datasets.marks import marks_by_text
+from keras_cabsa.src.data.datasets.reading import as_dataset, as_texts
+from keras_cabsa.src.data.findings import f1
+from keras_cabsa.src.data.findings.assembling import analyze_answers
+from keras_cabsa.src.data.findings.fields import Fields
+from keras_cabsa.src.data.findings.frames import frame
+from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
+from keras_cabsa.src.data.text.language import OTHER_LANGUAGES, warn_of_other_languages
+from keras_cabsa.src.layers.functions import refuse_noise_on_a_pair
+from keras_cabsa.src.layers.posce_embedding import PosCEEmbedding
+from keras_cabsa.src.models.prediction import (
+    calibration,
+    category_detection,
+    classification,
+    span_finding,
+    trial,
+)
+from keras_cabsa.src.models.prediction.network import Network
+from keras_cabsa.src.models.prediction.predictor import Predictor
+from keras_cabsa.src.models.storage import keras_files, presets, quantization
+from keras_cabsa.src.models.storage.weights import fingerprint
+from keras_cabsa.src.models.training import arguments, batching, head_losses
+from keras_cabsa.src.models.training import loss as training_losses
+from keras_cabsa.src.models.training.metrics import for_label_ids, gives_one_label
+from keras_cabsa.src.models.training.optimizer import (
+    OPTIMIZER_SETTINGS,
+    OptimizerSettings,
+)
+from keras_cabsa.src.utils import backends, migrations
+from keras_cabsa.src.utils.atomic import AnyPath
+from keras_cabsa.src.utils.backends import Tensor
+from keras_cabsa.src.utils.checks import check_choice, check_settings
+from keras_cabsa.src.utils.folders import ENGLISH_MODELS
+from keras_cabsa.src.utils.graphs import sublayers
+from keras_cabsa.src.utils.registration import PACKAGE, serializable
+
+
+@serializable
+class AspectClassifier(keras.Model):
+    """A functional model that trains on, classifies and serves raw text.
+
+    `fit`, `evaluate` and `predict` take a data set, a DataFrame or a dict of
+    columns, besides all that Keras takes. The model comes compiled.
+
+    Args:
+        inputs: `keras.Input`s named as in `preprocessing.FeatureInputs`.
+        outputs: Probabilities or logits, of shape `(batch, len(labels))`, or a list of
+            those and then the outputs of `layers.Head`s. Keras's methods see the first.
+        preprocessor: Turns rows into those inputs.
+        labels: The names of the output's columns.
+        from_logits: Whether `outputs` are logits. By default, a trial run tells. Raw
+            rows are always answered with probabilities.
+        span_finder: A head such as `layers.OpinionFinder`, which reads the tokens of the
+            graph's one `layers.BackboneEncoder` and gives the model `analyze`.
+
+    Attributes:
+        fields: The keys of its answers and findings.
+        predictor: Runs the network, for prediction, Shapley values and export.
+
+    Example:
+        >>> from keras_cabsa import layers, preprocessing
+        >>> inputs = preprocessing.FeatureInputs()
+        >>> z = layers.DualLSTM(8)(layers.ComplexEmbedding(4, 8)(inputs["token_ids"]))
+        >>> outputs = keras.layers.Dense(2, "softmax")(ops.concatenate(z, axis=-1))
+        >>> tokenizer = preprocessing.WordTokenizer(["good", "food"])
+        >>> model = AspectClassifier(
+        ...     inputs, outputs, preprocessor=Preprocessor(tokenizer), labels=["-", "+"]
+        ... )
+        >>> model.predict({"text": ["Good food"], "aspect": ["food"]}, verbose=0).shape
+        (1, 2)
+    """
+
+    default_batch_size = 16
+    default_epochs = 10
+    default_monitor = "val_accuracy"
+    finds_aspects = False
+
+    def __init__(
+        self,
+        inputs: Any,
+        outputs: Any,
+        *,
+        preprocessor: Preprocessor,
+        labels: Sequence[str],
+        from_logits: bool | None = None,
+        span_finder: keras.Layer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(inputs, Mapping):
+            inputs = {tensor.name: tensor for tensor in keras.tree.flatten(inputs)}
+        outputs = keras.tree.flatten(outputs)
+        _check_graph(inputs, outputs[0], preprocessor, labels)
+        network = Network(keras.tree.flatten(dict(inputs)), outputs)
+        if span_finder is not None and not network.encoder:
+            raise ValueError("A `span_finder` needs a graph with one BackboneEncoder.")
+        super().__init__(inputs=dict(inputs), outputs=outputs[0], **kwargs)
+        for layer in network.graph.layers:
+            refuse_noise_on_a_pair(layer)
+        # Keras stores weights by attribute, in alphabetical order. These two must follow
+        # `layers`.
+        self.side_layers = [x for x in network.graph.layers if x not in self.layers]
+        self.span_finder: Any = span_finder
+        for layer in self.posce_layers():
+            layer.has_table_updater = True  # `fit` checks the table itself.
+        self.preprocessor, self._notes = preprocessor, _Notes()
+        self.fields = Fields(
+            labels, [x for head in network.heads for x in head.fields], self.categories
+        )
+        if not self._has_built_in_graph():
+            trial_run = trial.Trial(self, network)
+            trial.check_padding(trial_run)
+            if from_logits is None:
+                from_logits = trial_run.ends_in_logits()
+        self.predictor = Predictor(
+            self, network, from_logits=from_logits, max_rows=preprocessor.max_rows
+        )
+        if span_finder is not None:
+            if not span_finder.built:
+                span_finder.build(network.encoder.output.shape)
+            self.finds_aspects, self.default_monitor = True, "val_joint_f1"
+        self.compile()
+
+    def _has_built_in_graph(self) -> bool:
+        """Tells whether one of this package's subclasses wired the graph."""
+        kind = type(self)
+        return kind is not AspectClassifier and kind.__module__.startswith(f"{PACKAGE}.")
+
+    def check_padding(self) -> None:
+        """Raises if padding changes the answers, as each export checks first."""
+        for model in getattr(self, "members", [self]):
+            if not model._has_built_in_graph():
+                trial.check_padding(trial.Trial(model, model.predictor.network))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.fields.labels
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """The fixed list of aspects that it takes. It is empty for a model of spans."""
+        return self.preprocessor.categories
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The preprocessor's features that this network reads."""
+        return self.predictor.network.feature_names
+
+    @property
+    def training_data(self) -> tuple[str, ...]:
+        """A note of the raw rows that `fit` was given, which a preset carries."""
+        return self._notes.training_data
+
+    @training_data.setter
+    def training_data(self, notes: Sequence[str]) -> None:
+        self._notes.training_data = tuple(dict.fromkeys(notes))
+
+    @property
+    def reads_english_only(self) -> bool:
+        """Whether it is an English ready model that has learned no other language."""
+        return self.name in ENGLISH_MODELS and OTHER_LANGUAGES not in self.training_data
+
+    @property
+    def mixed_precision(self) -> bool:
+        """Whether a backbone predicts in its `training_dtype`: by default on a GPU only.
+
+        Set it on a CPU with bfloat16 instructions too, for faster answers that differ in
+        the third decimal. It is not stored, and an export always computes in float32.
+        """
+        return self.predictor.mixed_precision
+
+    @mixed_precision.setter
+    def mixed_precision(self, value: bool) -> None:
+        self.predictor.mixed_precision = value
+
+    def posce_layers(self) -> list[PosCEEmbedding]:
+        return sublayers(self, PosCEEmbedding)
+
+    def default_optimizer_settings(self) -> OptimizerSettings:
+        """Returns the optimizer's settings that suit this model's family."""
+        return OptimizerSettings(global_clipnorm=1.0 if self.predictor.encoders else None)
+
+    def change_optimizer(self, **changes: Any) -> None:
+        """Sets fields of `default_optimizer_settings` from now on, and compiles."""
+        dataclasses.replace(self.default_optimizer_settings(), **changes)  # Checks them.
+        self._notes.optimizer_changes |= changes
+        self.compile()
+
+    def default_optimizer(self, learning_rate: float | None = None) -> Any:
+        """Returns the optimizer for this model, perhaps at another `learning_rate`."""
+        changes = self._notes.optimizer_changes
+        settings = dataclasses.replace(self.default_optimizer_settings(), **changes)
+        return settings.optimizer(learning_rate)
+
+    def default_loss(self) -> Any:
+        return training.SmoothedCrossentropy(from_logits=self.predictor.from_logits)
+
+    @classmethod
+    def known_settings(cls) -> dict[str, Any]:
+        """Returns the type of each setting that `with_settings` takes."""
+        return dict(OPTIMIZER_SETTINGS)
+
+    def with_settings(self, **settings: Any) -> Self:
+        """Returns a compiled copy with these trained weights and other settings.
+
+        A setting may add weights, as `posce=True` and `lora_rank` do, but lose none.
+        """
+        check_settings(self.name, settings, self.known_settings())
+        changes = {k: settings.pop(k) for k in OPTIMIZER_SETTINGS if k in settings}
+        model = self._rebuilt(settings)
+        model.change_optimizer(**changes)
+        return model
+
+    def _rebuilt(self, settings: dict[str, Any]) -> Any:
+        model = type(self).from_config(self.get_config())
+        model.set_weights(self.get_weights())
+        return model
+
+    def compile(
+        self,
+        optimizer: Any = "auto",
+        loss: Any = "auto",
+        loss_weights: Any = None,
+        metrics: Any = "auto",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        """Is Keras's `compile`; whatever is left at "auto" suits the model's family."""
+        count = len(self.labels)
+        may_fill = kwargs.get("jit_compile") is True or backends.compiles_each_shape()
+        may_fill |= backends.has_gpu()
+        if l2 := self._notes.optimizer_changes.get("l2"):
+            for weight in self.trainable_weights:
+                weight.regularizer = keras.regularizers.L2(l2)
+        with backends.variable_scope(self):
+            if metrics == "auto":
+                metrics = [training.Accuracy(count), training.MacroF1(count)]
+            metrics = for_label_ids(
+                metrics, count, has_unlabelled_rows=self.finds_aspects or may_fill
+            )
+            optimizer = self.default_optimizer() if optimizer == "auto" else optimizer
+            loss = self.default_loss() if loss == "auto" else loss
+            super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
+        self._notes.one_hot_labels = training_losses.needs_one_hot(loss, count)
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
+        if isinstance(inputs, Mapping) and inputs.keys() >= {*self.feature_names}:
+            return head_losses.outputs_with_losses(self, inputs, bool(training))
+        return super().call(inputs, training=training, mask=mask)
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        """Is Keras's, but rows labelled -1 count for nothing under any loss."""
+        if y is not None and len(y.shape) == 1:
+            real = ops.cast(ops.greater_equal(y, 0), "float32")
+            if sample_weight is not None:
+                real = real * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
+            y, sample_weight = ops.maximum(y, 0), real
+            if self._notes.one_hot_labels:
+                y = ops.one_hot(ops.cast(y, "int32"), len(self.labels))
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def batches(
+        self, rows: AspectDataset, weights: np.ndarray | None = None, **options: Any
+    ) -> training.Batches:
+        """Returns the labelled batches that `fit` and `evaluate` run on.
+
+        Args:
+            rows: A labelled data set.
+            weights: Each row's weight in the loss.
+            **options: As in `training.Batches`.
+        """
+        return batching.batches(self, rows, weights, **options)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: Any = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: Any = 1,
+    ) -> keras.callbacks.History:
+        """Is Keras's `fit`.
+
+        On raw rows, `validation_split` holds out whole sentences, and `class_weight`
+        may also be keyed by label or be "balanced". `y` may hold labels, or a teacher's
+        probabilities in the order of `labels`. With glibc, the process keeps its freed
+        memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
+        """
+        given = {k: x for k, x in locals().items() if k not in ("self", "__class__")}
+        given |= arguments.from_strings(x, y, sample_weight)
+        if not isinstance(callbacks, keras.callbacks.CallbackList):
+            plan = training.PlanSchedule(initial_epoch)
+            given["callbacks"] = [plan, *keras.tree.flatten(callbacks or [])]
+        with arguments.already_sharded(arguments.is_raw(given["x"])):
+            history = super().fit(**batching.for_fit(self, given))
+        if epochs > initial_epoch and gives_one_label(self.metrics):
+            warnings.warn(
+                f"In its last epoch, {self.name} gave every row the same label. It has "
+                "either not learned yet or collapsed. Train for longer, or lower the "
+                "learning rate.",
+                stacklevel=2,
+            )
+        tables = (ops.convert_to_numpy(layer.table) for layer in self.posce_layers())
+        if not all(table.any() for table in tables):
+            warnings.warn(
+                "The PosCE table is empty, so PosCE has no effect. Pass "
+                "`callbacks.PosCE` to `fit`, and keep an epoch after its update "
+                "(`start_from_epoch` in EarlyStopping).",
+                stacklevel=2,
+            )
+        return history
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        sample_weight: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """Is Keras's `evaluate`: by default the loss, accuracy and macro-F1.
+
+        On raw rows, a model that finds aspects adds its `extraction_scores`.
+        """
+        x, y, sample_weight = arguments.from_strings(x, y, sample_weight).values()
+        if is_raw := arguments.is_raw(x):
+            x = batching.for_scoring(self, x, y, sample_weight, batch_size=batch_size)
+            y = sample_weight = batch_size = None
+        with arguments.already_sharded(is_raw):
+            results = super().evaluate(
+                x, y, batch_size, verbose, sample_weight, *args, **kwargs
+            )
+        if not (self.finds_aspects and isinstance(x, training.Batches) and x.scored_rows):
+            return results
+        scores = self.extraction_scores(x.scored_rows)
+        if isinstance(results, dict):
+            return results | scores
+        return [*keras.tree.flatten(results), *scores.values()]
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> np.ndarray:
+        """Is Keras's `predict`. Raw rows get probabilities, in the order of `labels`."""
+        x = arguments.from_strings(x)["x"]
+        if not arguments.is_raw(x):
+            return super().predict(x, batch_size, verbose, steps, callbacks)
+        if steps is not None:
+            raise ValueError("`steps` does not apply to raw rows; slice them instead.")
+        encoded = self.preprocessor.encode(x)
+        answers = self.predictor.answers(encoded, batch_size, verbose, callbacks)
+        return answers[:, : len(self.labels)]
+
+    def classify(
+        self,
+        rows: Any,
+        aspects: Any = None,
+        *,
+        batch_size: int | None = None,
+        verbose: Any = 0,
+        as_frame: bool = False,
+        mark_missing: bool = False,
+    ) -> Any:
+        """Returns a `findings.Answer` a row, or that alone for one text and one aspect.
+
+        Args:
+            rows: A table of texts and aspects, or with `aspects`, one text or several.
+            aspects: One aspect or several, to pair with those texts.
+            as_frame: Whether to return a DataFrame, with the columns and the index of
+                a DataFrame that was given.
+            mark_missing: Whether a row whose aspect is not mentioned gets a record with
+                `found` false and no label, instead of raising.
+            batch_size: The most rows in one forward pass.
+            verbose: As in Keras's `predict`.
+        """
+        table = classification.as_table(rows, aspects)
+        read = as_dataset(
+            table, labelled=False, mark_missing=mark_missing, categories=self.categories
+        )
+        examples: Sequence[Any] = read.examples
+        if mark_missing:
+            examples = classification.without_unknown(self, examples)
+        answers = classification.classified(self, examples, batch_size, verbose)
+        if as_frame:
+            return frame(table, read.texts, [[x] for x in answers], self.fields.answer)
+        is_single = isinstance(rows, str) and isinstance(aspects, str)
+        return answers[0] if is_single else answers
+
+    def analyze(
+        self, texts: Any, *, questions: Any = None, as_frame: bool = False
+    ) -> Any:
+        """Returns for each text a list of `findings.Finding`, in the text's order.
+
+        Args:
+            texts: Strings, or anything that `datasets.read_texts` takes.
+            questions: What the texts answer, such as "Cons": one string, or one a text.
+                The ready models take it as evidence.
+            as_frame: Whether to return a DataFrame with one row a finding, as `classify`
+                does. A text without findings keeps one row.
+        """
+        strings = as_texts(texts)
+        if self.reads_english_only:
+            warn_of_other_languages(self.name, strings)
+        if self.categories:  # Such a model has not learned from questions.
+            found = category_detection.analyze(self, strings)
+        elif questions is None:
+            found = span_finding.analyze(self, strings)
+        else:
+            each = (
+                [questions] * len(strings) if isinstance(questions, str) else [*questions]
+            )
+            found = analyze_answers(
+                functools.partial(span_finding.analyze, self), strings, each
+            )
+        return frame(texts, strings, found, self.fields.finding) if as_frame else found
+
+    def extraction_scores(self, rows: AspectDataset) -> dict[str, float]:
+        """Returns the F1 of exact spans among what `analyze` finds.
+
+        `extraction_f1` is of aspects, and `joint_f1` of aspects with their labels, where
+        a conflict does not count. If the rows mark opinions, `opinion_f1` is of those,
+        and `triplet_f1` of an opinion with its aspect and label. For categories, they
+        are `detection_f1` and `joint_f1`.
+
+        Args:
+            rows: A data set. In a sheet of findings, what it leaves out does not count.
+        """
+        if self.categories:
+            return category_detection.f1_scores(self, rows)
+        truth = marks_by_text(rows)
+        return f1.f1_scores(truth.values(), self.analyze([*truth]))
+
+    def calibrate(self, rows: Any) -> float:
+        """Fits, stores and returns the temperature, which changes no label.
+
+        Args:
+            rows: Validation rows, a few hundred or more.
+        """
+        return calibration.calibrate(
+            self, arguments.labelled_rows(rows, None, self.labels, self.categories)
+        )
+
+    def fingerprint(self) -> bytes:
+        """Returns a hash of everything that can change this model's answers."""
+        return fingerprint(self)
+
+    def attention_weights(self, rows: Any) -> np.ndarray:
+        """Returns the attention layer's weight on each word of each of `rows`."""
+        return self.predictor.attention_weights(self.preprocessor(rows))
+
+    def quantize(self, mode: Any = None, config: Any = None, filters: Any = None) -> None:
+        """Turns the dense weights to "int8". Every way of answering then uses those.
+
+        It makes a model a quarter of the size, and no faster. Adapters can train on.
+        """
+        quantization.quantize(self, super().quantize, config, filters)
+
+    def save(
+        self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any
+    ) -> None:
+        """Is Keras's `save`, but a failure leaves an earlier file whole."""
+        save = functools.partial(super().save, **kwargs)
+        keras_files.save_whole(save, filepath, overwrite, zipped)
+
+    def save_to_preset(
+        self,
+        preset_dir: AnyPath,
+        *,
+        training_data: str | None = None,
+        dtype: str = "float32",
+    ) -> None:
+        """Writes a folder with what was trained, and the name and hash of its base.
+
+        A model whose backbone was not loaded by name has no base, and is stored whole.
+
+        Args:
+            preset_dir: A new or empty folder, or an earlier preset.
+            training_data: A note of the data and its terms, in place of `fit`'s.
+            dtype: "float16" halves the size, and rounds the weights.
+        """
+        check_choice("dtype", dtype, ("float32", "float16"))
+        presets.save(self, preset_dir, dtype=dtype, training_data=training_data)
+
+    @classmethod
+    def from_preset(
+        cls, preset: AnyPath, *, backbone: AnyPath | None = None, **settings: Any
+    ) -> Self:
+        """Returns the compiled model that `save_to_preset` wrote.
+
+        Args:
+            preset: A ready model such as "reviews-base", a folder, or `hf://owner/name`.
+            backbone: Where the base is, if not under its stored name. It must have the
+                same weights.
+            **settings: As in `with_settings`.
+        """
+        model = presets.load(preset, backbone)
+        if not isinstance(model, cls):
+            raise ValueError(
+                f"{preset} is a {type(model).__name__}, not a {cls.__name__}."
+            )
+        return model.with_settings(**settings) if settings else model
+
+    def export(
+        self, filepath: Any, format: str = "tf_saved_model", **kwargs: Any
+    ) -> None:
+        """Writes a SavedModel that takes raw text. An ONNX file takes tensors.
+
+        Args:
+            filepath: The folder to write.
+            format: "tf_saved_model", or for a transformer, "onnx".
+            **kwargs: For ONNX, `opset_version`.
+        """
+        from keras_cabsa.src.serving.exporting import export
+        from keras_cabsa.src.serving.onnx_export import export_other
+
+        kwargs.pop("verbose", None)
+        if format == "tf_saved_model":
+            export(self, filepath, **kwargs)
+        else:
+            self.check_padding()
+            export_other(self, filepath, format, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        return self._graph_config() | {
+            "format_version": migrations.FORMAT_VERSION,
+            "name": self.name,
+            "labels": list(self.labels),
+            "optimizer_changes": dict(self._notes.optimizer_changes),
+            "training_data": list(self.training_data),
+            "temperature": self.predictor.temperature,
+            "quantized": quantization.quantized_paths(self),
+        }
+
+    def _graph_config(self) -> dict[str, Any]:
+        parts = {
+            "graph": keras.Model(self.input, self.predictor.network.outputs),
+            "preprocessor": self.preprocessor,
+            "span_finder": self.span_finder,
+            "from_logits": self.predictor.from_logits,
+        }
+        return keras.saving.serialize_keras_object(parts)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        config = migrations.upgraded(cls, config)
+        changes, notes = config.pop("optimizer_changes"), config.pop("training_data")
+        temperature, quantized = config.pop("temperature"), config.pop("quantized")
+        with trial.loading():
+            model = cls._from_graph_config(config)
+        model.predictor.temperature = temperature
+        model._notes.optimizer_changes, model.training_data = changes, notes
+        # Compiling is left to `load_model`, so that `compile=False` means what it says.
+        model.optimizer, model.compiled = None, False
+        quantization.restore(model, quantized)
+        return model
+
+    @classmethod
+    def _from_graph_config(cls, config: dict[str, Any]) -> Any:
+        config = keras.saving.deserialize_keras_object(config)
+        graph = config.pop("graph")
+        return cls(graph.input, graph.output, **config)
+
+    def get_compile_config(self) -> dict[str, Any]:
+        config = copy.deepcopy(super().get_compile_config() or {})
+        # In the optimizer's entry, since a clone passes the other keys to `compile`.
+        if isinstance(config.get("optimizer"), dict):
+            config["optimizer"]["is_built"] = self.optimizer.built
+        return config
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras would always build the optimizer, which triples the model's memory.
+        config, built = migrations.split_compile_config(config)
+        config = keras.saving.deserialize_keras_object(config)
+        self.compile(**config)
+        if built:
+            self.optimizer.build(self.trainable_variables)
+
+
+@dataclasses.dataclass(eq=False)
+class _Notes:
+    """Plain values, kept out of Keras's tracking of lists and dicts."""
+
+    training_data: tuple[str, ...] = ()
+    one_hot_labels: bool = False
+    optimizer_changes: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def _check_graph(
+    inputs: Mapping[str, Tensor],
+    outputs: Tensor,
+    preprocessor: Preprocessor,
+    labels: Sequence[str],
+) -> None:
+    if unknown := inputs.keys() - set(preprocessor.feature_names):
+        raise ValueError(
+            f"`inputs` must be named from {preprocessor.feature_names}, got {unknown}."
+        )
+    distinct = {label_key(label) for label in labels if isinstance(label, str)}
+    if not 2 <= len(distinct) == len(labels):
+        raise ValueError(f"`labels` must be two or more different strings, got {labels}.")
+    shape = getattr(outputs, "shape", None)
+    if shape != (None, len(labels)):
+        raise ValueError(f"`outputs` must have shape {(None, len(labels))}, got {shape}.")

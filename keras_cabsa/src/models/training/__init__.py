@@ -1,0 +1,1 @@
+"""From raw rows to batches, and the default optimizer, loss and metrics."""

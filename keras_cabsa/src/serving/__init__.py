@@ -1,0 +1,1 @@
+"""The SavedModel, ONNX and int8, and Spark."""

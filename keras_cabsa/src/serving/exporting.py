@@ -1,0 +1,147 @@
+"""Exports a model from any backend, device or precision.
+
+Adds a numbered version to a TF Serving model folder.
+"""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_cabsa.src.data.preprocessing.sentence_piece import SentencePieceTokenizer
+from keras_cabsa.src.models.storage.keras_files import save_weights
+from keras_cabsa.src.utils import backends
+from keras_cabsa.src.utils.atomic import flush, rename, replacing, scratch_folder
+from keras_cabsa.src.utils.checks import check_reads_text
+from keras_cabsa.src.utils.graphs import sublayers
+
+_HALF_POLICIES = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
+
+
+def export(model: keras.Model, folder: str | os.PathLike[str]) -> None:
+    """Writes a SavedModel that takes raw text, replacing an earlier one whole.
+
+    Args:
+        model: A model on any backend and device, in any precision.
+        folder: A new or empty folder, or an earlier export.
+    """
+    folder = Path(folder).resolve()
+    is_earlier = (folder / "saved_model.pb").exists()
+    if folder.exists() and not is_earlier and any(folder.iterdir()):
+        raise FileExistsError(f"{folder} holds files that are not a SavedModel.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(folder) as draft:
+        write_draft(model, draft)
+
+
+def write_draft(model: keras.Model, draft: Path) -> None:
+    """Writes the SavedModel as `draft`, whose parent is a scratch folder."""
+    check_reads_text(model, "export")
+    model.check_padding()
+    needs_text = isinstance(model.preprocessor.tokenizer, SentencePieceTokenizer)
+    if needs_text and not importlib.util.find_spec("tensorflow_text"):
+        raise RuntimeError(
+            "Exporting a model on XLM-RoBERTa needs the package tensorflow-text, which "
+            "has no build for Windows. Install it, or export on Linux or macOS."
+        )
+    if _traces_portably(model):
+        from keras_cabsa.src.serving import saved_model
+
+        saved_model.write(model, draft)
+    else:
+        _write_in_subprocess(model, draft)
+
+
+def _traces_portably(model: keras.Model) -> bool:
+    """A stock server has no XLA, cuDNN or replicas, and few half-precision kernels."""
+    if keras.backend.backend() != "tensorflow" or backends.has_gpu():
+        return False
+    if model.mixed_precision:
+        return False
+    import tensorflow as tf
+
+    if any(isinstance(v.value, tf.distribute.DistributedValues) for v in model.weights):
+        return False
+    return all(layer.compute_dtype == "float32" for layer in [model, *sublayers(model)])
+
+
+def _write_in_subprocess(model: keras.Model, draft: Path) -> None:
+    config = keras.saving.serialize_keras_object(model)
+    config.pop("compile_config", None)
+    paths = Path(f"{draft}.json"), Path(f"{draft}.weights.h5"), draft
+    paths[0].write_text(json.dumps(_in_float32(config)), "utf-8")
+    save_weights(model, paths[1])
+    # A user's own layers must be importable there.
+    registered = keras.saving.get_custom_objects().values()
+    modules = sorted({each.__module__ for each in registered} & _modules_in(config))
+    imports = "".join(f"import {name}; " for name in modules if name != "__main__")
+    code = f"{imports}import sys, {__package__}.saved_model as m; m.main(*sys.argv[1:])"
+    environment = os.environ | {
+        "KERAS_BACKEND": "tensorflow",
+        "CUDA_VISIBLE_DEVICES": "-1",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    command = [sys.executable, "-c", code, *map(str, paths)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(
+            "Exporting from this backend, device or precision rebuilds the model in "
+            "another process, which needs TensorFlow, and your own layers registered in "
+            f"an importable module. It failed:\n{done.stderr[-1500:]}"
+        )
+
+
+def _modules_in(config: Any) -> set[str]:
+    leaves = keras.tree.flatten_with_path(config)
+    return {value for path, value in leaves if path[-1] == "module" and value}
+
+
+def _in_float32(config: Any, is_dtype: bool = False) -> Any:
+    if isinstance(config, dict):
+        return {k: _in_float32(v, is_dtype or k == "dtype") for k, v in config.items()}
+    if isinstance(config, list | tuple):
+        return [_in_float32(each, is_dtype) for each in config]
+    return "float32" if is_dtype and config in _HALF_POLICIES else config
+
+
+def publish(model: keras.Model, base: str | os.PathLike[str]) -> Path:
+    """Exports `model` as the next version under `base`, and returns its folder.
+
+    The version appears whole or not at all, even with several publishers at once.
+
+    Args:
+        model: A model on any backend and device, in any precision.
+        base: TF Serving's folder for this model, which holds numbered versions. If it is
+            itself a number and holds none, it is the version to write.
+    """
+    base = Path(base)
+    if (base / "saved_model.pb").exists():
+        raise FileExistsError(
+            f"{base} is a SavedModel already, and a server would not load it again. Name "
+            f"the folder that holds the versions, such as {base.parent}."
+        )
+    wanted = None
+    if base.name.isdecimal() and not any(base.glob("*")):
+        base, wanted = base.parent, base.name
+    base.mkdir(parents=True, exist_ok=True)
+    # The server ignores a folder whose name is not a number.
+    with scratch_folder(base, ".publishing-") as scratch:
+        write_draft(model, draft := scratch / "draft")
+        flush(draft)
+        versions = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
+        version = max(versions, default=0) + 1
+        while True:
+            target = base / (wanted or str(version))
+            try:
+                rename(draft, target)
+                return target
+            except OSError:
+                # A rename cannot replace the folder of a publisher who came first.
+                if wanted or not target.exists():
+                    raise
+            version += 1

@@ -1,0 +1,1 @@
+"""The package `data` again, in TensorFlow operations, for the SavedModel."""

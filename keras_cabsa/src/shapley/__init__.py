@@ -1,0 +1,1 @@
+"""Shapley values of words, for PosCE and for explanations."""

@@ -1,0 +1,1 @@
+"""Argument checks, atomic writes, folders, backends and devices."""

@@ -1,1 +1,0 @@
-"""Stored models: .keras files, presets, and what each older format lacks."""

@@ -1,1 +1,0 @@
-"""Characters, spans and sentences."""
