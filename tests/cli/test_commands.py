@@ -16,6 +16,7 @@ import pytest
 
 import keras_cabsa as cabsa
 from keras_cabsa.src import cli
+from keras_cabsa.src.data.datasets import formats
 from tests import tiny
 
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "c-atae-lstm.keras"
@@ -308,3 +309,12 @@ def test_compare_prints_and_draws_and_resumes(run, monkeypatch):
     monkeypatch.setattr(cabsa.recipes.Recipe, "fit", None)
     assert json.loads(run(line, "--json")) == first
     assert "no setting" in run(line + ":units=3", fails=True)
+
+
+def test_adapt_refuses_a_large_file_before_it_reads_any_row(run, monkeypatch):
+    def refuse(path):
+        raise ValueError(f"{path} is too large")
+
+    monkeypatch.setattr(formats, "check_file_size", refuse)
+    Path("empty.csv").touch()  # Reading it would give another error.
+    assert "empty.csv is too large" in run("adapt empty.csv --out adapted", fails=True)

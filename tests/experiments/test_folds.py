@@ -178,12 +178,14 @@ def test_steps_set_the_epochs_unless_those_are_given(steps, epochs, expected):
 
 
 @pytest.mark.parametrize("joins", [None, 0.5])
-def test_the_best_recipe_joins_sentences_only_if_asked(joins):
+def test_the_best_recipe_joins_sentences_only_if_asked(joins, monkeypatch):
     recipe = cabsa.recipes.best("lstm")
     recipe = recipe.changed(joins=joins) if joins else recipe
-    model = mock.MagicMock(default_epochs=1, predict=lambda *_, **__: np.ones(3))
+    model = tiny.model("lstm")
+    sizes = []
+    monkeypatch.setattr(type(model), "fit", lambda _, rows, **__: sizes.append(len(rows)))
     recipe.fit(model, tiny.ROWS, verbose=0)
-    assert (len(model.fit.call_args.args[0]) > len(tiny.ROWS)) == bool(joins)
+    assert (sizes[0] > len(tiny.ROWS)) == bool(joins)
 
 
 @pytest.mark.parametrize("joins", [-1, float("nan"), "0.5"])

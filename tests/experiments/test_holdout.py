@@ -2,8 +2,8 @@ import keras
 import pytest
 
 import keras_cabsa as cabsa
-import keras_cabsa.src.cli
 from keras_cabsa.recipes import Recipe
+from keras_cabsa.src import cli
 from keras_cabsa.src.experiments import holdout
 from tests import tiny
 
@@ -22,7 +22,7 @@ def test_a_model_that_got_worse_is_not_saved_in_the_named_place(stored, tmp_path
     tiny.TRAIN[:150].to_frame().to_csv(rows, index=False)
     line = f"train {rows} --from {stored} --out {out} --epochs 1 --learning-rate 1"
     with pytest.raises(ValueError, match=r"worse.*right labels fell from"):
-        cabsa.cli.app([*line.split(), "--validation-split", "0.5"], standalone_mode=False)
+        cli.app([*line.split(), "--validation-split", "0.5"], standalone_mode=False)
     assert sorted(path.name for path in tmp_path.glob("out*")) == ["out.worse.keras"]
 
 

@@ -13,12 +13,12 @@ from keras_cabsa.src.data.datasets.named import NAMES, load_split
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.data.text.characters import printable
 from keras_cabsa.src.data.text.sentences import sentence_key
+from keras_cabsa.src.experiments import backups
 from keras_cabsa.src.experiments.folds import (
     Run,
     checked_members,
     helpful,
     runs_of,
-    store,
 )
 from keras_cabsa.src.experiments.paired import METRICS, Predictions, resampled
 from keras_cabsa.src.experiments.recipe import Recipe
@@ -282,7 +282,7 @@ def _predicted(
             predicted = model.predict(sets[name], verbose=0)[:, columns]
             stored[keys[name]] = np.log(predicted + 1e-20).astype("float16")
         if path:
-            store(path, stored)
+            backups.write_arrays(path, stored)
     return {name: np.exp(stored[key].astype("float64")) for name, key in keys.items()}
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from keras_cabsa.models import NAMES
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
+from keras_cabsa.src.experiments import backups
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
@@ -25,7 +26,7 @@ from keras_cabsa.src.models.prediction.calibration import (
     with_temperature,
 )
 from keras_cabsa.src.models.storage import presets
-from keras_cabsa.src.utils.atomic import AnyPath, replacing
+from keras_cabsa.src.utils.atomic import AnyPath
 
 
 def helpful(answers: Sequence[np.ndarray], label_ids: np.ndarray) -> list[int]:
@@ -176,23 +177,14 @@ class Run:
             )
         _TRAINED.update({id(weight): weight for weight in model.trainable_weights})
         model.predictor.temperature = 1.0
-        frozen = {
-            id(weight)
-            for encoder in model.predictor.encoders
-            for weight in encoder.backbone.non_trainable_weights
-        }
-        weights = [weight for weight in model.weights if id(weight) not in frozen]
         if backup and backup.exists():
             with np.load(backup) as stored:
-                model.training_data = stored["notes"].tolist()
-                for at, weight in enumerate(weights):
-                    weight.assign(stored[str(at)])
+                backups.restore_state(model, stored)
             return model
         self.recipe.fit(model, self.rows, seed=seed, verbose=verbose)
         model.compile()  # Drops Adam's moments.
         if backup:
-            arrays = {str(at): weight.numpy() for at, weight in enumerate(weights)}
-            store(backup, arrays | {"notes": np.array(model.training_data)})
+            backups.write_arrays(backup, backups.learned_state(model))
         return model
 
 
@@ -224,9 +216,3 @@ def runs_of(
         Run(recipe, rows, seed, fold, f"{name}, partner {at}" if at else name)
         for at, recipe in enumerate(recipes)
     ]
-
-
-def store(path: Path, arrays: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays)

@@ -10,6 +10,7 @@ from scipy import stats
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.marks import marks_by_text
 from keras_cabsa.src.data.datasets.reading import as_dataset
+from keras_cabsa.src.experiments.collapse import CollapseError, LastGoodEpoch
 from keras_cabsa.src.experiments.keep_best import KeepBest
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
@@ -65,6 +66,10 @@ def train(
         folder: Where to back up each epoch, so that a killed call can resume.
         verbose: As in Keras's `fit`.
         on_start: Is called with the model and the held-out rows before training.
+
+    Raises:
+        CollapseError: If the run collapsed to one label. It holds the model of the last
+            good epoch, if there was one.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
     is_stored = not (recipe.is_named or callable(recipe.model))
@@ -79,29 +84,50 @@ def train(
     epochs, is_telling = recipe.epochs_for(model, rows), len(valid) >= MIN_TELLING_ROWS
     is_chosen = is_telling or not is_stored
     update = PosCE.default_epoch(epochs) if recipe.updates_posce(model) else 0
+    run_folder = None
+    if folder:
+        run_folder = Path(folder, run_key(recipe.identity(), seed, rows, valid))
     best = KeepBest(
         model.default_monitor,
         after_epoch=update if is_chosen else epochs - 1,
-        folder=folder and Path(folder, run_key(recipe.identity(), seed, rows, valid)),
+        folder=run_folder,
     )
+    last_good = LastGoodEpoch(run_folder)
     if verbose and best.finished_epochs:
         print(f"Resuming after epoch {best.finished_epochs}, from {folder}.")
-    recipe.fit(
-        model,
-        rows,
-        seed=seed,
-        validation_data=valid,
-        initial_epoch=best.finished_epochs,
-        callbacks=[best],
-        verbose=verbose,
-    )
-    if model.finds_aspects and is_telling:
-        model.calibrate(valid)
-    # A new optimizer has no moments to store. A stored model keeps its own rate.
-    optimizer: Any = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-    model.compile("auto" if is_stored else optimizer.from_config(optimizer.get_config()))
+    try:
+        recipe.fit(
+            model,
+            rows,
+            seed=seed,
+            validation_data=valid,
+            initial_epoch=best.finished_epochs,
+            callbacks=[best],
+            last_good=last_good,
+            verbose=verbose,
+        )
+    except CollapseError as error:
+        if last_good.epoch:
+            last_good.restore(model)
+            _prepare_for_saving(model, valid, is_stored=is_stored)
+            error.model = model
+        raise
+    _prepare_for_saving(model, valid, is_stored=is_stored)
     harm = _harm(before, _abilities(model, valid)) if is_stored else None
     return Trained(model, valid, best.best_epoch or epochs, is_chosen, harm)
+
+
+def _prepare_for_saving(
+    model: AspectClassifier, validation: AspectDataset, *, is_stored: bool
+) -> None:
+    """Calibrates a finder, and gives the model an optimizer with no moments to store."""
+    if model.finds_aspects and len(validation) >= MIN_TELLING_ROWS:
+        model.calibrate(validation)
+    if is_stored:
+        model.compile()  # At its own rate, and not the lower one for few rows.
+    else:
+        optimizer: Any = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+        model.compile(optimizer.from_config(optimizer.get_config()))
 
 
 def _abilities(model: AspectClassifier, rows: AspectDataset) -> dict[str, set[Any]]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_cabsa import models
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
+from keras_cabsa.src.experiments.collapse import CollapseCheck, LastGoodEpoch
 from keras_cabsa.src.experiments.run_keys import changed_fields, file_stamps
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.models.creation import architectures
@@ -145,6 +146,7 @@ class Recipe:
         *,
         seed: int = 0,
         callbacks: Iterable[Any] = (),
+        last_good: LastGoodEpoch | None = None,
         **options: Any,
     ) -> keras.callbacks.History:
         """Trains what `build` returned on `rows`.
@@ -153,7 +155,12 @@ class Recipe:
             model, rows: The model, and its labelled rows before any augmentation.
             seed: Chooses the joined sentences.
             callbacks: More, which run after the recipe's own.
+            last_good: Where `train` keeps the weights to fall back on after a collapse.
             **options: Other arguments of `fit`, such as `validation_data`.
+
+        Raises:
+            CollapseError: If the last epoch gives every row one label, and the run is
+                not merely too short to have learned.
         """
         rows = rows.with_restored_spacing() if self.restore_spacing else rows
         epochs = self.epochs_for(model, rows)
@@ -162,6 +169,13 @@ class Recipe:
             own.append(PosCE(rows, PosCE.default_epoch(epochs)))
         if count := round(self.joins * len(rows.sentences)):
             rows += join_opposites(rows, count, seed=seed, max_clauses=JOINED_CLAUSES)
+        batch_size = self.batch_size or model.default_batch_size
+        collapse_check = CollapseCheck(
+            rows,
+            steps_per_epoch=math.ceil(len(rows) / batch_size),
+            initial_epoch=options.get("initial_epoch", 0),
+            last_good=last_good,
+        )
         if options.get("verbose", "auto"):
             print(model.predictor.describe_device(training=True), flush=True)
         try:
@@ -170,7 +184,7 @@ class Recipe:
                 epochs=epochs,
                 batch_size=self.batch_size,
                 class_weight="balanced" if self.class_weights else None,
-                callbacks=[*own, *callbacks],
+                callbacks=[collapse_check, *own, *callbacks],
                 **options,
             )
         except Exception as error:
@@ -178,7 +192,7 @@ class Recipe:
                 raise
             raise RuntimeError(
                 "Training ran out of memory with batches of "
-                f"{self.batch_size or model.default_batch_size} rows. Lower `batch_size` "
+                f"{batch_size} rows. Lower `batch_size` "
                 "(--batch-size), or train adapters with `lora_rank` (--set lora_rank=16)."
             ) from error
         if _has_diverged(model, rows):
@@ -186,6 +200,8 @@ class Recipe:
                 f"The training of {model.name} diverged, so its answers mean nothing. "
                 "Lower `learning_rate` (--learning-rate)."
             )
+        if collapse_check.error:
+            raise collapse_check.error
         return history
 
     def updates_posce(self, model: AspectClassifier) -> bool:

@@ -29,8 +29,8 @@ def adapt(
     check_apart(out, file, backbone)
     from keras_cabsa.src.reviews.reading.source import ReviewSource
 
+    reading.stream(file).check_size()
     source = ReviewSource(file, reading.text_column, **reading.of_file())
-    source.reader.check_size()
     texts = [x.text for row in source.rows() for x in source.answers(row.values)]
     framework.start()
     from keras_cabsa.src.models.architectures.backbone_architecture import BERT

@@ -127,11 +127,20 @@ def train(
     if (count := folds or (plan.folds if is_best else 1)) > 1:
         network, harm = _by_folds(plan, rows, test, folds=count, **run), None
     else:
-        network, harm = _with_validation(
-            plan, rows, test, validation_split=validation_split, **run
-        )
+        try:
+            network, harm = _with_validation(
+                plan, rows, test, validation_split=validation_split, **run
+            )
+        except cabsa.recipes.CollapseError as error:
+            message = f"{error} {out} was not written."
+            if error.model is not None:
+                target = out.with_stem(f"{out.stem}.last-good")
+                _save(error.model, target, as_preset)
+                message += f" The model of epoch {error.epoch} is in {target}."
+            shutil.rmtree(backups)
+            raise ValueError(message) from error
     target = out.with_stem(f"{out.stem}.worse") if harm else out
-    (network.save_to_preset if as_preset else network.save)(target)
+    _save(network, target, as_preset)
     shutil.rmtree(backups)
     if harm:
         raise ValueError(
@@ -140,6 +149,13 @@ def train(
             "lower --learning-rate."
         )
     print(f"Saved {out}.", file=sys.stderr)
+
+
+def _save(model: Any, path: Path, as_preset: bool) -> None:
+    if as_preset:
+        model.save_to_preset(path)
+    else:
+        model.save(path)
 
 
 def _by_folds(plan: Any, rows: Any, test: Any, **run: Any) -> Any:
