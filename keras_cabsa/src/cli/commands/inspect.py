@@ -101,7 +101,7 @@ def _of_rows(name: str, reading: options.Reading) -> dict[str, Any]:
     if options.is_named(name) or not Path(name).expanduser().exists():
         rows, made = reading.read(name, "train"), {"format": "named data set"}
     elif reading.stream(name).names_aspects():
-        rows, made = gather(reader, reading.renames()), reader.choices.made
+        rows, made = gather(reader, reading.renames()), reader.choices.detected
     else:
         return _of_reviews(name, reading)
     names = ("text", "aspect", "start", "end", "label")

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
 
 from keras_cabsa.src.data.datasets import nested
-from keras_cabsa.src.data.datasets.records import Record
+from keras_cabsa.src.data.datasets.records import Omission, Record
 from keras_cabsa.src.data.files.cells import (
     FORMULA,
     Row,
@@ -18,20 +17,28 @@ from keras_cabsa.src.data.files.cells import (
 )
 from keras_cabsa.src.data.files.choices import Choices
 from keras_cabsa.src.data.files.errors import DataError
-from keras_cabsa.src.data.files.headers import USUAL, find_roles, header_key
+from keras_cabsa.src.data.files.headers import (
+    ROLE_HEADERS,
+    find_roles,
+    header_key,
+    is_table_of_findings,
+)
 from keras_cabsa.src.data.files.prose import main_text
 
 # Where a list of aspects may stand, beside the aspect's and the label's own columns.
-_LISTS = ("entities", "annotations", "spans", "opinions")
+_LIST_HEADERS = ("entities", "annotations", "spans", "opinions")
+_TOKEN_HEADERS = ("token", "tokens", "words")
 _CATEGORY_HEADERS = ("category", "categories", "aspectcategory", "topic")
 _ROWS_TO_CHOOSE_BY = 200
 _YES = ("true", "yes", "y", "x", "1")
 
 
 def as_records(rows: Iterable[Row | Record], choices: Choices) -> Iterator[Record]:
-    rows, columns = iter(rows), None
+    """Yields a record for each row. What is a record already passes through."""
+    rows = iter(rows)
     head = list(islice(rows, _ROWS_TO_CHOOSE_BY))
-    _choose_text(head, choices)
+    _choose_text_column(head, choices)
+    columns = None
     for row in chain(head, rows):
         if isinstance(row, Record):
             yield row
@@ -40,141 +47,184 @@ def as_records(rows: Iterable[Row | Record], choices: Choices) -> Iterator[Recor
         else:
             if columns is None or columns.headers != row.headers:
                 columns = Columns(row.headers, choices)
+            # Each JSON object has its own headers, so a problem there spoils only it.
             if columns.problem and not row.is_object:
                 raise DataError(f"{choices.name}: {columns.problem}.")
             yield columns.record(row)
 
 
-def _choose_text(rows: list[Any], choices: Choices) -> None:
+def _choose_text_column(head: Sequence[Row | Record], choices: Choices) -> None:
     """Takes the column with the most prose, if no header says which is the text."""
-    rows = [row for row in rows if isinstance(row, Row) and not row.problem]
-    for headers in {row.headers for row in rows}:
-        if "text" in find_roles(headers, choices.named) or {*map(header_key, headers)} & {
-            *nested.TOKENS
-        }:
-            return
-    if "text" in choices.named or not (
-        found := main_text(by_column(map(cells_by_name, rows)))
-    ):
+    if "text" in choices.named:
         return
-    choices.named = {**choices.named, "text": found[0]}
-    if len(rows[0].headers) > 1 and "quote" not in find_roles(rows[0].headers, {}):
-        choices.doubts["text"] = (
-            f"the column {found[0]!r} was taken as the text. Name another with "
+    rows = [row for row in head if isinstance(row, Row) and not row.problem]
+    for headers in {row.headers for row in rows}:
+        has_tokens = any(header_key(header) in _TOKEN_HEADERS for header in headers)
+        if has_tokens or "text" in find_roles(headers, choices.named):
+            return
+    candidates = main_text(by_column(map(cells_by_name, rows)))
+    if not candidates:
+        return
+    choices.named = {**choices.named, "text": candidates[0]}
+    headers = rows[0].headers
+    if len(headers) > 1 and not is_table_of_findings(headers):
+        choices.warnings["text"] = (
+            f"the column {candidates[0]!r} was taken as the text. Name another with "
             "`text_column` (--text-column)"
         )
 
 
 class Columns:
-    """The roles of the columns under some headers, or the `problem` with them."""
+    """The roles of the columns under some headers.
+
+    Attributes:
+        names: A distinct name for each column.
+        roles: The index of the column that plays each role.
+        problem: Why rows under these headers cannot be read, if they cannot.
+    """
 
     def __init__(self, headers: tuple[str, ...], choices: Choices) -> None:
-        self.headers, self.choices = headers, choices
-        self.roles, keys = find_roles(headers, choices.named), [*map(header_key, headers)]
-        if choices.categories and "aspect" not in choices.named:
-            self.roles |= _category_role(keys)
-        self._tokens = next((at for at, k in enumerate(keys) if k in nested.TOKENS), None)
-        if self._tokens is not None and "text" not in choices.named:
-            self.roles.setdefault("text", self._tokens)
-        if not choices.header and len(headers) == 1:
-            self.roles.setdefault("text", 0)
+        self.headers = headers
+        self.choices = choices
         self.names = unique_names(headers)
-        self._lists = [self.roles[x] for x in ("aspect", "label") if x in self.roles]
-        self._lists += [at for at, key in enumerate(keys) if key in _LISTS]
-        self.problem = self._problem()
+        self._keys = [header_key(header) for header in headers]
+        self._holds_findings = is_table_of_findings(headers)
+        token_columns = self._columns_headed(_TOKEN_HEADERS)
+        self._token_column = token_columns[0] if token_columns else None
+        self.roles = self._find_roles()
+        self._list_columns = [
+            self.roles[role] for role in ("aspect", "label") if role in self.roles
+        ]
+        self._list_columns += self._columns_headed(_LIST_HEADERS)
+        self.problem = self._find_problem()
         if not self.problem:
-            self._note_choices(keys)
+            self._note_choices()
 
-    def _problem(self) -> str | None:
-        named, counts = self.choices.named, Counter(self.headers)
-        found = ", ".join(filter(None, self.headers))[:200] or "none"
-        for role in dict.fromkeys([*named, "text"]):
+    def _columns_headed(self, keys: Sequence[str]) -> list[int]:
+        return [index for index, key in enumerate(self._keys) if key in keys]
+
+    def _find_roles(self) -> dict[str, int]:
+        choices = self.choices
+        roles = find_roles(self.headers, choices.named)
+        if choices.categories and "aspect" not in choices.named:
+            present = [key for key in _CATEGORY_HEADERS if key in self._keys]
+            if present:
+                roles["aspect"] = self._keys.index(present[0])
+        if self._token_column is not None and "text" not in choices.named:
+            roles.setdefault("text", self._token_column)
+        if not choices.header and len(self.headers) == 1:
+            roles.setdefault("text", 0)
+        return roles
+
+    def _find_problem(self) -> str | None:
+        named = self.choices.named
+        for role in [*named, "text"]:
             if role not in self.roles:
+                found = ", ".join(filter(None, self.headers))[:200] or "none"
                 return (
                     f"there is no {named.get(role, role)!r} column (found: {found}). "
                     f"Name the column with `{role}_column` (--{role}-column) or, if "
                     "there is no header, pass `header=False` (--no-header)"
                 )
-        twice = [
-            self.headers[at] for at in self.roles.values() if counts[self.headers[at]] > 1
-        ]
-        return f"two columns are named {twice[0]!r}" if twice else None
+        counts = Counter(self.headers)
+        for index in self.roles.values():
+            if counts[self.headers[index]] > 1:
+                return f"two columns are named {self.headers[index]!r}"
+        return None
 
-    def _note_choices(self, keys: list[str]) -> None:
-        choices, roles = self.choices, self.roles
-        choices.made.setdefault("columns", {r: self.names[at] for r, at in roles.items()})
-        choices.has_categories |= any(re.search("categor|topic", key) for key in keys)
-        for role in ("text", "aspect", "label"):
-            if role == "aspect" and choices.categories:
+    def _note_choices(self) -> None:
+        """Records the columns taken, and warns where another could play the role."""
+        choices = self.choices
+        taken = {role: self.names[index] for role, index in self.roles.items()}
+        choices.detected.setdefault("columns", taken)
+        if any(re.search("categor|topic", key) for key in self._keys):
+            choices.has_categories = True
+        if self._holds_findings:
+            return
+        roles = ("text", "label") if choices.categories else ("text", "aspect", "label")
+        for role in roles:
+            if role not in taken or role in choices.named:
                 continue
-            if role in roles and role not in choices.named and "quote" not in roles:
-                others = [
-                    self.names[at]
-                    for at, key in enumerate(keys)
-                    if at not in roles.values() and _could_be(role, key)
-                ]
-                if others:
-                    choices.doubts[role] = (
-                        f"the column {self.names[roles[role]]!r} was taken as the "
-                        f"{role}, and not {' or '.join(map(repr, others[:5]))}. "
-                        f"Choose with `{role}_column` (--{role}-column)"
-                    )
+            rivals = [
+                repr(self.names[index])
+                for index, key in enumerate(self._keys)
+                if index not in self.roles.values() and _could_play(role, key)
+            ]
+            if rivals:
+                choices.warnings[role] = (
+                    f"the column {taken[role]!r} was taken as the {role}, and not "
+                    f"{' or '.join(rivals[:5])}. Choose with `{role}_column` "
+                    f"(--{role}-column)"
+                )
 
     def record(self, row: Row) -> Record:
+        """Returns a row's record, with `parts` if it holds a list of aspects."""
         if self.problem:
             return Record(row.place, problem=self.problem)
-        cells = row.cells
-        values = {role: cells[at] for role, at in self.roles.items()}
-        own = dict(zip(self.names, cells, strict=True))
-        if "quote" in values:  # A sheet of findings says which column each is from.
-            values["text"] = own.get(cell_text(own.get("column")), values["text"])
-        tokens = nested.words(cells[self._tokens]) if self._tokens is not None else None
-        is_printed = self.roles["text"] == self._tokens
-        if words := nested.words(values["text"], parse=is_printed):
-            values["text"], tokens = " ".join(words), words
-        fields = {role: cell_text(value) for role, value in values.items()}
-        if "quote" in fields:
-            fields = {k: re.sub(f"^'(?={FORMULA})", "", x) for k, x in fields.items()}
-        record = Record(row.place, fields, own)
-        voids = {
-            role: f"the {role} is {row.voids[at]}"
-            for role, at in self.roles.items()
-            if at in row.voids and role != "audio"
-        }
-        if isinstance(values["text"], nested.CONTAINERS | bytes):
-            voids["text"] = f"the text is a {type(values['text']).__name__}"
-        record.label_problem = voids.pop("label", None)
-        record.problem = next(iter(voids.values()), None)
-        if "fully_marked" in fields:
-            record.fully_marked = fields.pop("fully_marked").strip().lower() in _YES
-        else:  # People delete those rows of a sheet of findings that they did not check.
-            record.fully_marked = False if "quote" in fields else None
-        roles = self.roles.items()
-        if len(roles) > 1 and all(
-            cell_text(cells[at]).strip() == self.headers[at] for _, at in roles
-        ):
-            record.dropped = "repeated header"
+        cells = cells_by_name(row)
+        values = {role: row.cells[index] for role, index in self.roles.items()}
+        if self._holds_findings:
+            # Each finding names the column that holds its text.
+            values["text"] = cells.get(cell_text(cells.get("column")), values["text"])
+        tokens = self._tokens(row, values["text"])
+        if tokens and self._words_in_text(values["text"]):
+            values["text"] = " ".join(tokens)
+        fields = {role: self._field(value) for role, value in values.items()}
+        record = Record(row.place, fields, cells, is_finding=self._holds_findings)
+        record.fully_marked = self._is_fully_marked(fields.pop("fully_marked", None))
+        errors = self._cell_errors(row, values["text"])
+        record.label_problem = errors.pop("label", None)
+        record.problem = next(iter(errors.values()), None)
+        if len(self.roles) > 1 and row.repeats_header(self.roles.values()):
+            record.dropped = Omission.REPEATED_HEADER
         elif not record.problem:
-            items = nested.listed(values, [cells[at] for at in self._lists])
+            list_cells = [row.cells[index] for index in self._list_columns]
+            items = nested.listed_aspects(values, list_cells)
             if items is not None:
-                record.parts = nested.records(record, items, tokens, _item_fields)
+                record.parts = nested.aspect_records(record, items, tokens)
         return record
 
+    def _words_in_text(self, text: object) -> list[str] | None:
+        # Only under a header such as "tokens" is a printed list more than a text.
+        if self.roles["text"] == self._token_column:
+            text = nested.parse_cell(text)
+        return nested.as_words(text)
 
-def _category_role(keys: list[str]) -> dict[str, int]:
-    places = [keys.index(key) for key in _CATEGORY_HEADERS if key in keys]
-    return {"aspect": places[0]} if places else {}
+    def _tokens(self, row: Row, text: object) -> list[str] | None:
+        """Returns the row's words, if its text or another column lists them."""
+        words = self._words_in_text(text)
+        if words:
+            return words
+        if self._token_column is None:
+            return None
+        return nested.as_words(nested.parse_cell(row.cells[self._token_column]))
+
+    def _field(self, value: object) -> str:
+        text = cell_text(value)
+        if self._holds_findings:
+            # Our writer puts an apostrophe before what looks like a formula.
+            return re.sub(f"^'(?={FORMULA})", "", text)
+        return text
+
+    def _is_fully_marked(self, cell: str | None) -> bool | None:
+        if cell is not None:
+            return cell.strip().lower() in _YES
+        # People delete those rows of a table of findings that they did not check.
+        return False if self._holds_findings else None
+
+    def _cell_errors(self, row: Row, text: object) -> dict[str, str]:
+        """Returns why each role's cell cannot be used, for those that cannot."""
+        errors = {
+            role: f"the {role} is {row.cell_errors[index]}"
+            for role, index in self.roles.items()
+            if index in row.cell_errors and role != "audio"
+        }
+        if isinstance(text, nested.CONTAINERS | bytes):
+            errors["text"] = f"the text is a {type(text).__name__}"
+        return errors
 
 
-def _could_be(role: str, key: str) -> bool:
-    is_kin = role == "label" and re.search("label|polarity|sentiment", key)
-    return key in USUAL[role] or bool(is_kin)
-
-
-def _item_fields(item: Mapping[str, Any]) -> dict[str, Any]:
-    """Names the values of one listed aspect by role. There, "text" is the aspect."""
-    values = [*item.values()]
-    fields = {role: values[at] for role, at in find_roles([*item], {}).items()}
-    if words := fields.pop("text", None):
-        fields.setdefault("aspect", words)
-    return fields
+def _could_play(role: str, key: str) -> bool:
+    if role == "label" and re.search("label|polarity|sentiment", key):
+        return True
+    return key in ROLE_HEADERS[role]

@@ -1,28 +1,21 @@
-"""The container of examples."""
+"""A labelled row, and a data set of them."""
 
 import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from keras_cabsa.src.data.datasets.labels import label_key, order_labels
+from keras_cabsa.src.data.datasets.records import Opinion
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.text import spacing
 from keras_cabsa.src.data.text.sentences import sentence_key
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Opinion(NamedTuple):
-    """The words from `start` to `end` of a text, which pass the judgement `label`."""
-
-    start: int
-    end: int
-    label: str
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -36,7 +29,7 @@ class Example:
 
     Attributes:
         place: Where it was read, for errors.
-        audio: The path of the text's sound, for the models that hear.
+        audio: The path of the text's sound, for the text and audio models.
         opinions: The words that judge this aspect, or None if its source marks none.
         cells: The other columns of its row, from which a `layers.Head` learns.
         fully_marked: Whether its source marks everything in the text, or None if the
@@ -59,17 +52,22 @@ class Example:
 
     @property
     def aspect(self) -> str:
+        """The category, or the words in the span."""
         return self.category or self.text[self.start : self.end]
 
     def in_text(self, text: str, moved: Callable[[int], int]) -> "Example":
         """Returns this row in an edited `text`. `moved` maps old offsets to new."""
-        opinions = self.opinions and tuple(
-            Opinion(moved(start), moved(end), label)
-            for start, end, label in self.opinions
-        )
-        start, end = moved(self.start), moved(self.end)
+        opinions = self.opinions
+        if opinions:
+            opinions = tuple(
+                Opinion(moved(start), moved(end), label) for start, end, label in opinions
+            )
         return dataclasses.replace(
-            self, text=text, opinions=opinions, start=start, end=end
+            self,
+            text=text,
+            start=moved(self.start),
+            end=moved(self.end),
+            opinions=opinions,
         )
 
 
@@ -103,13 +101,17 @@ class AspectDataset:
     ) -> None:
         self.examples = tuple(examples)
         if labels is None:
-            labels = order_labels(e.label for e in self if e.label is not None)
+            labels = order_labels(row.label for row in self if row.label is not None)
         self.labels = tuple(labels)
-        self.dropped, self.unlabelled = dict(dropped or {}), tuple(unlabelled)
+        self.dropped = dict(dropped or {})
+        self.unlabelled = tuple(unlabelled)
         self.sources = tuple(dict.fromkeys(sources))
-        named = {each.category: None for each in (*self, *self.unlabelled)}
-        spellings = {label_key(x): x for x in reversed([*categories, *named]) if x}
-        self.categories = tuple(spellings[key] for key in sorted(spellings))
+        in_rows = dict.fromkeys(row.category for row in self.examples + self.unlabelled)
+        first_spellings: dict[str, str] = {}
+        for category in [*categories, *in_rows]:
+            if category:
+                first_spellings.setdefault(label_key(category), category)
+        self.categories = tuple(first_spellings[key] for key in sorted(first_spellings))
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -134,6 +136,7 @@ class AspectDataset:
     def _part(
         self, examples: Iterable[Example], unlabelled: Iterable[Example]
     ) -> "AspectDataset":
+        """Returns some rows, with the labels, sources and categories of the whole."""
         return AspectDataset(
             examples,
             labels=self.labels,
@@ -167,6 +170,7 @@ class AspectDataset:
 
     @property
     def label_counts(self) -> dict[str, int]:
+        """How many rows have each label."""
         counts = Counter(example.label for example in self)
         return {label: counts[label] for label in self.labels}
 
@@ -187,12 +191,12 @@ class AspectDataset:
                     f"{', '.join(labels)}. Say what it means with a label map: "
                     "`label_map` (--label-map OLD=NEW,OLD=NEW)."
                 )
-        return np.array([index[label_key(e.label)] for e in self], "int32")
+        return np.array([index[label_key(example.label)] for example in self], "int32")
 
     def with_labels(self, labels: Iterable[str]) -> "AspectDataset":
         """Returns the same rows with `labels`, one a row."""
         pairs = zip(self, labels, strict=True)
-        examples = (dataclasses.replace(e, label=label) for e, label in pairs)
+        examples = (dataclasses.replace(row, label=label) for row, label in pairs)
         return AspectDataset(
             examples,
             dropped=self.dropped,
@@ -206,10 +210,8 @@ class AspectDataset:
     ) -> "AspectDataset":
         """Applies `edit`, which returns a new text and a map of offsets, to each text."""
         edit = functools.cache(edit)
-        examples, unlabelled = (
-            [example.in_text(*edit(example.text)) for example in each]
-            for each in (self.examples, self.unlabelled)
-        )
+        examples = [row.in_text(*edit(row.text)) for row in self.examples]
+        unlabelled = [row.in_text(*edit(row.text)) for row in self.unlabelled]
         rows = self._part(examples, unlabelled)
         rows.dropped = self.dropped
         return rows
@@ -231,14 +233,13 @@ class AspectDataset:
         """
         if not 0 < fraction < 1:
             raise ValueError(f"`fraction` must be between 0 and 1, got {fraction!r}.")
-        key, labelled, bare = self._sentence_keys()
+        keys = self._sentence_keys()
+        labelled, unlabelled = self._shuffled_sentences(keys, seed)
         if len(labelled) < 2:
             raise ValueError("Splitting needs at least two different sentences.")
         count = min(max(round(fraction * len(labelled)), 1), len(labelled) - 1)
-        rng, held = np.random.default_rng(seed), set[str]()
-        for group, size in ((labelled, count), (bare, round(fraction * len(bare)))):
-            held.update(group[at] for at in rng.permutation(len(group))[:size])
-        return self._apart(key, held)
+        held_out = labelled[:count] + unlabelled[: round(fraction * len(unlabelled))]
+        return self._hold_out(keys, set(held_out))
 
     def folds(
         self, count: int, *, seed: int = 0
@@ -249,40 +250,57 @@ class AspectDataset:
             count: How many folds.
             seed: Chooses their sentences.
         """
-        key, labelled, bare = self._sentence_keys()
+        keys = self._sentence_keys()
+        labelled, unlabelled = self._shuffled_sentences(keys, seed)
         if count not in range(2, len(labelled) + 1):
             raise ValueError(
                 f"The number of folds must be from 2 to the {len(labelled):,} different "
                 f"sentences, got {count!r}."
             )
+        order = labelled + unlabelled
+        return [self._hold_out(keys, set(order[fold::count])) for fold in range(count)]
+
+    def _sentence_keys(self) -> dict[str, str]:
+        """Maps each text to the key that it shares with other copies of its sentence."""
+        rows = self.examples + self.unlabelled
+        return {row.text: sentence_key(row.text) for row in rows}
+
+    def _shuffled_sentences(
+        self, keys: Mapping[str, str], seed: int
+    ) -> tuple[list[str], list[str]]:
+        """Returns the distinct keys that have a labelled row, and the others."""
+        labelled = dict.fromkeys(keys[text] for text in self.texts)
+        unlabelled = [key for key in dict.fromkeys(keys.values()) if key not in labelled]
         rng = np.random.default_rng(seed)
-        order = [x[at] for x in (labelled, bare) for at in rng.permutation(len(x))]
-        return [self._apart(key, set(order[at::count])) for at in range(count)]
 
-    def _sentence_keys(self) -> tuple[dict[str, str], list[str], list[str]]:
-        """Returns each text's key, the distinct keys that have a row, and the others."""
-        key = {e.text: sentence_key(e.text) for e in (*self, *self.unlabelled)}
-        labelled = dict.fromkeys(key[text] for text in self.texts)
-        bare = [each for each in dict.fromkeys(key.values()) if each not in labelled]
-        return key, [*labelled], bare
+        def shuffled(items: list[str]) -> list[str]:
+            return [items[index] for index in rng.permutation(len(items))]
 
-    def _apart(
-        self, key: Mapping[str, str], held: set[str]
+        return shuffled(list(labelled)), shuffled(unlabelled)
+
+    def _hold_out(
+        self, keys: Mapping[str, str], held_out: set[str]
     ) -> tuple["AspectDataset", "AspectDataset"]:
-        def part(is_held: bool) -> AspectDataset:
-            examples, unlabelled = (
-                [e for e in each if (key[e.text] in held) == is_held]
-                for each in (self.examples, self.unlabelled)
-            )
+        """Returns the rows whose key is not `held_out`, and those whose key is."""
+
+        def part(wanted: set[str]) -> AspectDataset:
+            examples = [row for row in self.examples if keys[row.text] in wanted]
+            unlabelled = [row for row in self.unlabelled if keys[row.text] in wanted]
             return self._part(examples, unlabelled)
 
-        return part(False), part(True)
+        return part(set(keys.values()) - held_out), part(held_out)
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns the rows as a DataFrame that `read` accepts."""
         import pandas as pd
 
-        names = ["text", "aspect", *(() if self.categories else ("start", "end"))]
-        names += ["label"] if self.labels else []
-        names += ["audio"] if any(example.audio for example in self) else []
-        return pd.DataFrame({n: [getattr(e, n) for e in self] for n in names})
+        names = ["text", "aspect"]
+        if not self.categories:
+            names += ["start", "end"]
+        if self.labels:
+            names.append("label")
+        if any(example.audio for example in self):
+            names.append("audio")
+        return pd.DataFrame(
+            {name: [getattr(row, name) for row in self] for name in names}
+        )

@@ -1,13 +1,19 @@
-"""Opens a file and hands it to the reader of its format."""
+"""Recognises a file's format, and hands the file to that format's reader.
 
+To add a text format, write its reader and add a row to `TEXT_FORMATS`.
+"""
+
+import dataclasses
+import functools
 import gzip
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
-from keras_cabsa.src.data.datasets import marked_lines, semeval, triplets
+from keras_cabsa.src.data.datasets import line_formats, semeval
 from keras_cabsa.src.data.datasets.records import Record
 from keras_cabsa.src.data.files import delimited, objects, workbooks
 from keras_cabsa.src.data.files.cells import Row
@@ -16,18 +22,137 @@ from keras_cabsa.src.data.files.decoding import check_size, read_lines
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.files.headers import HEADER_SEARCH_ROWS
 
-_GZIP, _ZIP, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1"
+# The first bytes of each binary format.
+_GZIP = b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
+_PARQUET = b"PAR1"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
+@dataclasses.dataclass
+class Opening:
+    """The start of a text file, by which its format is recognised.
+
+    Attributes:
+        suffix: The file's ending in lower case, without any ".gz".
+        lines: Its first lines, as they are.
+    """
+
+    suffix: str
+    lines: list[str]
+    choices: Choices
+
+    @functools.cached_property
+    def filled_lines(self) -> list[str]:
+        """The lines that are not blank, stripped. There is at least one."""
+        limit = delimited.MAX_SNIFFED_LINE
+        return [line[:limit].strip() for line in self.lines if line.strip()]
+
+    @functools.cached_property
+    def layout(self) -> delimited.Layout:
+        """The separator and header that the file has, if it is a table."""
+        return delimited.sniff(self.lines, self.choices)
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.suffix in (".txt", "")
+
+    @property
+    def has_known_header(self) -> bool:
+        """Whether a line names a column that we know, such as "text" or "aspect"."""
+        layout = self.layout
+        if not self.choices.header or not layout.roles:
+            return False
+        lines_above = self.lines[: layout.line]
+        if not "".join(lines_above).strip():
+            return True
+        # Below the first line, "Feedback" or "Reviews, ratings" may well be a text.
+        if len(layout.roles) == 1:
+            return False
+        if not self.is_plain_text:
+            return True
+        return "aspect" in layout.roles or layout.separator == "\t"
+
+
+class TextFormat(NamedTuple):
+    """A format other than CSV and bare lines, which are the last resort.
+
+    Attributes:
+        name: What `inspect` shows.
+        matches: Tells whether a file that opens so has this format.
+        read: Turns all of a file's lines into a table's rows, or into records.
+    """
+
+    name: str
+    matches: Callable[[Opening], bool]
+    read: Callable[[Iterator[str], Choices], Iterator[Row | Record]]
+
+
+def _is_xml(opening: Opening) -> bool:
+    return bool(re.match(r"<(\?xml|!|sentences|Reviews)", opening.filled_lines[0]))
+
+
+def _is_json(opening: Opening) -> bool:
+    start = "\n".join(opening.filled_lines)
+    opens_object = re.match(r'(\[\s*)?\{\s*"', start)
+    is_empty_list = re.fullmatch(r"\[\s*\]", start)
+    return bool(opens_object or is_empty_list) or opening.suffix == ".json"
+
+
+def _is_json_lines(opening: Opening) -> bool:
+    lines = [line for line in opening.lines if line.strip()]
+    if opening.suffix in (".jsonl", ".ndjson") and not lines[0].strip().startswith("["):
+        return True
+    if len(lines) < 2 or not _is_json(opening):
+        return False
+    try:
+        return isinstance(json.loads(lines[0]), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _has_triplets(opening: Opening) -> bool:
+    return line_formats.TRIPLET_MARK in opening.filled_lines[0]
+
+
+def _has_placeholders(opening: Opening) -> bool:
+    is_marked = any(line_formats.PLACEHOLDER in line for line in opening.filled_lines)
+    return is_marked and not opening.has_known_header
+
+
+def _has_inline_marks(opening: Opening) -> bool:
+    is_marked = any(line_formats.OPEN in line for line in opening.filled_lines)
+    return is_marked and not opening.has_known_header
+
+
+def _has_tagged_words(opening: Opening) -> bool:
+    lines = opening.filled_lines
+    tagged = [line for line in lines if line_formats.TAGGED_WORD.fullmatch(line)]
+    return len(tagged) > 0.9 * len(lines) and not opening.has_known_header
+
+
+# The first that matches reads the file.
+TEXT_FORMATS = (
+    TextFormat("SemEval XML", _is_xml, semeval.read_semeval),
+    TextFormat("JSON Lines", _is_json_lines, objects.read_json_lines),
+    TextFormat("JSON", _is_json, objects.read_json),
+    TextFormat("ASTE triplets", _has_triplets, line_formats.read_triplets),
+    TextFormat(
+        "three lines a row, with $T$", _has_placeholders, line_formats.read_three_lines
+    ),
+    TextFormat("PyABSA lines", _has_inline_marks, line_formats.read_inline),
+    TextFormat("IOB tags", _has_tagged_words, line_formats.read_tagged_words),
+)
+
+
 def read_file(path: Path, choices: Choices) -> Iterator[Row | Record]:
-    """Yields a table's rows, or else records. The content decides the format."""
+    """Yields a table's rows, or the records of a format that is no table."""
     if _is_parquet(path):
         return objects.read_parquet(path, choices)
     if not path.is_file():
         cause = "this is not a regular file" if path.exists() else "no such file"
         raise DataError(f"{path}: {cause}.")
-    magic = _magic(path)
+    magic = _magic_bytes(path)
     if magic == _OLD_EXCEL:
         raise DataError(
             f"{path}: this is an old .xls workbook, or one with a password. Save it as "
@@ -35,10 +160,9 @@ def read_file(path: Path, choices: Choices) -> Iterator[Row | Record]:
         )
     if magic == _ZIP:
         return workbooks.read_xlsx(path, choices)
-    is_packed = magic.startswith(_GZIP)
+    opener = gzip.open if magic.startswith(_GZIP) else open
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    lines = read_lines(path, choices, gzip.open if is_packed else open)
-    return _read_text(lines, path, suffix, choices)
+    return _read_text(read_lines(path, choices, opener), suffix, choices)
 
 
 def check_file_size(path: Path) -> None:
@@ -52,60 +176,48 @@ def check_file_size(path: Path) -> None:
 def _is_parquet(path: Path) -> bool:
     if path.is_dir():
         return any(path.rglob("*.parquet"))
-    return path.is_file() and _magic(path) == _PARQUET
+    return path.is_file() and _magic_bytes(path) == _PARQUET
 
 
-def _magic(path: Path) -> bytes:
+def _magic_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(4)
 
 
 def _read_text(
-    lines: Iterator[str], path: Path, suffix: str, choices: Choices
+    lines: Iterator[str], suffix: str, choices: Choices
 ) -> Iterator[Row | Record]:
-    head = list(islice(lines, HEADER_SEARCH_ROWS))
-    lines = chain(head, lines)
-    filled = [line[:100_000].strip() for line in head if line.strip()]
-    if not filled:
-        raise DataError(f"{path}: the file is empty.")
-    if "\0" in filled[0]:
+    opening = Opening(suffix, list(islice(lines, HEADER_SEARCH_ROWS)), choices)
+    lines = chain(opening.lines, lines)
+    if not opening.filled_lines:
+        raise DataError(f"{choices.name}: the file is empty.")
+    if "\0" in opening.filled_lines[0]:
         raise DataError(
-            f"{path}: this is not a text, xlsx or Parquet file. Save it as CSV, or "
-            "name its encoding with `encoding` (--encoding)."
+            f"{choices.name}: this is not a text, xlsx or Parquet file. Save it as CSV, "
+            "or name its encoding with `encoding` (--encoding)."
         )
-    opening = "\n".join(filled)
-    if re.match(r"<(\?xml|!|sentences|Reviews)", opening):
-        return semeval.read_semeval(lines, choices)
-    is_json = re.match(r'(\[\s*)?\{\s*"|\[\s*\]$', opening) or suffix == ".json"
-    named_as_lines = suffix in (".jsonl", ".ndjson") and opening[0] != "["
-    if named_as_lines or (is_json and _is_json_lines(head)):
-        return objects.read_json_lines(lines, choices)
-    if is_json:
-        check_size(path, path.stat().st_size)
-        return objects.read_json("".join(lines), choices)
-    if triplets.MARK in filled[0]:
-        return triplets.read_triplets(lines, choices)
-    layout = delimited.sniff(head, choices)
-    is_plain = suffix in (".txt", "")
-    # Below the first line, "Feedback" or "Reviews, ratings" is a text and not a header.
-    is_first = not "".join(head[: layout.line]).strip()
-    is_table = "aspect" in layout.roles or layout.separator == "\t" or not is_plain
-    is_header = choices.header and (is_first or (len(layout.roles) > 1 and is_table))
-    if not (is_header and layout.roles):
-        if reader := marked_lines.reader_of(filled, choices):
-            return reader(lines, choices)
-        if is_plain and not choices.named:
-            if not all("\t" in line for line in filled):
-                return marked_lines.read_bare(lines, choices)
-            choices.header, layout = False, delimited.Layout({}, "\t", 0)
-    elif is_plain and layout.separator == delimited.ONE_COLUMN:
-        return marked_lines.read_bare(lines, choices, after=layout.line + 1)
-    return delimited.read_delimited(lines, layout, choices)
+    for text_format in TEXT_FORMATS:
+        if text_format.matches(opening):
+            choices.detected["format"] = text_format.name
+            return text_format.read(lines, choices)
+    return _read_table_or_bare_lines(lines, opening, choices)
 
 
-def _is_json_lines(head: list[str]) -> bool:
-    filled = [line for line in head if line.strip()]
-    try:
-        return len(filled) > 1 and isinstance(json.loads(filled[0]), dict)
-    except (ValueError, RecursionError):
-        return False
+def _read_table_or_bare_lines(
+    lines: Iterator[str], opening: Opening, choices: Choices
+) -> Iterator[Row | Record]:
+    """Reads a .txt file as one text a line unless it shows that it is a table."""
+    layout = opening.layout
+    if opening.has_known_header:
+        if opening.is_plain_text and layout.separator == delimited.ONE_COLUMN:
+            choices.detected["format"] = "one text a line, under a header"
+            return line_formats.read_bare(lines, choices, header_lines=layout.line + 1)
+        return delimited.read_delimited(lines, layout, choices)
+    line_formats.refuse_unknown_markup(opening.filled_lines, choices)
+    if not opening.is_plain_text or choices.named:
+        return delimited.read_delimited(lines, layout, choices)
+    if all("\t" in line for line in opening.filled_lines):
+        choices.header = False
+        return delimited.read_delimited(lines, delimited.Layout({}, "\t", 0), choices)
+    choices.detected["format"] = "one text a line"
+    return line_formats.read_bare(lines, choices)

@@ -12,14 +12,15 @@ CONFLICT = "conflict"
 WHOLE_NUMBER = "^([-+\u2212]?[0-9]+)[.,]0{1,2}$"
 
 _SCALE = ("very negative", *POLARITIES, "very positive")
-_WORDS = {label: label for label in _SCALE} | {label[:3]: label for label in POLARITIES}
+_ABBREVIATIONS = {"neg": "negative", "neu": "neutral", "pos": "positive"}
+_SIGNS = {-1: "negative", 0: "neutral", 1: "positive"}
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def _plain(label: str) -> str:
     """Removes what cannot be seen, such as a direction mark, and the ".0" of "2.0"."""
-    seen = "".join(x for x in label if unicodedata.category(x) != "Cf")
-    return re.sub(WHOLE_NUMBER, r"\1", " ".join(seen.split()))
+    visible = "".join(each for each in label if unicodedata.category(each) != "Cf")
+    return re.sub(WHOLE_NUMBER, r"\1", " ".join(visible.split()))
 
 
 @CharacterMap
@@ -52,25 +53,26 @@ def canonical_labels(spellings: Iterable[str]) -> dict[str, str]:
     polarities only if they lie within -1, 0 and 1 and include -1: a file of
     zeros and ones could mean several things.
     """
-    first: dict[str, str] = dict(_WORDS)
-    labels = {each: first.setdefault(label_key(each), _plain(each)) for each in spellings}
-    signed = {each: label.replace("\u2212", "-") for each, label in labels.items()}
-    numbers = {
-        each: float(spelling)
-        for each, spelling in signed.items()
-        if _NUMBER.fullmatch(spelling)
-    }
-    if -1 in numbers.values() and set(numbers.values()) <= {-1, 0, 1}:
-        labels |= {each: POLARITIES[int(value) + 1] for each, value in numbers.items()}
+    labels_by_key = {label: label for label in _SCALE} | _ABBREVIATIONS
+    labels = {}
+    numbers = {}
+    for spelling in spellings:
+        label = labels_by_key.setdefault(label_key(spelling), _plain(spelling))
+        labels[spelling] = label
+        with_ascii_minus = label.replace("\u2212", "-")
+        if _NUMBER.fullmatch(with_ascii_minus):
+            numbers[spelling] = float(with_ascii_minus)
+    if -1 in numbers.values() and set(numbers.values()) <= _SIGNS.keys():
+        for spelling, number in numbers.items():
+            labels[spelling] = _SIGNS[int(number)]
     return labels
 
 
 def order_labels(labels: Iterable[str]) -> tuple[str, ...]:
     """Sorts polarities from negative up, then numbers by value, then other words."""
-
-    def rank(label: str) -> tuple[int, float, str]:
-        if label in _SCALE:
-            return 0, _SCALE.index(label), label
-        return (1, float(label), label) if _NUMBER.fullmatch(label) else (2, 0, label)
-
-    return tuple(sorted(set(labels), key=rank))
+    distinct = set(labels)
+    polarities = [label for label in _SCALE if label in distinct]
+    others = sorted(distinct.difference(_SCALE))
+    numbers = [label for label in others if _NUMBER.fullmatch(label)]
+    words = [label for label in others if not _NUMBER.fullmatch(label)]
+    return tuple(polarities + sorted(numbers, key=float) + words)

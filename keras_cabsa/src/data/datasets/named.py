@@ -1,7 +1,4 @@
-"""The public benchmarks, and the bundled sample.
-
-Finds a public file in the user's data folder, or downloads it once.
-"""
+"""Loads a public benchmark or the bundled sample by name, downloading it once."""
 
 import csv
 import os
@@ -17,6 +14,7 @@ DATA_VARIABLE = "KERAS_CABSA_DATA"
 
 
 def data_folder() -> Path | None:
+    """Returns the user's own folder of data sets and vectors, if one is set."""
     folder = os.environ.get(DATA_VARIABLE)
     return Path(folder).expanduser() if folder else None
 
@@ -92,23 +90,19 @@ def load_split(name: str, split: str) -> AspectDataset:
     if name not in NAMES:
         raise ValueError(f"`name` must be one of {', '.join(NAMES)}, got {name!r}.")
     if name == "sample" and split in ("train", "test"):
-        parts = read(Path(__file__).with_name("sample.txt")).split(0.15)
-        return parts[split == "test"]
+        train, test = read(Path(__file__).with_name("sample.txt")).split(0.15)
+        return test if split == "test" else train
     listed = csv.DictReader(_FILES.read_text("utf-8").splitlines())
-    files = {
-        x["file"]: x["sha256"] for x in listed if (x["name"], x["split"]) == (name, split)
-    }
+    files = [row for row in listed if row["name"] == name and row["split"] == split]
     if not files:
         raise ValueError(f"{name} has no {split!r} split.")
-    with warnings.catch_warnings():  # What is left out is known, and is in `dropped`.
-        warnings.filterwarnings("ignore", ".*rows left out")
-        first, *others = (
-            read(
-                fetch(f"{name}/{file}", _URLS[name] + file, sha256),
-                categories=name.endswith("categories"),
-            )
-            for file, sha256 in files.items()
-        )
-    rows = sum(others, first)
+    parts = []
+    for row in files:
+        path = fetch(f"{name}/{row['file']}", _URLS[name] + row["file"], row["sha256"])
+        # What is left out is known, and is in `dropped`.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*rows left out")
+            parts.append(read(path, categories=name.endswith("categories")))
+    rows = sum(parts[1:], start=parts[0])
     rows.sources = (name,)
     return rows.with_restored_spacing() if name == "dmaste" else rows

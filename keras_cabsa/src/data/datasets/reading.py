@@ -1,22 +1,30 @@
-"""Checks records and gathers them into a data set.
-
-Reads texts in which no aspect is marked.
-"""
+"""Reads a file or a table as a data set of labelled rows, or as bare texts."""
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example, Opinion
+from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example
 from keras_cabsa.src.data.datasets.labels import CONFLICT, canonical_labels, label_key
 from keras_cabsa.src.data.datasets.locating import opinions_of
-from keras_cabsa.src.data.datasets.records import Record
-from keras_cabsa.src.data.datasets.rows import RowReader
+from keras_cabsa.src.data.datasets.records import Omission, Record
+from keras_cabsa.src.data.datasets.rows import RowReader, as_table, checked_text
 from keras_cabsa.src.data.files.errors import DataError, shorten
 
-_SPREADSHEET_ERRORS = "#N/A #NAME? #VALUE! #REF! #DIV/0! #NUM! #NULL! #SPILL!".split()  # noqa: SIM905
+_SPREADSHEET_ERRORS = (
+    "#N/A",
+    "#NAME?",
+    "#VALUE!",
+    "#REF!",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+)
+# These rows have no aspect to classify, but a model that finds aspects learns from them.
+_WITHOUT_ASPECT = (Omission.NO_ASPECT, Omission.NULL_ASPECT, Omission.IMPLICIT_ASPECT)
 
 
 def read(
@@ -73,15 +81,32 @@ def read(
         "audio": audio_column,
     }
     reader = RowReader(
-        source, columns, skip_bad_rows, sheet, encoding, header, fully_marked, categories
+        source,
+        columns,
+        skip_bad_rows=skip_bad_rows,
+        sheet=sheet,
+        encoding=encoding,
+        header=header,
+        fully_marked=fully_marked,
+        categories=categories,
     )
     return gather(reader, label_map or {})
 
 
 def as_dataset(
-    rows: Any, *, labelled: bool, mark_missing: bool = False, categories: Any = False
+    rows: Any,
+    *,
+    labelled: bool,
+    mark_missing: bool = False,
+    categories: bool | Sequence[str] = False,
 ) -> AspectDataset:
-    """Reads what a model is handed. For prediction, every row must stay."""
+    """Reads what a model is handed: a data set, a table or a path.
+
+    Args:
+        labelled: Whether the labels are needed. If not, no row may be left out.
+        mark_missing: Whether an aspect that is not mentioned gets an empty span.
+        categories: The model's categories, or whether it has any.
+    """
     if isinstance(rows, AspectDataset):
         return rows
     if labelled:
@@ -93,106 +118,153 @@ def as_dataset(
     return AspectDataset(examples)
 
 
+class _LabelMap:
+    """Renames labels as a user asked, and remembers which of them occurred."""
+
+    def __init__(self, label_map: Mapping[Any, str]) -> None:
+        self._old_labels = list(label_map)
+        self._new_labels = {label_key(old): str(new) for old, new in label_map.items()}
+        self._seen: set[str] = set()
+
+    def rename(self, label: str) -> str:
+        key = label_key(label)
+        self._seen.add(key)
+        return self._new_labels.get(key, label.strip())
+
+    def is_conflict(self, label: str | None) -> bool:
+        """Tells whether a renamed label is a conflict that the map does not keep."""
+        if label is None or label in self._new_labels.values():
+            return False
+        return label_key(label) == CONFLICT
+
+    def unused(self) -> list[Any]:
+        return [old for old in self._old_labels if label_key(old) not in self._seen]
+
+
 def gather(reader: RowReader, label_map: Mapping[Any, str]) -> AspectDataset:
-    """Returns a reader's rows with their labels, after its warnings."""
+    """Reads all of a reader's rows with their labels, and issues its warnings."""
     reader.check_size()
-    renamed, seen = {label_key(old): str(new) for old, new in label_map.items()}, set()
-
-    def relabelled(label: str) -> str:
-        seen.add(key := label_key(label))
-        return renamed.get(key, label.strip())
-
-    examples: list[Example] = []
-    unlabelled: list[Example] = []
+    labels = _LabelMap(label_map)
+    examples = []
+    unlabelled = []
     for record in reader.records():
-        dropped = record.dropped or _without_aspect(record)
-        if dropped not in (None, "no aspect", "NULL aspect", "implicit aspect"):
-            reader.dropped[dropped] += 1
+        omission = record.dropped or _missing_aspect(record)
+        if omission and omission not in _WITHOUT_ASPECT:
+            reader.drop(omission)
             continue
         try:
-            if dropped:
-                example = Example(reader.text(record), 0, 0, place=record.place)
+            example = _labelled_example(reader, record, labels, omission)
+        except DataError as error:
+            if omission and not _needs_label(omission):
+                # Its text is unusable, and it has nothing else to lose.
+                reader.drop(omission)
             else:
-                example = reader.example(record)
-            marked = opinions_of(record, None if dropped else example.start)
-            label = (
-                relabelled(record.fields["label"]) if "label" in record.fields else None
-            )
-            if dropped in (None, "implicit aspect"):
-                _check_label(record, label)
-        except ValueError as error:
-            if dropped in (None, "implicit aspect"):
-                is_placed = isinstance(error, DataError)
-                reader.reject(str(error) if is_placed else f"{record.place}: {error}.")
-            else:  # Its text is unusable, and it has nothing else to lose.
-                reader.dropped[dropped] += 1
+                reader.reject(str(error))
             continue
-        if marked is not None:
-            opinions = tuple(Opinion(a, b, relabelled(label)) for a, b, label in marked)
-            example = dataclasses.replace(example, opinions=opinions)
-        example = dataclasses.replace(
-            _without_margins(example),
-            cells=record.cells or {},
-            fully_marked=reader.fully_marked or record.fully_marked,
-        )
-        if label and label_key(label) == CONFLICT and label not in renamed.values():
-            dropped = dropped or CONFLICT
-        if dropped:
-            reader.dropped[dropped] += 1
-            unlabelled.append(example)
+        if not omission and labels.is_conflict(example.label):
+            omission = Omission.CONFLICT
+        if omission:
+            reader.drop(omission)
+            unlabelled.append(dataclasses.replace(example, label=None))
         else:
-            examples.append(dataclasses.replace(example, label=label))
+            examples.append(example)
     if not examples:
         reader.refuse_as_empty()
-    if unused := [repr(old) for old in label_map if label_key(old) not in seen]:
-        reader.choices.doubts["label map"] = (
-            f"no row has the label {' or '.join(unused)} of the label map"
-        )
+    unused = " or ".join(map(repr, labels.unused()))
+    if unused:
+        message = f"no row has the label {unused} of the label map"
+        reader.choices.warnings["label map"] = message
     reader.warn()
-    examples, unlabelled = _respell(examples, unlabelled)
-    sources = [reader.path.name] if reader.path else []
+    spellings = _label_spellings(examples + unlabelled)
     return AspectDataset(
-        examples, dropped=reader.dropped, unlabelled=unlabelled, sources=sources
+        [_respelled(example, spellings) for example in examples],
+        dropped=reader.dropped,
+        unlabelled=[_respelled(example, spellings) for example in unlabelled],
+        sources=[reader.path.name] if reader.path else [],
     )
 
 
+def _missing_aspect(record: Record) -> Omission | None:
+    """Tells whether a labelled source says that this row has no aspect, and how."""
+    filled = {role for role, value in record.fields.items() if value.strip()}
+    if "aspect" not in filled and (record.opinions or "opinions" in filled):
+        return Omission.IMPLICIT_ASPECT
+    has_columns = {"aspect", "label"} <= record.fields.keys()
+    if has_columns and filled - {"audio"} == {"text"}:
+        return Omission.NO_ASPECT
+    return None
+
+
+def _needs_label(omission: Omission | None) -> bool:
+    """Tells whether a row holds a judgement: of its aspect, or by its opinion alone."""
+    return omission in (None, Omission.IMPLICIT_ASPECT)
+
+
+def _labelled_example(
+    reader: RowReader, record: Record, labels: _LabelMap, omission: Omission | None
+) -> Example:
+    """Checks a record, and returns its example. Without an aspect, its span is empty."""
+    try:
+        if omission:
+            example = Example(checked_text(record), 0, 0, place=record.place)
+            opinions = opinions_of(record, aspect_start=None)
+        else:
+            example = reader.example(record)
+            opinions = opinions_of(record, aspect_start=example.start)
+        label = None
+        if "label" in record.fields:
+            label = labels.rename(record.fields["label"])
+        if _needs_label(omission):
+            _check_label(record, label)
+    except DataError:
+        raise  # It names its place already.
+    except ValueError as error:
+        raise DataError(f"{record.place}: {error}.") from None
+    renamed = None
+    if opinions is not None:
+        renamed = tuple(
+            opinion._replace(label=labels.rename(opinion.label)) for opinion in opinions
+        )
+    example = dataclasses.replace(
+        example,
+        label=label,
+        opinions=renamed,
+        cells=record.cells or {},
+        fully_marked=reader.fully_marked or record.fully_marked,
+    )
+    return _stripped(example)
+
+
 def _check_label(record: Record, label: str | None) -> None:
-    if record.label_problem or (label is not None and not label_key(label)):
-        raise ValueError(record.label_problem or "the label is empty")
+    if record.label_problem:
+        raise ValueError(record.label_problem)
+    if label is not None and not label_key(label):
+        raise ValueError("the label is empty")
     if label in _SPREADSHEET_ERRORS:
         raise ValueError(f"the label is the spreadsheet error {label}")
 
 
-def _without_aspect(record: Record) -> str | None:
-    """Tells whether a labelled source says that this row has no aspect, and how."""
-    filled = {role for role, value in record.fields.items() if value.strip()}
-    if "aspect" not in filled and (record.opinions or "opinions" in filled):
-        return "implicit aspect"
-    is_labelled = {"aspect", "label"} <= record.fields.keys()
-    return "no aspect" if is_labelled and filled - {"audio"} == {"text"} else None
-
-
-def _without_margins(example: Example) -> Example:
+def _stripped(example: Example) -> Example:
+    """Removes the spaces round an example's text, and shifts its offsets to match."""
     text = example.text.strip()
     margin = len(example.text) - len(example.text.lstrip())
     return example.in_text(text, lambda at: min(max(at - margin, 0), len(text)))
 
 
-def _respell(*groups: list[Example]) -> list[list[Example]]:
-    """Gives each label of the rows, and of their opinions, one spelling."""
-    rows = [example for group in groups for example in group]
-    spellings = [example.label for example in rows if example.label]
-    spellings += [opinion.label for each in rows for opinion in each.opinions or ()]
-    labels = canonical_labels(dict.fromkeys(spellings))
+def _label_spellings(examples: Sequence[Example]) -> dict[str, str]:
+    """Maps each label of the examples, and of their opinions, to its one spelling."""
+    labels = [example.label for example in examples if example.label]
+    for example in examples:
+        labels += [opinion.label for opinion in example.opinions or ()]
+    return canonical_labels(dict.fromkeys(labels))
 
-    def respelled(example: Example) -> Example:
-        opinions = example.opinions and tuple(
-            opinion._replace(label=labels[opinion.label]) for opinion in example.opinions
-        )
-        label = example.label and labels[example.label]
-        return dataclasses.replace(example, label=label, opinions=opinions)
 
-    return [[*map(respelled, group)] for group in groups]
+def _respelled(example: Example, spellings: Mapping[str, str]) -> Example:
+    label = spellings[example.label] if example.label else None
+    opinions = example.opinions
+    if opinions:
+        opinions = tuple(each._replace(label=spellings[each.label]) for each in opinions)
+    return dataclasses.replace(example, label=label, opinions=opinions)
 
 
 def read_texts(
@@ -215,7 +287,12 @@ def read_texts(
         header: Whether the table has one.
     """
     reader = RowReader(
-        source, {"text": text_column}, skip_bad_rows, sheet, encoding, header
+        source,
+        {"text": text_column},
+        skip_bad_rows=skip_bad_rows,
+        sheet=sheet,
+        encoding=encoding,
+        header=header,
     )
     reader.check_size()
     texts = [text for _, text in reader.texts()]
@@ -229,12 +306,4 @@ def as_texts(source: Any) -> list[str]:
         return source.texts
     if isinstance(source, str) and not os.path.isfile(Path(source).expanduser()):  # noqa: PTH113
         raise DataError(f"{shorten(source)} is not a file. Give texts as a list.")
-    if not isinstance(source, str | os.PathLike | Mapping) and not hasattr(
-        source, "itertuples"
-    ):
-        source = list(source)
-        if not source:
-            return []
-        if not isinstance(source[0], Mapping):
-            source = {"text": source}
-    return read_texts(source)
+    return read_texts(as_table(source))

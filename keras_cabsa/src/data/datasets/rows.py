@@ -1,10 +1,11 @@
-"""Streams a source's usable rows, counts the others, and says what was doubtful."""
+"""Streams the usable rows of a file or a table, and counts the others."""
 
+import contextlib
 import dataclasses
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,7 +14,7 @@ from keras_cabsa.src.data.datasets import formats
 from keras_cabsa.src.data.datasets.columns import as_records
 from keras_cabsa.src.data.datasets.dataset import Example
 from keras_cabsa.src.data.datasets.locating import NotMentioned, category_of, locate
-from keras_cabsa.src.data.datasets.records import Record
+from keras_cabsa.src.data.datasets.records import Omission, Record
 from keras_cabsa.src.data.files import objects
 from keras_cabsa.src.data.files.cells import Row
 from keras_cabsa.src.data.files.choices import Choices
@@ -22,11 +23,24 @@ from keras_cabsa.src.data.files.headers import header_key
 from keras_cabsa.src.data.text import spans
 from keras_cabsa.src.data.text.characters import printable
 
-_TOPICS = (
+_CATEGORIES_ADVICE = (
     "This looks like a file of topics or categories, which are not spans of their texts. "
     "Read it with `categories=True` (--categories)."
 )
+_SKIP_ADVICE = "To leave such rows out, use `skip_bad_rows` (--skip-bad-rows)."
 _ROWS_TO_JUDGE_BY = 200
+
+
+def as_table(source: Any) -> Any:
+    """Makes a Series or a list of strings a table, and leaves a table or path alone."""
+    if isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "itertuples"):
+        return source
+    if hasattr(source, "to_frame") and hasattr(source, "notna"):
+        return source.to_frame("text")
+    items = list(source)
+    if any(isinstance(item, Mapping) for item in items):
+        return items
+    return {"text": items}
 
 
 @dataclasses.dataclass
@@ -36,6 +50,8 @@ class RowReader:
     Attributes:
         columns: The header that the user gave for each role, or None.
         choices: What the reader of the source's format decided.
+        dropped: How many rows were left out so far, by the value of an `Omission`.
+        first_problem: What was wrong with the first bad row that was skipped.
     """
 
     source: Any
@@ -54,11 +70,20 @@ class RowReader:
         self.name = str(self.path or "The table")
         named = {role: str(name) for role, name in self.columns.items() if name}
         self.choices = Choices(
-            self.name, named, self.sheet, self.encoding, self.header, self.categories
+            self.name,
+            named=named,
+            sheet=self.sheet,
+            encoding=self.encoding,
+            header=self.header,
+            categories=self.categories,
         )
         self.dropped: Counter[str] = Counter()
-        self._one_of_several = 0
+        self._ambiguous_aspects = 0
         self.first_problem = ""
+
+    def restarted(self) -> "RowReader":
+        """Returns a reader of the same source that has read and counted nothing."""
+        return dataclasses.replace(self)
 
     def check_size(self) -> None:
         """Refuses a file that is too large for a caller that holds all its rows."""
@@ -71,13 +96,46 @@ class RowReader:
             return formats.read_file(self.path, self.choices)
         return objects.read_memory(self.source, self.choices)
 
-    def source_records(self) -> Iterator[Record]:
-        """Yields one record for each row of the source."""
-        return as_records(self.source_rows(), self.choices)
+    def text_rows(self) -> Iterator[Row | Record]:
+        """Yields a row for each text, whatever aspects the source marks in it.
+
+        Every reader of bare texts starts here, and then chooses its columns. Repeated
+        headers are left out, and so are a format's own repeats of a sentence.
+        """
+        previous_text = None
+        for row in self.source_rows():
+            if row.problem:
+                self.reject(f"{row.place}: {row.problem}.", needs_aspects=False)
+            elif isinstance(row, Record):
+                # A record without cells is one aspect, and the next may share its text.
+                if row.cells or row.fields["text"] != previous_text:
+                    yield row
+                previous_text = row.fields["text"]
+            elif (self.path or len(row.headers) > 1) and row.repeats_header():
+                self.drop(Omission.REPEATED_HEADER)
+            else:
+                yield row
+
+    def texts(self) -> Iterator[tuple[Record, str]]:
+        """Yields each row's cells and the text in its one text column, even if empty."""
+        previous_text = None
+        for record in as_records(self.text_rows(), self.choices):
+            text = record.fields.get("text", "")
+            try:
+                _check_readable(record, text)
+            except ValueError as error:
+                self.reject(f"{record.place}: {error}.", needs_aspects=False)
+                continue
+            is_one_aspect = self.choices.repeats_texts and "aspect" in record.fields
+            if record.dropped is Omission.REPEATED_HEADER:
+                self.drop(record.dropped)
+            elif not (is_one_aspect and text == previous_text):
+                yield Record(record.place, cells=record.cells or {"text": text}), text
+            previous_text = text
 
     def aspect_records(self) -> Iterator[Record]:
-        """Yields one record for each aspect, where a row holds a list of them."""
-        for record in self.source_records():
+        """Yields one record for each row, or for each aspect that a row lists."""
+        for record in as_records(self.source_rows(), self.choices):
             yield from record.parts or [record]
 
     def records(self) -> Iterator[Record]:
@@ -86,155 +144,162 @@ class RowReader:
             fields = record.fields
             is_null = fields.get("aspect", "").strip() == "NULL"
             if is_null and "null" not in fields.get("text", "").casefold():
-                record.dropped = "NULL aspect"
-            if not record.cells or any(map(str.strip, fields.values())):
-                yield record
+                record.dropped = Omission.NULL_ASPECT
+            if record.cells and not any(value.strip() for value in fields.values()):
+                self.drop(Omission.EMPTY_ROW)
             else:
-                self.dropped["empty row"] += 1
+                yield record
 
     def names_aspects(self) -> bool:
         """Tells rows of text and aspect from bare reviews, by the first rows."""
         if self.choices.named.keys() & {"aspect", "start"}:
             return True
         try:
-            head = [x for x in islice(self.aspect_records(), 20) if not x.problem]
-        except DataError:  # Reading it as reviews will say what is wrong.
-            return False
-        header = header_key(self.choices.made.get("columns", {}).get("aspect", ""))
+            head = list(islice(self.aspect_records(), 20))
+        except DataError:
+            return False  # Reading it as reviews will say what is wrong.
+        records = [record for record in head if not record.problem]
         if self.categories:
-            return any(record.fields.get("aspect") for record in head)
-        located = sum(map(_has_span, head))
+            return any(record.fields.get("aspect") for record in records)
+        aspect_header = self.choices.detected.get("columns", {}).get("aspect", "")
+        if header_key(aspect_header).startswith("aspect"):
+            return True
         # A survey's "term" or "feature" is no aspect, and a stay's "start" is no offset.
-        return header.startswith("aspect") or 2 * located >= len(head) > 0
+        located = [record for record in records if _has_span(record)]
+        return bool(records) and len(located) >= len(records) / 2
 
     def examples(self, *, mark_missing: bool = False) -> Iterator[tuple[Record, Example]]:
-        """Yields each usable row, without its label. There must be one."""
-        count = 0
+        """Yields each usable row without its label, and raises if all were left out."""
+        has_rows = False
         for record in self.records():
             if record.dropped:
-                self.dropped[record.dropped] += 1
+                self.drop(record.dropped)
                 continue
             try:
                 example = self.example(record, mark_missing=mark_missing)
             except DataError as error:
                 self.reject(str(error))
                 continue
-            count += 1
+            has_rows = True
             yield record, example
-        if self.dropped and not count:
+        if self.dropped and not has_rows:
             self.refuse_as_empty()
 
-    def texts(self, *, any_length: bool = False) -> Iterator[tuple[Record, str]]:
-        """Yields each row's text, even if empty, whatever aspect the row may name."""
-        previous = None
-        for record in self.source_records():
-            text = record.fields.get("text", "")
-            try:
-                if record.problem:
-                    raise ValueError(record.problem)
-                spans.check_text(text[: spans.MAX_TEXT_LENGTH] if any_length else text)
-            except ValueError as error:
-                self.reject(f"{record.place}: {error}.", needs_aspects=False)
-                continue
-            if record.dropped == "repeated header":
-                self.dropped[record.dropped] += 1
-            elif text != previous or not self._is_by_aspect(record):
-                yield Record(record.place, cells=record.cells or {"text": text}), text
-            previous = text
-
-    def _is_by_aspect(self, record: Record) -> bool:
-        """Tells whether the format itself repeats a sentence for each aspect."""
-        return not record.cells or (
-            self.choices.repeats_texts and "aspect" in record.fields
-        )
-
     def example(self, record: Record, *, mark_missing: bool = False) -> Example:
-        """With `mark_missing`, an aspect that is not mentioned gets an empty span."""
+        """Checks a record, and returns its text and aspect without its label.
+
+        With `mark_missing`, an aspect that is not mentioned gets an empty span.
+        """
         try:
-            text = self.text(record)
+            text = checked_text(record)
             if self.categories:
-                return Example(
-                    text, 0, 0, place=record.place, category=category_of(record.fields)
-                )
-            found = locate(record.fields)
+                category = category_of(record)
+                return Example(text, 0, 0, place=record.place, category=category)
+            found = locate(record)
             spans.check_span(text, found.start, found.end)
         except ValueError as error:
             if mark_missing and isinstance(error, NotMentioned):
                 return Example(text, 0, 0, place=record.place)
             raise DataError(f"{record.place}: {error}.") from None
-        self._one_of_several += found.is_one_of_several
+        if found.is_one_of_several:
+            self._ambiguous_aspects += 1
         audio = record.fields.get("audio", "").strip() or None
         if audio and self.path:
             audio = str(self.path.absolute().parent / audio)
         return Example(text, found.start, found.end, place=record.place, audio=audio)
 
-    @staticmethod
-    def text(record: Record) -> str:
-        if record.problem:
-            raise ValueError(record.problem)
-        text = record.fields["text"]
-        spans.check_text(text)
-        if not text.strip():
-            raise ValueError("the text is empty")
-        return text
+    def drop(self, reason: Omission) -> None:
+        """Counts a row that is left out."""
+        self.dropped[reason.value] += 1
 
     def reject(self, problem: str, *, needs_aspects: bool = True) -> None:
         """Counts a bad row, or raises with the advice that fits the other rows."""
         if not self.skip_bad_rows:
             raise DataError(f"{problem} {self._advice(needs_aspects)}".strip()) from None
-        self.dropped["bad row"] += 1
-        self.first_problem = self.first_problem or f" The first: {problem}"
+        self.drop(Omission.BAD_ROW)
+        self.first_problem = self.first_problem or problem
 
     def refuse_as_empty(self) -> NoReturn:
-        counts = f" Left out: {self._counts()}.{self.first_problem}" * bool(self.dropped)
-        raise DataError(
-            f"{self.name}: there are no usable rows.{counts} {self._advice(True)}".strip()
-        )
+        """Raises that no row is usable, and says why they were left out."""
+        message = f"{self.name}: there are no usable rows."
+        if self.dropped:
+            message += f" Left out: {self._describe_dropped()}."
+        raise DataError(f"{message} {self._advice(needs_aspects=True)}".strip())
 
     def _advice(self, needs_aspects: bool) -> str:
-        tally = Counter[str]()
-        fresh = dataclasses.replace(self)
-        try:
-            for record in islice(fresh.records(), _ROWS_TO_JUDGE_BY):
+        """Reads the first rows again, and names the option that would help, if any."""
+        reader = self.restarted()
+        usable = 0
+        not_mentioned = 0
+        with contextlib.suppress(DataError):
+            for record in islice(reader.records(), _ROWS_TO_JUDGE_BY):
                 try:
-                    self.text(record)
-                    if needs_aspects:
-                        (category_of if self.categories else locate)(record.fields)
-                    tally["good"] += not (record.dropped or record.label_problem)
-                except ValueError as error:
-                    tally["absent" if isinstance(error, NotMentioned) else "bad"] += 1
-        except DataError:
-            tally["bad"] += 1
-        is_mostly_absent = tally["absent"] > max(tally["good"], 1)
-        if (
-            needs_aspects
-            and not self.categories
-            and (is_mostly_absent or (fresh.choices.has_categories and not tally["good"]))
-        ):
-            return _TOPICS
-        if tally["good"] and not self.skip_bad_rows:
-            return "To leave such rows out, use `skip_bad_rows` (--skip-bad-rows)."
-        return ""
+                    checked_text(record)
+                    if needs_aspects and self.categories:
+                        category_of(record)
+                    elif needs_aspects:
+                        locate(record)
+                except NotMentioned:
+                    not_mentioned += 1
+                    continue
+                except ValueError:
+                    continue
+                if not record.dropped and not record.label_problem:
+                    usable += 1
+        if needs_aspects and not self.categories:
+            has_only_categories = reader.choices.has_categories and not usable
+            if has_only_categories or not_mentioned > max(usable, 1):
+                return _CATEGORIES_ADVICE
+        return _SKIP_ADVICE if usable and not self.skip_bad_rows else ""
 
-    def _counts(self) -> str:
-        return ", ".join(f"{count:,} ({why})" for why, count in self.dropped.items())
+    def _describe_dropped(self) -> str:
+        counts = ", ".join(f"{count:,} ({why})" for why, count in self.dropped.items())
+        if self.first_problem:
+            return f"{counts}. The first: {self.first_problem.removesuffix('.')}"
+        return counts
 
-    def warn(self, *, unused: tuple[str, ...] = ()) -> None:
-        """Warns once of each doubt, but for those about the `unused` roles."""
-        doubts = [x for about, x in self.choices.doubts.items() if about not in unused]
+    def messages(self, *, unused: Collection[str] = ()) -> list[str]:
+        """Returns the warnings so far, but for those about the `unused` roles."""
+        messages = [
+            message
+            for subject, message in self.choices.warnings.items()
+            if subject not in unused
+        ]
         if self.dropped:
-            doubts.append(f"rows left out: {self._counts()}.{self.first_problem}"[:-1])
-        if self._one_of_several:
-            doubts.append(
-                f"in {self._one_of_several:,} row(s) the aspect occurs more than once, "
-                "and the first was taken. A `start` column picks another"
+            messages.append(f"rows left out: {self._describe_dropped()}")
+        if self._ambiguous_aspects:
+            messages.append(
+                f"in {self._ambiguous_aspects:,} row(s) the aspect occurs more than "
+                "once, and the first was taken. A `start` column picks another"
             )
-        for doubt in doubts:
-            warnings.warn(printable(f"{self.name}: {doubt}."), stacklevel=3)
+        return messages
+
+    def warn(self, *, unused: Collection[str] = ()) -> None:
+        """Issues each of the `messages` as a warning."""
+        for message in self.messages(unused=unused):
+            warnings.warn(printable(f"{self.name}: {message}."), stacklevel=3)
+
+
+def checked_text(record: Record) -> str:
+    """Returns a record's text, and raises a `ValueError` if it is unusable or empty."""
+    text = record.fields.get("text", "")
+    _check_readable(record, text)
+    if not text.strip():
+        raise ValueError("the text is empty")
+    return text
+
+
+def _check_readable(record: Record, text: str) -> None:
+    if record.problem:
+        raise ValueError(record.problem)
+    spans.check_text(text)
 
 
 def _has_span(record: Record) -> bool:
+    if record.dropped:
+        return True
     try:
-        return bool(record.dropped or locate(record.fields))
+        locate(record)
     except ValueError:
         return False
+    return True

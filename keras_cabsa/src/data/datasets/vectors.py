@@ -1,5 +1,6 @@
 """Word vectors from GloVe and word2vec text files."""
 
+import codecs
 import contextlib
 import dataclasses
 import gzip
@@ -13,6 +14,7 @@ from typing import IO
 import numpy as np
 
 from keras_cabsa.src.data.datasets.named import data_folder, fetch
+from keras_cabsa.src.data.files.decoding import only_member
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.text.characters import fold
 
@@ -59,10 +61,10 @@ def load_vectors(
     path = _find_glove() if source == "glove" else Path(source).expanduser()
     wanted = dict.fromkeys(map(fold, words))
     found: dict[str, np.ndarray] = {}
-    settled: set[str] = set()
+    has_lower_case_entry: set[str] = set()
     for place, word, values in _entries(path):
         key = fold(word)
-        if key in settled or (key in found and word != key):
+        if key in has_lower_case_entry or (key in found and word != key):
             continue
         if key in found or key in wanted or len(found) < most_frequent:
             try:
@@ -72,7 +74,7 @@ def load_vectors(
             if not np.isfinite(found[key]).all():
                 raise DataError(f"{place}: the vector is not finite.")
             if word == key:
-                settled.add(key)
+                has_lower_case_entry.add(key)
     if not found:
         raise DataError(f"{path}: the file holds none of the words.")
     known = np.stack(list(found.values()))
@@ -85,11 +87,9 @@ def load_vectors(
 def _find_glove() -> Path:
     folder = data_folder()
     local = sorted(folder.glob("vectors/glove.840B.300d*")) if folder else []
-    return (
-        local[0]
-        if local
-        else fetch("vectors/glove.840B.300d.zip", GLOVE_URL, GLOVE_SHA256)
-    )
+    if local:
+        return local[0]
+    return fetch("vectors/glove.840B.300d.zip", GLOVE_URL, GLOVE_SHA256)
 
 
 def _entries(path: Path) -> Iterator[tuple[str, str, bytes]]:
@@ -100,12 +100,11 @@ def _entries(path: Path) -> Iterator[tuple[str, str, bytes]]:
             for at, line in enumerate(file, 1):
                 line = line.replace(b"\t", b" ").strip()
                 if not width:
-                    line = line.removeprefix(b"\xef\xbb\xbf")
-                    cells = line.split()
-                    is_header = len(cells) == 2 and all(map(bytes.isdigit, cells))
-                    width = 0 if is_header else max(len(cells) - 1, 0)
+                    line = line.removeprefix(codecs.BOM_UTF8)
+                    width = _vector_width(line)
                 if not line or not width:
                     continue
+                # Counting spaces is quick, and is right unless some are doubled.
                 count = line.count(b" ")
                 if count != width:
                     count = len(line.split()) - 1
@@ -122,16 +121,23 @@ def _entries(path: Path) -> Iterator[tuple[str, str, bytes]]:
         raise DataError(f"{path}: cannot read the vectors ({error}).") from None
 
 
+def _vector_width(line: bytes) -> int:
+    """Counts a line's numbers. word2vec's header, of a count and a width, has none."""
+    cells = line.split()
+    is_header = len(cells) == 2 and all(cell.isdigit() for cell in cells)
+    if is_header or not cells:
+        return 0
+    return len(cells) - 1
+
+
 @contextlib.contextmanager
 def _open(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not n.startswith("__MACOSX")]
-            names = [name for name in names if not name.endswith("/")]
-            if len(names) != 1:
-                raise DataError(f"{path}: it holds {names}. Unpack the one you want.")
-            with archive.open(names[0]) as member:
-                yield member
+    if path.suffix == ".gz":
+        with gzip.open(path) as unpacked:
+            yield unpacked
+    elif path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive, archive.open(only_member(archive)) as file:
+            yield file
     else:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with path.open("rb") as file:
             yield file

@@ -11,6 +11,7 @@ from typing import Any
 OPINION_SEPARATOR = " | "
 # What a spreadsheet would run as a formula. In CSV, we write an apostrophe before it.
 FORMULA = r"[\t\r\n]|\s*[-+=@－＋＝＠]"
+_FIGURE = re.compile(r"[-+]?\d[\d\s.,:/+TZ-]*( ?[AP]M| UTC)?")
 
 
 @dataclasses.dataclass(slots=True)
@@ -21,15 +22,25 @@ class Row:
         place: The file and line.
         headers, cells: Equally many. Each object in a JSON file has its own headers.
         problem: Why the row could not be parsed.
-        voids: Why a cell holds no value, by its index, as for a spreadsheet's error.
+        cell_errors: Why a cell holds no value, by its index, as for `#N/A`.
+        is_object: Whether the row is a JSON object or a dict.
     """
 
     place: str
     headers: tuple[str, ...] = ()
     cells: Sequence[Any] = ()
     problem: str | None = None
-    voids: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    cell_errors: Mapping[int, str] = dataclasses.field(default_factory=dict)
     is_object: bool = False
+
+    def repeats_header(self, columns: Iterable[int] | None = None) -> bool:
+        """Tells whether these columns, or all, hold their own headers again."""
+        if columns is None:
+            columns = range(len(self.headers))
+        return bool(self.headers) and all(
+            cell_text(self.cells[index]).strip() == self.headers[index]
+            for index in columns
+        )
 
 
 def fitted_row(place: str, headers: tuple[str, ...], cells: Sequence[Any]) -> Row:
@@ -41,26 +52,28 @@ def fitted_row(place: str, headers: tuple[str, ...], cells: Sequence[Any]) -> Ro
             problem=f"the row has {len(cells)} cells under {width} headers; put quotes "
             "round a text that holds the separator",
         )
-    return Row(place, headers, [*cells[:width], *[""] * (width - len(cells))])
+    padding = [""] * (width - len(cells))
+    return Row(place, headers, list(cells[:width]) + padding)
 
 
 def is_figure(cell: Any) -> bool:
     """Tells whether a cell is a number, a date or a time, which no header would be."""
-    return bool(
-        re.fullmatch(r"[-+]?\d[\d\s.,:/+TZ-]*( ?[AP]M| UTC)?", cell_text(cell).strip())
-    )
+    return bool(_FIGURE.fullmatch(cell_text(cell).strip()))
 
 
 @functools.lru_cache(64)
 def unique_names(headers: tuple[str, ...]) -> list[str]:
     """Names a column that has no header, or another's, by its number."""
-    first = {name: at for at, name in reversed([*enumerate(headers)])}
-    return [
-        x if x and first[x] == at else f"column_{at + 1}" for at, x in enumerate(headers)
-    ]
+    names = []
+    seen = set()
+    for number, header in enumerate(headers, 1):
+        names.append(header if header and header not in seen else f"column_{number}")
+        seen.add(header)
+    return names
 
 
 def as_headers(cells: Iterable[Any]) -> tuple[str, ...]:
+    """Returns the cells of a header as stripped text."""
     return tuple(cell_text(cell).strip() for cell in cells)
 
 
@@ -75,7 +88,8 @@ def cell_text(value: Any) -> str:
 
 def names_beside(own: Iterable[Any], taken: Iterable[str]) -> dict[Any, Any]:
     """Returns a name for each of a user's columns. One that clashes gets `input_`."""
-    names, taken = {name: name for name in own}, set(taken)
+    names = {name: name for name in own}
+    taken = set(taken)
     for name in names.keys() & taken:
         renamed = name
         while renamed in taken or renamed in names:
@@ -85,6 +99,7 @@ def names_beside(own: Iterable[Any], taken: Iterable[str]) -> dict[Any, Any]:
 
 
 def cells_by_name(row: Row) -> dict[str, Any]:
+    """Returns a row's cells under the `unique_names` of its headers."""
     return dict(zip(unique_names(row.headers), row.cells, strict=True))
 
 

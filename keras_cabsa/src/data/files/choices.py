@@ -14,9 +14,9 @@ class Choices:
         named: The header that the user gave for a role, such as "text".
         header: Whether a table has a header. Without one, its columns are "1", "2"...
         categories: Whether the aspects are to be read as categories, which are not spans.
-        made: The `format`, and where they apply the `encoding`, `sheet`, `separator`
-            and `columns`. `inspect` shows them.
-        doubts: Warnings by subject. One about a role matters only if that role is used.
+        detected: The `format`, and where they apply the `encoding`, `sheet`,
+            `separator` and `columns`. `inspect` shows them.
+        warnings: By subject. One about a role matters only if that role is used.
         has_categories: Whether the source names topics, which are not spans.
         repeats_texts: Whether the format repeats a sentence for each of its aspects.
     """
@@ -27,7 +27,12 @@ class Choices:
     encoding: str | None = None
     header: bool = True
     categories: bool = False
-    made: dict[str, Any] = dataclasses.field(default_factory=dict)
-    doubts: dict[str, str] = dataclasses.field(default_factory=dict)
+    detected: dict[str, Any] = dataclasses.field(default_factory=dict)
+    warnings: dict[str, str] = dataclasses.field(default_factory=dict)
     has_categories: bool = False
     repeats_texts: bool = False
+
+    @property
+    def made(self) -> dict[str, Any]:
+        """What was `detected`, under the name that the `predict` command uses."""
+        return self.detected

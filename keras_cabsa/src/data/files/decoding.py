@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,6 +32,19 @@ def check_size(path: Path, size: int) -> None:
         )
 
 
+def only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    """Returns the one file in a zip archive, and raises if it has several."""
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not member.filename.startswith("__MACOSX")
+    ]
+    if len(members) != 1:
+        names = [member.filename for member in members[:10]]
+        raise DataError(f"{archive.filename}: it holds {names}. Unpack the one you want.")
+    return members[0]
+
+
 def read_lines(path: Path, choices: Choices, opener: Any = open) -> Iterator[str]:
     """Line ends are kept as they are, since offsets count them."""
     at, encoding = 0, choices.encoding
@@ -39,7 +53,7 @@ def read_lines(path: Path, choices: Choices, opener: Any = open) -> Iterator[str
             encoding = encoding or _encoding(file.read(2**20))
             if opener is gzip.open:
                 check_size(path, file.seek(MAX_FILE_BYTES + 1))
-        choices.made["encoding"] = encoding
+        choices.detected["encoding"] = encoding
         with opener(path, "rt", encoding=encoding, newline="") as file:
             while line := file.readline(MAX_FILE_BYTES + 1):
                 at += 1

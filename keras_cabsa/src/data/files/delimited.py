@@ -11,15 +11,16 @@ from keras_cabsa.src.data.files.choices import Choices
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.files.headers import (
     HEADER_SEARCH_ROWS,
+    confirm_header,
     find_header,
     find_roles,
-    is_header,
     numbered_headers,
 )
 
 SEPARATORS = ",;\t|"
 # No file separates by this, so that a lone column may hold commas without quotes.
 ONE_COLUMN = "\uffff"
+MAX_SNIFFED_LINE = 100_000
 
 
 class Layout(NamedTuple):
@@ -30,41 +31,71 @@ class Layout(NamedTuple):
     line: int
 
 
-def sniff(head: list[str], choices: Choices) -> Layout:
-    """Takes the separator under which a line has the most known headers.
+class _LayoutScore(NamedTuple):
+    """How well a separator fits a file. Earlier fields count first."""
 
-    Without any, it is the one under which the rows have the same, greatest width.
+    has_known_header: bool
+    header_is_not_prose: bool
+    role_count: int
+    has_several_columns: bool
+    header_earliness: int
+    width: int
+
+
+def sniff(head: list[str], choices: Choices) -> Layout:
+    """Finds the separator and the header from a file's first lines.
+
+    The best separator is the one under which a line has the most known headers. Without
+    any, it is the one under which the rows have the same, greatest width.
     """
-    candidates = []
-    for separator in SEPARATORS:
-        lines = [_parsed([line[:100_000]], separator)[0] for line in head]
-        at = find_header(lines, choices.named) if choices.header else 0
-        roles = find_roles(lines[at], choices.named) if choices.header else {}
-        rows = [row for row in _parsed(head[at:], separator) if any(row)] or [[]]
-        width = len(rows[0])
-        is_even = width > 1 and sum(len(x) == width for x in rows) >= 0.7 * len(rows)
-        # Under a lone header, "Reviews, ratings" is a text. "id,review" is a header.
-        is_prose = at and f"{separator} " in head[at] and "aspect" not in roles
-        if not roles and (is_prose or not is_even):
-            width, at = 1, next(at for at, line in enumerate(head) if line.strip())
-        layout = Layout(roles, separator if width > 1 else ONE_COLUMN, at)
-        merits = bool(roles), not (roles and is_prose), len(roles), width > 1, -at, width
-        candidates.append((merits, layout))
-    return max(candidates, key=lambda each: each[0])[1]
+    candidates = [_try_separator(head, separator, choices) for separator in SEPARATORS]
+    scores = [score for score, _ in candidates]
+    _, layout = candidates[scores.index(max(scores))]
+    return layout
+
+
+def _try_separator(
+    head: list[str], separator: str, choices: Choices
+) -> tuple[_LayoutScore, Layout]:
+    header_line = 0
+    roles = {}
+    if choices.header:
+        lines = [_parse([line[:MAX_SNIFFED_LINE]], separator)[0] for line in head]
+        header_line = find_header(lines, choices.named)
+        roles = find_roles(lines[header_line], choices.named)
+    widths = [len(row) for row in _parse(head[header_line:], separator) if any(row)]
+    width = widths[0] if widths else 0
+    is_even = width > 1 and widths.count(width) >= 0.7 * len(widths)
+    # Under a lone header, "Reviews, ratings" is a text. "id,review" is a header.
+    is_prose = (
+        header_line > 0 and f"{separator} " in head[header_line] and "aspect" not in roles
+    )
+    if not roles and (is_prose or not is_even):
+        width = 1
+        header_line = next(index for index, line in enumerate(head) if line.strip())
+    score = _LayoutScore(
+        has_known_header=bool(roles),
+        header_is_not_prose=not (roles and is_prose),
+        role_count=len(roles),
+        has_several_columns=width > 1,
+        header_earliness=-header_line,
+        width=width,
+    )
+    return score, Layout(roles, separator if width > 1 else ONE_COLUMN, header_line)
 
 
 def read_delimited(
     lines: Iterator[str], layout: Layout, choices: Choices
 ) -> Iterator[Row]:
     _, separator, at = layout
-    choices.made["format"] = "CSV"
+    choices.detected["format"] = "CSV"
     if separator != ONE_COLUMN:
-        choices.made["separator"] = separator
+        choices.detected["separator"] = separator
     head = list(islice(lines, HEADER_SEARCH_ROWS))
     # Where the header has a space after each separator, so will the rows.
     is_spaced = f"{separator} " in head[at] and bool(layout.roles)
     _, first, taken = next(_rows(head[at:], separator, choices.name, at + 1))
-    if is_header(first, choices):
+    if confirm_header(first, choices):
         headers, at = as_headers(first), at + len(taken)
     else:
         headers = numbered_headers([first])
@@ -91,14 +122,14 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def _parsed(lines: list[str], separator: str, *, trims: bool = True) -> list[list[str]]:
+def _parse(lines: list[str], separator: str, *, trims: bool = True) -> list[list[str]]:
     with _long_cells():
         return [*csv.reader(lines, delimiter=separator, skipinitialspace=trims)]
 
 
 def _as_written(cells: list[str], taken: list[str], separator: str) -> list[str]:
     """Gives cells their leading spaces back, unless one stood before a quote."""
-    written = _parsed(taken, separator, trims=False)[0]
+    written = _parse(taken, separator, trims=False)[0]
     is_same = [x.lstrip(" ") for x in written] == [x.lstrip(" ") for x in cells]
     return written if is_same else cells
 

@@ -1,15 +1,16 @@
 """Finds a table's header, and the columns whose headers say what role they play."""
 
 import re
+import statistics
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from keras_cabsa.src.data.files.cells import cell_text, is_figure
 from keras_cabsa.src.data.files.choices import Choices
 
 HEADER_SEARCH_ROWS = 50
 # In order of preference, without case, spaces or punctuation. A plural counts too.
-HEADERS = {
+_ROLE_WORDS = {
     "text": """text sentence review reviewtext comment tweet content body feedback rawtext
         reviewstext reviewbody reviewcontent reviewcomment customerreview verbatim""",
     "aspect": "aspect aspectterm term span target aspecttext entity feature",
@@ -21,80 +22,111 @@ HEADERS = {
     "fully_marked": "fullymarked",
     "audio": "audio audiofile audiopath",
 }
-USUAL = {
+ROLE_HEADERS = {
     role: [key for name in names.split() for key in (name, name + "s")]
-    for role, names in HEADERS.items()
+    for role, names in _ROLE_WORDS.items()
 }
-# The columns that mark a table of findings, and the role of two of them.
-_FINDING_COLUMNS = {"opinions": "opinions", "sentence": "quote", "confidence": None}
-Named = Mapping[str, str]
+_FINDING_HEADERS = {"opinions", "sentence", "confidence"}
+_SENTENCE_ENDS = (".", "!", "。")
+_QUESTION_ENDS = ("?", ":", "？")
 
 
-def header_key(header: Any) -> str:
+def header_key(header: object) -> str:
+    """Returns a header without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", cell_text(header)[:200].casefold())
 
 
-def find_roles(headers: Sequence[Any], named: Named) -> dict[str, int]:
-    """Maps each role to its column's index. `named` overrides the usual names."""
-    index: dict[str, int] = {}
-    for at, header in enumerate(headers):
-        index.setdefault(header_key(header), at)
-    wanted = {role: header_key(name) for role, name in named.items()}
-    roles = {role: index[key] for role, key in wanted.items() if key in index}
-    if _FINDING_COLUMNS.keys() <= index.keys():
-        roles |= {role: index[key] for key, role in _FINDING_COLUMNS.items() if role}
-        # There, a text column of the user's that was called "sentence" has been renamed.
-        if "inputsentence" in index:
-            index["sentences"] = index["inputsentence"]
-    for role, usual in USUAL.items():
-        free = [index[k] for k in usual if k in index and index[k] not in roles.values()]
+def is_table_of_findings(headers: Sequence[Any]) -> bool:
+    """Tells whether `predict` or a report wrote this table, with a row a finding."""
+    return _FINDING_HEADERS.issubset(map(header_key, headers))
+
+
+def find_roles(headers: Sequence[Any], named: Mapping[str, str]) -> dict[str, int]:
+    """Maps each role to its column's index. `named` overrides the usual headers."""
+    columns: dict[str, int] = {}
+    for index, header in enumerate(headers):
+        columns.setdefault(header_key(header), index)
+    roles = {}
+    for role, header in named.items():
+        if header_key(header) in columns:
+            roles[role] = columns[header_key(header)]
+    if _FINDING_HEADERS.issubset(columns):
+        roles["opinions"] = columns["opinions"]
+        roles["quote"] = columns["sentence"]
+        # A text column that was called "sentence" has been renamed beside ours.
+        if "inputsentence" in columns:
+            columns["sentences"] = columns["inputsentence"]
+    for role, keys in ROLE_HEADERS.items():
+        present = [columns[key] for key in keys if key in columns]
+        free = [index for index in present if index not in roles.values()]
         if free and role not in named:
             roles[role] = free[0]
     # Alone, "from" and "to" are more often people or dates than offsets.
-    is_from = "start" not in named and roles.get("start", -1) == index.get("from")
-    if is_from and "end" not in roles:
+    starts_at_from = "start" in roles and roles["start"] == columns.get("from")
+    if starts_at_from and "start" not in named and "end" not in roles:
         del roles["start"]
     if "start" not in roles and "end" not in named:
         roles.pop("end", None)
     return roles
 
 
-def find_header(rows: Sequence[Sequence[Any]], named: Named) -> int:
-    """Returns the index of the row that names most roles, or of the first full one."""
-    widths = [sum(bool(cell_text(cell).strip()) for cell in row) for row in rows]
-    usual = (
-        sorted(filter(None, widths))[sum(map(bool, widths)) // 2] if any(widths) else 0
-    )
+class _HeaderScore(NamedTuple):
+    """How much a row looks like the header. Earlier fields count first."""
 
-    def score(at: int) -> tuple[float, bool, bool]:
-        roles = find_roles(rows[at], named)
+    role_count: int
+    names_text: bool
+    is_wide: bool
+    is_filled: bool
+
+
+def find_header(rows: Sequence[Sequence[Any]], named: Mapping[str, str]) -> int:
+    """Returns the index of the row that names most roles, or of the first full one."""
+    widths = [len(_filled_cells(row)) for row in rows]
+    usual_width = statistics.median_high([width for width in widths if width] or [0])
+
+    def score(index: int) -> _HeaderScore:
+        roles = find_roles(rows[index], named)
         # A row of data may hold a word such as "review", but then holds figures too.
-        if len(roles) == 1 and any(map(is_figure, rows[at])) and not named:
+        if len(roles) == 1 and any(map(is_figure, rows[index])) and not named:
             roles = {}
         # Under a title such as "Reviews", the header is the wider row.
-        is_wide = widths[at] > 1 and (bool(roles) or 2 * widths[at] > usual)
-        return len(roles) + 0.5 * ("text" in roles), is_wide, widths[at] > 0
+        width = widths[index]
+        is_wide = width > 1 and (bool(roles) or width > usual_width / 2)
+        return _HeaderScore(len(roles), "text" in roles, is_wide, width > 0)
 
     return max(range(len(rows)), key=score, default=0)
 
 
-def is_header(row: Sequence[Any], choices: Choices) -> bool:
-    """Tells whether the row that `find_header` chose is a header, and not data."""
-    cells = [cell_text(cell).strip() for cell in row if cell_text(cell).strip()]
-    if not choices.header or find_roles(row, choices.named):
-        return choices.header
-    is_sentence = (
-        len(cells) == 1 and cells[0][-1] not in "?:？" and len(cells[0].split()) > 6
-    )
-    is_sentence |= (
-        bool(cells)
-        and all(x[-1] in ".!。" for x in cells if " " in x)
-        and cells[-1][-1] in ".!。"
-    )
-    if any(map(is_figure, cells)) or is_sentence:
-        choices.header, choices.made["header"] = False, "none, so columns are numbered"
-    return choices.header
+def confirm_header(row: Sequence[Any], choices: Choices) -> bool:
+    """Tells whether the row that `find_header` chose is a header, and notes if not."""
+    if not choices.header:
+        return False
+    if find_roles(row, choices.named) or not _looks_like_data(_filled_cells(row)):
+        return True
+    choices.header = False
+    choices.detected["header"] = "none, so columns are numbered"
+    return False
+
+
+def _filled_cells(row: Sequence[Any]) -> list[str]:
+    texts = [cell_text(cell).strip() for cell in row]
+    return [text for text in texts if text]
+
+
+def _looks_like_data(cells: Sequence[str]) -> bool:
+    """Tells whether a row holds a figure or sentences, as no header does."""
+    if not cells:
+        return False
+    if any(map(is_figure, cells)):
+        return True
+    last = cells[-1]
+    if len(cells) == 1 and len(last.split()) > 6 and not last.endswith(_QUESTION_ENDS):
+        return True
+    phrases = [cell for cell in cells if " " in cell]
+    return all(cell.endswith(_SENTENCE_ENDS) for cell in [*phrases, last])
 
 
 def numbered_headers(rows: Sequence[Sequence[Any]]) -> tuple[str, ...]:
-    return tuple(str(at + 1) for at in range(max(map(len, rows), default=0)))
+    """Returns "1", "2" and so on, for as many columns as the widest row has."""
+    width = max(map(len, rows), default=0)
+    return tuple(str(number) for number in range(1, width + 1))

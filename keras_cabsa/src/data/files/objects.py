@@ -22,29 +22,45 @@ _PARQUET_BATCH_ROWS = 256
 
 def read_memory(table: Any, choices: Choices) -> Iterator[Row]:
     """Reads a DataFrame, a mapping of columns, one row or a list of rows."""
-    name = choices.name
     if hasattr(table, "columns") and hasattr(table, "notna"):
         table = table.astype(object).where(table.notna(), None)
-        headers, rows = list(table.columns), table.itertuples(index=False, name=None)
+        headers = as_headers(table.columns)
+        rows = table.itertuples(index=False, name=None)
     elif isinstance(table, Mapping) and _holds_columns(table, choices):
-        lengths = {k: len(v) if _is_column(v) else None for k, v in table.items()}
-        if len(set(lengths.values())) > 1:
-            raise DataError(f"{name}: columns must be equally long lists: {lengths}.")
-        headers, rows = list(table), zip(*table.values(), strict=True)
+        _check_equal_lengths(table, choices)
+        headers = as_headers(table)
+        rows = zip(*table.values(), strict=True)
     else:
         objects = [table] if isinstance(table, Mapping) else table
-        for at, each in enumerate(objects, 1):
-            yield _object_row(f"{name}, row {at}", each)
+        for number, value in enumerate(objects, 1):
+            yield _object_row(f"{choices.name}, row {number}", value)
         return
-    names = as_headers(headers)
-    for at, cells in enumerate(rows, 1):
-        yield Row(f"{name}, row {at}", names, cells)
+    for number, cells in enumerate(rows, 1):
+        yield Row(f"{choices.name}, row {number}", headers, cells)
+
+
+def _check_equal_lengths(table: Mapping[Any, Any], choices: Choices) -> None:
+    lengths = {
+        name: len(column) if _is_column(column) else None
+        for name, column in table.items()
+    }
+    if len(set(lengths.values())) > 1:
+        raise DataError(f"{choices.name}: columns must be equally long lists: {lengths}.")
+
+
+def _text_key(row: Mapping[Any, Any], named: Mapping[str, str]) -> Any:
+    """Returns the key that is headed as the text, or None."""
+    keys = list(row)
+    index = find_roles(keys, named).get("text")
+    return None if index is None else keys[index]
 
 
 def _holds_columns(table: Mapping[Any, Any], choices: Choices) -> bool:
-    """One row may hold lists too, but then its text is a string."""
-    values, at = [*table.values()], find_roles([*table], choices.named).get("text")
-    return any(map(_is_column, values if at is None else [values[at]]))
+    """Tells a mapping of columns from one row, which may hold lists beside its text."""
+    text_key = _text_key(table, choices.named)
+    if text_key is not None:
+        return _is_column(table[text_key])
+    return any(map(_is_column, table.values()))
 
 
 def _is_column(value: Any) -> bool:
@@ -53,22 +69,24 @@ def _is_column(value: Any) -> bool:
 
 def _object_row(place: str, value: Any) -> Row:
     if isinstance(value, Mapping):
-        value = _flattened(value)
-        return Row(place, as_headers(value), [*value.values()], is_object=True)
+        value = _lift_label_studio_task(value)
+        return Row(place, as_headers(value), list(value.values()), is_object=True)
     problem = f"a row needs a named text and aspect, not a {type(value).__name__}"
     if isinstance(value, str):
         problem += "; to find aspects, use `analyze` of a model such as reviews-base"
     return Row(place, problem=problem)
 
 
-def _flattened(row: Mapping[str, Any]) -> Mapping[str, Any]:
+def _lift_label_studio_task(row: Mapping[str, Any]) -> Mapping[str, Any]:
     """Lifts a Label Studio task's `data` and the spans of its annotations."""
     if not isinstance(row.get("data"), Mapping):
         return row
-    lifted = {key: value for key, value in row.items() if key != "data"} | {**row["data"]}
+    lifted = {key: value for key, value in row.items() if key != "data"}
+    lifted.update(row["data"])
     with contextlib.suppress(KeyError, TypeError, AttributeError):
         done = [each for each in row["annotations"] if not each.get("was_cancelled")]
-        values = [part.get("value", {}) for each in done for part in each["result"]]
+        results = [result for annotation in done for result in annotation["result"]]
+        values = [result.get("value", {}) for result in results]
         lifted["annotations"] = [value for value in values if "start" in value]
     return lifted
 
@@ -79,7 +97,7 @@ def _parsed_json(text: str) -> Any:
 
 
 def read_json_lines(lines: Iterable[str], choices: Choices) -> Iterator[Row]:
-    choices.made["format"] = "JSON Lines"
+    """Reads one JSON object a line."""
     for at, line in enumerate(lines, 1):
         if line.strip():
             place = f"{choices.name}, line {at}"
@@ -90,8 +108,11 @@ def read_json_lines(lines: Iterable[str], choices: Choices) -> Iterator[Row]:
                 yield Row(place, problem=f"this is not JSON ({cause})")
 
 
-def read_json(text: str, choices: Choices) -> Iterator[Row]:
-    choices.made["format"] = "JSON"
+def read_json(lines: Iterable[str], choices: Choices) -> Iterator[Row]:
+    """Reads one JSON document, which must fit in memory."""
+    path = Path(choices.name)
+    check_size(path, path.stat().st_size)
+    text = "".join(lines)
     try:
         table = _parsed_json(text)
     except (ValueError, RecursionError) as error:
@@ -103,38 +124,49 @@ def read_json(text: str, choices: Choices) -> Iterator[Row]:
     return read_memory(_unwrapped(table, choices), choices)
 
 
-def _unwrapped(table: Any, choices: Choices) -> Any:
-    """Returns a JSON object's rows or columns, in any layout that pandas writes."""
-    if isinstance(table, list):
-        return table
-    values, roles = [*table.values()], find_roles([*table], choices.named)
-    rows = max(
-        _lists_of_objects(table),
-        key=lambda x: ("text" in find_roles([*x[0]] if x else [], choices.named), len(x)),
-        default=None,
-    )
-    has_own_text = "text" in roles and values[roles["text"]] is not rows
-    if rows and not has_own_text and "annotations" not in table:
+def _unwrapped(document: dict[str, Any] | list[Any], choices: Choices) -> Any:
+    """Returns a JSON document's rows or columns, in any layout that pandas writes."""
+    if isinstance(document, list):
+        return document
+    text_key = _text_key(document, choices.named)
+    rows = _likeliest_rows(document, choices)
+    has_own_text = text_key is not None and document[text_key] is not rows
+    if rows and not has_own_text and "annotations" not in document:
         return rows  # As in {"data": {"reviews": [...]}}.
-    if all(isinstance(each, dict) for each in values):
-        if "text" not in roles:
+    if all(isinstance(value, dict) for value in document.values()):
+        if text_key is None:
             choices.repeats_texts = True
-            return values  # Rows, keyed by id.
-        index = dict.fromkeys(at for column in values for at in column)
-        return {key: [column.get(at) for at in index] for key, column in table.items()}
-    if "text" in roles and isinstance(values[roles["text"]], str):
-        return [table]
-    if isinstance(table.get("data"), dict):
-        return [table]
-    names, rows = table.get("columns"), table.get("data")
-    if isinstance(names, list) and isinstance(rows, list):
-        return [
-            dict(zip(map(str, names), row, strict=False))
-            if isinstance(row, list)
-            else row
-            for row in rows
-        ]
-    return table
+            return list(document.values())  # Rows, keyed by id.
+        return _aligned_columns(document)
+    has_one_text = text_key is not None and isinstance(document[text_key], str)
+    if has_one_text or isinstance(document.get("data"), dict):
+        return [document]
+    headers = document.get("columns")
+    rows = document.get("data")
+    if isinstance(headers, list) and isinstance(rows, list):
+        return [_with_headers(row, headers) for row in rows]
+    return document
+
+
+def _likeliest_rows(document: Mapping[str, Any], choices: Choices) -> list[Any] | None:
+    """Returns the longest list of objects, preferring one whose objects have a text."""
+    lists = [rows for rows in _lists_of_objects(document) if rows]
+    with_text = [rows for rows in lists if _text_key(rows[0], choices.named) is not None]
+    return max(with_text or lists, key=len, default=None)
+
+
+def _aligned_columns(columns: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Turns columns that are keyed by row, as pandas writes them, into lists."""
+    row_keys = dict.fromkeys(key for column in columns.values() for key in column)
+    return {
+        name: [column.get(key) for key in row_keys] for name, column in columns.items()
+    }
+
+
+def _with_headers(row: Any, headers: list[Any]) -> Any:
+    if not isinstance(row, list):
+        return row
+    return dict(zip(map(str, headers), row, strict=False))
 
 
 def _lists_of_objects(wrapper: Mapping[str, Any], depth: int = 0) -> Iterator[list[Any]]:
@@ -142,17 +174,13 @@ def _lists_of_objects(wrapper: Mapping[str, Any], depth: int = 0) -> Iterator[li
     for value in wrapper.values():
         if isinstance(value, list) and all(isinstance(row, dict) for row in value):
             yield value
-        elif (
-            isinstance(value, dict)
-            and depth < 3
-            and "text" not in find_roles([*value], {})
-        ):
+        elif isinstance(value, dict) and depth < 3 and _text_key(value, {}) is None:
             yield from _lists_of_objects(value, depth + 1)
 
 
 def read_parquet(path: Path, choices: Choices) -> Iterator[Row]:
     """Reads one file, or a folder of them as Spark writes it."""
-    choices.made["format"] = "Parquet"
+    choices.detected["format"] = "Parquet"
     return read_memory(_parquet_rows(path), choices)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from keras_cabsa.src.data.files.cells import cell_text, is_figure
-from keras_cabsa.src.data.files.headers import USUAL, header_key
+from keras_cabsa.src.data.files.headers import ROLE_HEADERS, header_key
 from keras_cabsa.src.data.text.stock_phrases import is_non_answer, words_of
 
 Table = Mapping[str, Sequence[Any]]
@@ -228,7 +228,7 @@ def _last_resort(profiles: Mapping[str, _Profile], passed: Sequence[str]) -> lis
     for name, profile in profiles.items():
         is_written = profile.names < 0.6 and profile.replies < 0.4
         is_hinted = is_written and _BODY.fullmatch(header_words(name))
-        if is_hinted or header_key(name) in USUAL["text"]:
+        if is_hinted or header_key(name) in ROLE_HEADERS["text"]:
             headed.append(name)
         if is_written and profile.words >= 2:
             worded.append(name)

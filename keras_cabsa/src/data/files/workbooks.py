@@ -22,9 +22,9 @@ from keras_cabsa.src.data.files.decoding import check_size
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.files.headers import (
     HEADER_SEARCH_ROWS,
+    confirm_header,
     find_header,
     find_roles,
-    is_header,
     numbered_headers,
 )
 from keras_cabsa.src.data.files.prose import text_columns
@@ -44,7 +44,7 @@ _UNCALCULATED = re.compile(
 def read_xlsx(path: Path, choices: Choices) -> Iterator[Row]:
     import openpyxl
 
-    choices.made["format"] = "xlsx"
+    choices.detected["format"] = "xlsx"
     try:
         with path.open("rb") as file, zipfile.ZipFile(path) as archive:
             check_size(path, sum(part.file_size for part in archive.infolist()))
@@ -94,9 +94,9 @@ def _choose_sheet(book: Any, choices: Choices) -> Any:
             f"{choices.name}: choose a sheet that holds rows, among "
             f"{tables or book.sheetnames}, with `sheet` (--sheet)."
         )
-    title = choices.made["sheet"] = max(scores, key=scores.__getitem__)
+    title = choices.detected["sheet"] = max(scores, key=scores.__getitem__)
     if others := [repr(each) for each in scores if each != title]:
-        choices.doubts["sheet"] = (
+        choices.warnings["sheet"] = (
             f"the sheet {title!r} was read, and not {' or '.join(others[:5])}. Choose "
             "with `sheet` (--sheet)"
         )
@@ -116,7 +116,7 @@ def _read_sheet(page: Any, xml: bytes, choices: Choices) -> Iterator[Row]:
     del xml
     head, name = _head(page), f"{choices.name}, sheet {page.title!r}, row"
     skipped = find_header(head, choices.named) if choices.header else 0
-    if is_header(head[skipped], choices):
+    if confirm_header(head[skipped], choices):
         headers, skipped = as_headers(map(_value, head[skipped])), skipped + 1
     else:
         headers = numbered_headers(head)
@@ -124,18 +124,18 @@ def _read_sheet(page: Any, xml: bytes, choices: Choices) -> Iterator[Row]:
     carried: dict[int, tuple[Any, int]] = {}
     for number, cells in islice(enumerate(page.iter_rows(), 1), skipped, None):
         values = [_value(cell.value) for cell in cells] + [None] * (width - len(cells))
-        voids = {at: _NO_VALUE for at in range(width) if (number, at + 1) in empty}
+        cell_errors = {at: _NO_VALUE for at in range(width) if (number, at + 1) in empty}
         for at, cell in enumerate(cells):
             if cell.data_type == "e":
-                voids[at] = f"the spreadsheet error {cell.value}"
-        if not (voids or any(cell_text(value).strip() for value in values)):
+                cell_errors[at] = f"the spreadsheet error {cell.value}"
+        if not (cell_errors or any(cell_text(value).strip() for value in values)):
             continue
         for at, (value, last) in carried.items():
             values[at] = value if number <= last else values[at]
         starting = (pair for pair in merged.get(number, ()) if pair[0] < width)
         carried |= {at: (values[at], last) for at, last in starting}
         row = fitted_row(f"{name} {number}", headers, values)
-        row.voids = voids
+        row.cell_errors = cell_errors
         yield row
 
 

@@ -1,7 +1,4 @@
-"""Writes rows as JSON, CSV or xlsx, in which a user's text stays text.
-
-Workbooks in which a user's text stays text and reads back the same.
-"""
+"""Writes rows as JSON, CSV or xlsx, in which a user's text stays text."""
 
 import contextlib
 import csv
@@ -15,15 +12,18 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from keras_cabsa.src.data.files.cells import FORMULA
 from keras_cabsa.src.utils.atomic import naming_full_disk
 from keras_cabsa.src.utils.outputs import keeping_edits
 
-MAX_XLSX_ROWS, MAX_XLSX_CELL = 2**20, 2**15 - 1
+Rows = Iterable[Mapping[str, Any]]
+
+MAX_XLSX_ROWS = 2**20
+MAX_XLSX_CELL = 2**15 - 1
 # What XML cannot hold, and what would be taken for Excel's spelling of it.
-_NEEDS_CODE = re.compile(
+_NEEDS_ESCAPE = re.compile(
     "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
 )
 _SHEET_END = b"</worksheet>"
@@ -70,17 +70,20 @@ def _discard(sheet: Any) -> None:
         sheet._writer.cleanup()
 
 
-def _coded(text: str) -> str:
-    return _NEEDS_CODE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+def _escaped(text: str) -> str:
+    """Spells what XML cannot hold as Excel does, such as `_x001B_`."""
+    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
 def xlsx_length(text: str) -> int:
     """Counts UTF-16 units as Excel does, so an emoji is two."""
-    return len(_coded(text).encode("utf-16-le")) // 2
+    return len(_escaped(text).encode("utf-16-le")) // 2
 
 
 def check_cell(value: Any) -> None:
-    if (length := xlsx_length(str(value))) > MAX_XLSX_CELL:
+    """Raises if a value is too long for a workbook's cell."""
+    length = xlsx_length(str(value))
+    if length > MAX_XLSX_CELL:
         raise ValueError(
             f"A cell holds {MAX_XLSX_CELL:,} characters, and one text has {length:,}. "
             "Write CSV instead."
@@ -88,7 +91,10 @@ def check_cell(value: Any) -> None:
 
 
 def _is_native(value: Any) -> bool:
-    """A spreadsheet has no time zones, and rounds numbers to 15 digits."""
+    """Tells whether a spreadsheet holds a value exactly as a number or a date.
+
+    It has no time zones, and rounds numbers to 15 digits.
+    """
     if getattr(value, "tzinfo", None):
         return False
     if isinstance(value, datetime.date):
@@ -106,15 +112,14 @@ def xlsx_cell(sheet: Any, value: Any) -> Any:
         return value
     check_cell(value)
     # A carriage return survives only because openpyxl writes through lxml.
-    cell = WriteOnlyCell(sheet, _coded(str(value)))
+    cell = WriteOnlyCell(sheet, _escaped(str(value)))
     cell.data_type = "s"  # Never a formula or an error code.
     return cell
 
 
-Rows = Iterable[Mapping[str, Any]]
-
-
 class Format(enum.StrEnum):
+    """A form in which rows can be written. Its value is the file's ending."""
+
     JSONL = "jsonl"
     JSON = "json"
     CSV = "csv"
@@ -124,14 +129,19 @@ class Format(enum.StrEnum):
     @classmethod
     def of(cls, path: Path | None, asked: "Format | None") -> "Format":
         """Returns the format that a file's ending names, or else the one asked for."""
-        ending = path.suffix[1:].lower().replace("ndjson", "jsonl") if path else ""
         if asked is cls.XLSX and not path:
             raise ValueError("--format xlsx needs --out.")
-        if ending in tuple(cls) and asked in (None, ending):
-            return cls(ending)
-        if not ending or (asked and ending in ("txt", "out")):
+        ending = path.suffix.removeprefix(".").lower() if path else ""
+        if ending == "ndjson":
+            ending = "jsonl"
+        if not ending:
             return asked or cls.JSONL
-        endings = ", ".join(f".{each}" for each in ([asked] if asked else cls))
+        if asked and ending in (asked, "txt", "out"):
+            return asked
+        if not asked and ending in list(cls):
+            return cls(ending)
+        allowed = [asked] if asked else list(cls)
+        endings = ", ".join(f".{each}" for each in allowed)
         raise ValueError(f"Cannot write {path}: its name must end in {endings}.")
 
     @property
@@ -143,24 +153,33 @@ def write_rows(
     rows: Rows, columns: Sequence[str], path: Path | None, format: Format
 ) -> None:
     """Writes to a file, which appears only once it is whole, or to standard output."""
-    with contextlib.ExitStack() as stack:
-        stream: Any = _Terminal()
-        if path:
-            draft = stack.enter_context(keeping_edits(path))
-            if format is Format.XLSX:
-                return _write_xlsx(_table(rows, columns), draft)
-            # Excel needs the byte-order mark.
-            encoding = "utf-8-sig" if format.is_table else "utf-8"
-            stream = stack.enter_context(draft.open("w", encoding=encoding, newline=""))
-        if format.is_table:
-            writer = csv.writer(stream, "excel" if format is Format.CSV else "excel-tab")
-            writer.writerows(map(_inert, cells) for cells in _table(rows, columns))
-        elif format is Format.JSON:
-            for part in json_list(rows):
-                stream.write(part)
-        else:
-            for row in rows:  # Escaped, so that no line separator can split a record.
-                stream.write(json.dumps(row, default=str) + "\n")
+    if not path:
+        _write_text(rows, columns, _Terminal(), format)
+        return
+    with keeping_edits(path) as draft:
+        if format is Format.XLSX:
+            _write_xlsx(_table(rows, columns), draft)
+            return
+        # Excel needs the byte-order mark.
+        encoding = "utf-8-sig" if format.is_table else "utf-8"
+        with draft.open("w", encoding=encoding, newline="") as file:
+            _write_text(rows, columns, file, format)
+
+
+def _write_text(
+    rows: Rows, columns: Sequence[str], stream: "TextIO | _Terminal", format: Format
+) -> None:
+    if format.is_table:
+        writer = csv.writer(stream, "excel" if format is Format.CSV else "excel-tab")
+        for cells in _table(rows, columns):
+            writer.writerow(map(_defuse_formula, cells))
+    elif format is Format.JSON:
+        for part in json_list(rows):
+            stream.write(part)
+    else:
+        # Non-ASCII is escaped, so that no line separator can split a record.
+        for row in rows:
+            stream.write(json.dumps(row, default=str) + "\n")
 
 
 def json_list(rows: Rows) -> Iterator[str]:
@@ -181,17 +200,19 @@ class _Terminal:
 
 
 def _table(rows: Rows, columns: Sequence[str]) -> Iterator[Sequence[Any]]:
+    """Yields the header, and then each row's cells."""
     yield columns
     for row in rows:
         yield [one_cell(row.get(name)) for name in columns]
 
 
 def one_cell(value: Any) -> Any:
+    """Returns a list or a dict as JSON, and any other value as it is."""
     is_nested = isinstance(value, dict | list)
     return json.dumps(value, default=str, ensure_ascii=False) if is_nested else value
 
 
-def _inert(value: Any) -> Any:
+def _defuse_formula(value: Any) -> Any:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str) or re.fullmatch(r"[-+]\d+(\.\d+)?", value):
         return value

@@ -1,12 +1,12 @@
-"""Turns a network's numbers into findings, whichever runtime gave them.
+"""Builds findings from a network's numbers, and places them in the user's own texts.
 
-Reads a text as the answer to a question: "the hours" under "Cons" is a complaint.
+Nothing here needs Keras, so the int8 runtime shares it.
 """
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,65 +14,97 @@ from keras_cabsa.src.data.findings.fields import Fields, Finding, record
 from keras_cabsa.src.data.preprocessing.passages import Passages
 from keras_cabsa.src.data.text.sentences import sentence_edges
 
+MAX_QUESTION_LENGTH = 80
+
 
 def leading_spans(found: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Returns the passage, first token and length of the span that leads each finding."""
-    leads = (found["length"] > 0) & (found["owner"] == np.arange(found["owner"].shape[1]))
-    return np.c_[np.argwhere(leads), found["length"][leads]].astype("int32")
+    """Returns the passage, first token and length of the span that leads each finding.
+
+    That span is the finding's aspect or, if it has none, its opinion.
+
+    Args:
+        found: By passage and token, the `length` of the span that starts there, or 0,
+            and its `owner`, which is the first token of the span that leads it.
+    """
+    positions = np.arange(found["owner"].shape[1])
+    is_leader = (found["length"] > 0) & (found["owner"] == positions)
+    passages, first_tokens = np.nonzero(is_leader)
+    lengths = found["length"][is_leader]
+    return np.stack([passages, first_tokens, lengths], axis=1).astype("int32")
 
 
 def findings_from(
     fields: Fields, texts: Sequence[str], passages: Passages, batches: Iterable[Any]
 ) -> list[list[Finding]]:
-    """A batch is passages, what was found in them, and the leading spans' answers."""
+    """Returns each text's findings, in the order of the text.
+
+    Args:
+        batches: Each is a triple: the indices of its passages, the spans `found` in
+            them, and a row of the network's answers for each of the `leading_spans`.
+    """
     by_passage: dict[int, list[Finding]] = {}
-    for rows, found, answers in batches:
-        for (at, first, _), numbers in zip(leading_spans(found), answers, strict=True):
-            row, text = rows[at], texts[passages.texts[rows[at]]]
-            own = {name: x[at] for name, x in found.items()}
-            values = _spans(passages, row, text, own, first) | fields.decoded(numbers)
-            by_passage.setdefault(row, []).append(record(fields.finding, values))
+    for indices, found, answers in batches:
+        leaders = leading_spans(found)
+        for (row, first_token, _), numbers in zip(leaders, answers, strict=True):
+            passage = indices[row]
+            text = texts[passages.texts[passage]]
+            in_passage = {name: values[row] for name, values in found.items()}
+            values = _span_fields(passages, passage, text, in_passage, first_token)
+            values |= fields.decoded(numbers)
+            by_passage.setdefault(passage, []).append(record(fields.finding, values))
     results: list[list[Finding]] = [[] for _ in texts]
-    for row in sorted(by_passage):
-        results[passages.texts[row]] += by_passage[row]
+    for passage in sorted(by_passage):
+        results[passages.texts[passage]] += by_passage[passage]
     return results
 
 
-def _spans(
+def _span_fields(
     passages: Passages,
-    row: int,
+    passage: int,
     text: str,
     found: Mapping[str, np.ndarray],
-    first: int,
+    first_token: int,
 ) -> dict[str, Any]:
-    """Returns the fields of the finding that begins at the token `first`."""
-    begin = passages.encoded.starts[row]
-    words = passages.spans[begin : begin + passages.encoded.lengths[row]]
+    """Returns the aspect, opinions and sentence of the finding led from `first_token`."""
+    offset = passages.encoded.starts[passage]
+    length = passages.encoded.lengths[passage]
+    word_starts, word_ends = passages.spans[offset : offset + length].T
 
-    def span(at: Any) -> tuple[int, int]:
-        return int(words[at, 0]), int(words[at + found["length"][at] - 1, 1])
+    def words_from(token: int) -> dict[str, Any]:
+        last_token = token + found["length"][token] - 1
+        start = int(word_starts[token])
+        end = int(word_ends[last_token])
+        return {"text": text[start:end], "start": start, "end": end}
 
-    opinions = map(span, np.flatnonzero(found["is_opinion"] & (found["owner"] == first)))
-    aspect = None if found["is_opinion"][first] else span(first)
-    real = words[words[:, 0] >= 0]
+    aspect = dict.fromkeys(("text", "start", "end"))
+    if not found["is_opinion"][first_token]:
+        aspect = words_from(first_token)
+    is_own_opinion = found["is_opinion"] & (found["owner"] == first_token)
+    is_word = word_starts >= 0
     return {
-        "aspect": aspect and text[aspect[0] : aspect[1]],
-        "start": aspect and aspect[0],
-        "end": aspect and aspect[1],
-        "truncated": bool(passages.encoded.truncated[row]),
-        "opinions": [{"text": text[a:b], "start": a, "end": b} for a, b in opinions],
-        "sentence": text[real[0, 0] : real[-1, 1]],
+        "aspect": aspect["text"],
+        "start": aspect["start"],
+        "end": aspect["end"],
+        "truncated": bool(passages.encoded.truncated[passage]),
+        "opinions": [words_from(int(token)) for token in np.flatnonzero(is_own_opinion)],
+        "sentence": text[word_starts[is_word][0] : word_ends[is_word][-1]],
     }
 
 
-MAX_QUESTION_LENGTH = 80
-
-
 def prefix_of(question: str | None) -> str:
-    """Returns what stands before each sentence. It has no mark that would end one."""
+    """Returns a question as "Cons: ", without any mark that would end a sentence."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", question or "")
     words = re.sub(r"[\s_.:?!…؟।。！？¿¡]+", " ", spaced).strip()
     return f"{words[:MAX_QUESTION_LENGTH]}: " if words else ""
+
+
+class _Prompt(NamedTuple):
+    """One sentence of a text, from the offset `start`, with its question's prefix."""
+
+    text_index: int
+    start: int
+    prefix: str
+    sentence: str
 
 
 def analyze_answers(
@@ -80,36 +112,46 @@ def analyze_answers(
     texts: Sequence[str],
     questions: Sequence[str | None],
 ) -> list[list[Finding]]:
+    """Analyses texts as answers, so that "the hours" under "Cons" is a complaint.
+
+    Each sentence is handed to `analyze` with its question in front.
+    """
     if len(questions) != len(texts):
         raise ValueError(
             f"`questions` must be one string, or one for each of the {len(texts)} texts."
         )
-    parts = [
-        (at, prefix, start, text[start:end])
-        for at, (text, prefix) in enumerate(
-            zip(texts, map(prefix_of, questions), strict=True)
-        )
-        for start, end in pairwise(sentence_edges(text) if prefix else (0, len(text)))
-        if text[start:end].strip()
-    ]
-    found = analyze([prefix + sentence for _, prefix, _, sentence in parts])
+    prompts = []
+    for index, (text, question) in enumerate(zip(texts, questions, strict=True)):
+        prefix = prefix_of(question)
+        edges = sentence_edges(text) if prefix else (0, len(text))
+        for start, end in pairwise(edges):
+            if text[start:end].strip():
+                prompts.append(_Prompt(index, start, prefix, text[start:end]))
+    found = analyze([prompt.prefix + prompt.sentence for prompt in prompts])
     results: list[list[Finding]] = [[] for _ in texts]
-    for (at, prefix, start, _), findings in zip(parts, found, strict=True):
-        moved = (_in_own_text(each, prefix, start) for each in findings)
-        results[at] += [each for each in moved if each["aspect"] or each["opinions"]]
+    for prompt, findings in zip(prompts, found, strict=True):
+        for finding in findings:
+            finding = _without_question(finding, prompt)
+            if finding["aspect"] or finding["opinions"]:
+                results[prompt.text_index].append(finding)
     return results
 
 
-def _in_own_text(found: Any, prefix: str, start: int) -> Finding:
+def _without_question(finding: Finding, prompt: _Prompt) -> Finding:
     """Drops what lies in the question, and counts offsets from the text's start."""
-
-    def moved(part: Any) -> Any:
-        return part | {x: part[x] + start - len(prefix) for x in ("start", "end")}
-
-    if found["start"] is None or found["start"] < len(prefix):
-        found = found | dict.fromkeys(("aspect", "start", "end"))
+    prefix_length = len(prompt.prefix)
+    shift = prompt.start - prefix_length
+    moved = finding.copy()
+    start = finding["start"]
+    end = finding["end"]
+    if start is None or end is None or start < prefix_length:
+        moved.update({"aspect": None, "start": None, "end": None})
     else:
-        found = moved(found)
-    found["opinions"] = [moved(x) for x in found["opinions"] if x["start"] >= len(prefix)]
-    found["sentence"] = found["sentence"].removeprefix(prefix).lstrip()
-    return found
+        moved.update({"start": start + shift, "end": end + shift})
+    moved["opinions"] = [
+        opinion | {"start": opinion["start"] + shift, "end": opinion["end"] + shift}
+        for opinion in finding["opinions"]
+        if opinion["start"] >= prefix_length
+    ]
+    moved["sentence"] = finding["sentence"].removeprefix(prompt.prefix).lstrip()
+    return moved

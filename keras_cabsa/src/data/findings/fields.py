@@ -71,7 +71,8 @@ class Field(NamedTuple):
 
 
 ASPECT = Field("aspect", FieldType.QUOTE, is_served=False)
-START, END = Field("start", FieldType.OFFSET), Field("end", FieldType.OFFSET)
+START = Field("start", FieldType.OFFSET)
+END = Field("end", FieldType.OFFSET)
 TRUNCATED = Field("truncated", FieldType.FLAG)
 KINDS = ("complaint", "praise", "request", "mention")
 KIND = Field("kind", FieldType.CHOICE, KINDS)
@@ -86,7 +87,7 @@ def kind_of(label: str) -> str:
 
 
 class Fields:
-    """A model's table.
+    """The fields of one model's answers and findings.
 
     Attributes:
         predicted: What its network gives, as one column each after the probabilities.
@@ -104,47 +105,62 @@ class Fields:
         probabilities = Field("probabilities", FieldType.BY_CHOICE, self.labels)
         self.predicted = (label, CONFIDENCE, KIND, *of_heads)
         self.answer = (
-            *(ASPECT, START, END, label, TRUNCATED, probabilities),
+            ASPECT,
+            START,
+            END,
+            label,
+            TRUNCATED,
+            probabilities,
             Field("inside_word", FieldType.FLAG),
             Field("found", FieldType.FLAG),
             *of_heads,
         )
+        category = []
+        if categories:
+            category.append(Field("category", FieldType.CHOICE, tuple(categories)))
         self.finding = (
-            *(
-                [Field("category", FieldType.CHOICE, (*categories,))]
-                if categories
-                else []
-            ),
-            *(ASPECT, START, END, label, KIND),
+            *category,
+            ASPECT,
+            START,
+            END,
+            label,
+            KIND,
             # An export pads each text to 100 findings, so it gives few fields of each.
-            *(each._replace(is_served=False) for each in (TRUNCATED, probabilities)),
+            TRUNCATED._replace(is_served=False),
+            probabilities._replace(is_served=False),
             CONFIDENCE,
             Field("opinions", FieldType.SPANS),
             Field("sentence", FieldType.QUOTE, is_served=False),
             *of_heads,
         )
-        names = [each.name for each in (*self.answer, *self.finding)]
-        if taken := [each.name for each in of_heads if names.count(each.name) > 2]:
-            raise ValueError(f"A head's field needs a name of its own, got {taken[0]!r}.")
+        names = [field.name for field in self.answer + self.finding]
+        for field in of_heads:
+            # Its own name stands once among the answer's, and once among the finding's.
+            if names.count(field.name) > 2:
+                raise ValueError(
+                    f"A head's field needs a name of its own, got {field.name!r}."
+                )
 
     def decoded(self, numbers: Sequence[float]) -> dict[str, Any]:
         """Returns the values in one row of a network's answers."""
-        count = len(self.labels)
-        values: dict[str, Any] = {
-            field.name: field.choices[int(number)] if field.choices else number
-            for field, number in zip(self.predicted, numbers[count:], strict=True)
-        }
-        return values | {"probabilities": dict(zip(self.labels, numbers, strict=False))}
+        probabilities = numbers[: len(self.labels)]
+        predictions = numbers[len(self.labels) :]
+        values: dict[str, Any] = {}
+        for field, number in zip(self.predicted, predictions, strict=True):
+            values[field.name] = field.choices[int(number)] if field.choices else number
+        values["probabilities"] = dict(zip(self.labels, probabilities, strict=True))
+        return values
 
 
 def record(fields: Sequence[Field], values: Mapping[str, Any]) -> Any:
     """Returns a value for each field, in order. One that `values` lacks is None."""
-    return {
-        field.name: values.get(field.name, dict.fromkeys(field.choices))
-        if field.type is FieldType.BY_CHOICE
-        else values.get(field.name)
-        for field in fields
-    }
+    result = {}
+    for field in fields:
+        default = None
+        if field.type is FieldType.BY_CHOICE:
+            default = dict.fromkeys(field.choices)
+        result[field.name] = values.get(field.name, default)
+    return result
 
 
 def as_cells(fields: Sequence[Field], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -152,12 +168,17 @@ def as_cells(fields: Sequence[Field], values: Mapping[str, Any]) -> dict[str, An
     cells: dict[str, Any] = {}
     for field, value in zip(fields, record(fields, values).values(), strict=True):
         if field.type is FieldType.BY_CHOICE:
-            cells |= {f"probability_{k}": x and round(x, 6) for k, x in value.items()}
+            for label, probability in value.items():
+                cells[f"probability_{label}"] = _rounded(probability)
         elif field.type is FieldType.SPANS:
             words = (each["text"] for each in value or ())
             cells[field.name] = OPINION_SEPARATOR.join(words) or None
         elif field.type is FieldType.NUMBER:
-            cells[field.name] = value and round(value, 6)
+            cells[field.name] = _rounded(value)
         else:
             cells[field.name] = value
     return cells
+
+
+def _rounded(number: float | None) -> float | None:
+    return None if number is None else round(number, 6)

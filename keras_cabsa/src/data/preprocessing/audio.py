@@ -1,4 +1,4 @@
-"""Reads the sound files that rows name."""
+"""Reads the sound files that rows name, and adds them to the features."""
 
 import dataclasses
 from typing import Any
@@ -32,6 +32,7 @@ def read_sound(example: Example, max_samples: int) -> tuple[np.ndarray, bool]:
     try:
         with open(example.audio, "rb") as raw, soundfile.SoundFile(raw) as file:  # noqa: PTH123
             rate = file.samplerate
+            # A tenth of a second more shows whether the sound is cut.
             wanted = (max_samples + SAMPLE_RATE // 10) * rate // SAMPLE_RATE
             channels = file.read(wanted, "float32", always_2d=True)
     except (OSError, soundfile.LibsndfileError) as error:
@@ -51,7 +52,7 @@ class AudioPreprocessor(Preprocessor):
     """Adds `waveform` and `waveform_length`, from the file in each row's `audio`.
 
     Args:
-        tokenizer: As in `Preprocessor`.
+        tokenizer: One of this package's, or KerasHub's for a supported backbone.
         max_seconds: Longer sounds are cut, and their rows count as truncated.
     """
 
@@ -61,7 +62,8 @@ class AudioPreprocessor(Preprocessor):
         super().__init__(tokenizer, **kwargs)
         if not max_seconds >= 0.05:
             raise ValueError(f"`max_seconds` must be 0.05 or more, got {max_seconds!r}.")
-        self.max_seconds, self.max_samples = max_seconds, round(max_seconds * SAMPLE_RATE)
+        self.max_seconds = max_seconds
+        self.max_samples = round(max_seconds * SAMPLE_RATE)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -70,19 +72,23 @@ class AudioPreprocessor(Preprocessor):
     def encode(self, rows: Any) -> Encoded:
         """Checks the sounds of `rows` now, and reads them again for each batch."""
         rows = as_dataset(rows, labelled=False)
-        one_each = {example.audio: example for example in reversed(rows.examples)}
-        cut = {key: read_sound(row, self.max_samples)[1] for key, row in one_each.items()}
+        is_cut = {}
+        for row in rows:
+            if row.audio not in is_cut:
+                _, is_cut[row.audio] = read_sound(row, self.max_samples)
 
         def sounds(indices: np.ndarray) -> dict[str, np.ndarray]:
             waveform = np.zeros((len(indices), self.max_samples), "float32")
             length = np.zeros(len(indices), "int32")
             for at, row in enumerate(indices):
                 samples, _ = read_sound(rows[row], self.max_samples)
-                waveform[at, : len(samples)], length[at] = samples, len(samples)
+                waveform[at, : len(samples)] = samples
+                length[at] = len(samples)
             return {"waveform": waveform, "waveform_length": length}
 
         encoded = super().encode(rows)
-        truncated = encoded.truncated | np.array([cut[row.audio] for row in rows], bool)
+        sound_is_cut = np.array([is_cut[row.audio] for row in rows], bool)
+        truncated = encoded.truncated | sound_is_cut
         return dataclasses.replace(encoded, truncated=truncated, row_features=sounds)
 
     def get_config(self) -> dict[str, Any]:

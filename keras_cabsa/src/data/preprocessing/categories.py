@@ -27,7 +27,7 @@ class CategoryPreprocessor(Preprocessor):
     """Turns rows of text and category into features. `aspect_mask` marks the name.
 
     Args:
-        tokenizer: As in `Preprocessor`.
+        tokenizer: One of this package's, or KerasHub's for a supported backbone.
         categories: The fixed list.
         lists_all: Whether every category's name follows each text, so that one encoding
             serves them all. Otherwise only the row's own does.
@@ -47,9 +47,11 @@ class CategoryPreprocessor(Preprocessor):
         max_length: int = 128,
     ) -> None:
         super().__init__(tokenizer, max_length=max_length)
-        self.categories, self.lists_all = tuple(categories), lists_all
+        self.categories = tuple(categories)
+        self.lists_all = lists_all
         self._index = {label_key(name): at for at, name in enumerate(categories)}
-        if isinstance(categories, str) or not 0 < len(self._index) == len(categories):
+        are_distinct = len(self._index) == len(categories)
+        if isinstance(categories, str) or not self._index or not are_distinct:
             raise ValueError(
                 f"`categories` must be different strings, got {categories!r}."
             )
@@ -57,22 +59,32 @@ class CategoryPreprocessor(Preprocessor):
             self.tokenizer(" " + category_words(name))[:MAX_NAME_PIECES] or [0]
             for name in categories
         ]
-        comma = self.tokenizer(",") if lists_all else []
-        self.suffixes, self.marks = [], []
-        for own in range(len(names)):
-            ids = [*self.tokenizer.pair_ids]
-            marks = [0] * len(ids)
-            for at in range(len(names)) if lists_all else [own]:
-                ids += names[at] + comma
-                marks += [int(at == own)] * len(names[at]) + [0] * len(comma)
-            self.suffixes.append([*ids, *self.tokenizer.end_ids])
-            self.marks.append(marks + [0] * len(self.tokenizer.end_ids))
-        if len({(*a, *b) for a, b in zip(self.suffixes, self.marks, strict=True)}) < len(
-            names
-        ):
+        self.suffixes: list[list[int]] = []
+        self.marks: list[list[int]] = []
+        distinct = set()
+        for index in range(len(names)):
+            token_ids, mask = self._suffix(names, index)
+            self.suffixes.append(token_ids)
+            self.marks.append(mask)
+            distinct.add((tuple(token_ids), tuple(mask)))
+        if len(distinct) < len(names):
             raise ValueError(
                 f"The model could not tell some of {self.categories} apart. Rename them."
             )
+
+    def _suffix(self, names: list[list[int]], own: int) -> tuple[list[int], list[int]]:
+        """Returns the tokens after a text, and a mask of the name of category `own`."""
+        listed = range(len(names)) if self.lists_all else [own]
+        comma = self.tokenizer(",") if self.lists_all else []
+        token_ids = list(self.tokenizer.pair_ids)
+        for index in listed:
+            if index == own:
+                own_start = len(token_ids)
+            token_ids += names[index] + comma
+        token_ids += self.tokenizer.end_ids
+        mask = [0] * len(token_ids)
+        mask[own_start : own_start + len(names[own])] = [1] * len(names[own])
+        return token_ids, mask
 
     @property
     def max_tokens(self) -> int:
@@ -100,12 +112,14 @@ class CategoryPreprocessor(Preprocessor):
         }
         lengths = texts.lengths.copy()
         for at, row in enumerate(rows):
-            own, start, length = self.index(row), texts.starts[at], texts.lengths[at]
-            ones = np.ones(len(self.suffixes[own]), "int32")
+            category = self.index(row)
+            start = texts.starts[at]
+            length = texts.lengths[at]
+            ones = np.ones(len(self.suffixes[category]), "int32")
             suffix = {
-                "token_ids": self.suffixes[own],
+                "token_ids": self.suffixes[category],
                 "padding_mask": ones,
-                "aspect_mask": self.marks[own],
+                "aspect_mask": self.marks[category],
                 "word_ids": -ones,
                 "position_ids": length + np.arange(len(ones)),
                 "segment_ids": ones,
@@ -124,28 +138,35 @@ class CategoryPreprocessor(Preprocessor):
         A text's first row says at each name's first token whether the text has it.
         """
         present: dict[str, set[int]] = {}
-        for row in (*rows, *rows.unlabelled):
-            present.setdefault(row.text, set()).update(
-                [self.index(row)] if row.category else []
-            )
-        partial = {
-            row.text for row in (*rows, *rows.unlabelled) if row.fully_marked is False
-        }
-        others = [
-            Example(x, 0, 0, category=self.categories[0])
-            for x in sorted(present.keys() - {*rows.texts})
+        partly_marked = set()
+        for row in rows.examples + rows.unlabelled:
+            categories = present.setdefault(row.text, set())
+            if row.category:
+                categories.add(self.index(row))
+            if row.fully_marked is False:
+                partly_marked.add(row.text)
+        other_rows = [
+            Example(text, 0, 0, category=self.categories[0])
+            for text in sorted(present.keys() - set(rows.texts))
         ]
-        every = AspectDataset([*rows, *others])
-        encoded = self.encode(every)
+        all_rows = AspectDataset([*rows, *other_rows])
+        encoded = self.encode(all_rows)
         targets = np.full(encoded.lengths.sum(), NO_LABEL, "int32")
-        firsts = np.argmax(self.marks, axis=1) - len(self.marks[0])
-        for row, end in zip(every, encoded.starts + encoded.lengths, strict=True):
-            if (own := present.pop(row.text, None)) is not None:
-                targets[end + firsts] = NO_LABEL if row.text in partial else 0
-                targets[end + firsts[[*own]]] = 1
+        suffix_starts = encoded.starts + encoded.lengths - len(self.marks[0])
+        name_offsets = np.argmax(self.marks, axis=1)
+        for row, suffix_start in zip(all_rows, suffix_starts, strict=True):
+            if row.text not in present:
+                continue
+            name_starts = suffix_start + name_offsets
+            targets[name_starts] = NO_LABEL if row.text in partly_marked else 0
+            targets[name_starts[list(present.pop(row.text))]] = 1
         encoded.tokens["aspect_ends"] = targets
         return encoded
 
     def get_config(self) -> dict[str, Any]:
-        settings = {"lists_all": self.lists_all, "max_length": self.max_length}
-        return {"tokenizer": self.tokenizer, "categories": [*self.categories]} | settings
+        return {
+            "tokenizer": self.tokenizer,
+            "categories": list(self.categories),
+            "lists_all": self.lists_all,
+            "max_length": self.max_length,
+        }

@@ -1,8 +1,8 @@
 """Splits text into words with offsets, and words into a vocabulary's pieces.
 
-Words are found by a regular expression over the text's shape (see
-`text.characters`), which Python and an exported graph read alike. Text that
-spells a special token is ordinary text.
+Words are found by a regular expression over the text's `character_classes`, which
+Python and an exported graph read alike. Text that spells a special token is ordinary
+text.
 """
 
 import functools
@@ -27,13 +27,15 @@ _EMOJI_ENDINGS = ("", "\ufe0f", *map(chr, characters.SKIN_TONES))
 
 
 class Word(NamedTuple):
+    """A word's span in its text, and the ids of its tokens."""
+
     start: int
     end: int
     pieces: tuple[int, ...]
 
 
 class Tokenizer:
-    """What the tokenizers share.
+    """The base class, which finds words. A subclass splits a word into `pieces`.
 
     Args:
         vocabulary: The tokens, in the order of their ids.
@@ -42,7 +44,7 @@ class Tokenizer:
             `{"bad": "👎💩"}`. Most backbones cannot tell one emoji from another.
 
     Attributes:
-        pattern: Matches a word in a text's shape, perhaps with a space before it.
+        pattern: Matches a word in a text's character classes, with any space before it.
         shape_edit: A pattern and its equally long replacement, applied before that.
         marks_spaces: Whether a word that follows a space begins with one.
         prefix_space: Whether a text's first word does too.
@@ -65,7 +67,8 @@ class Tokenizer:
         splits_emoji: bool = True,
         emoji_words: Mapping[str, str] = {},
     ) -> None:
-        self.vocabulary, self.splits_emoji = list(vocabulary), splits_emoji
+        self.vocabulary = list(vocabulary)
+        self.splits_emoji = splits_emoji
         self.emoji_words = dict(emoji_words)
         if not splits_emoji:
             symbols = characters.SYMBOL + characters.EMOJI
@@ -84,15 +87,18 @@ class Tokenizer:
 
     def word_spans(self, text: str, cuts: Sequence[int] = ()) -> list[tuple[int, int]]:
         """Returns the span of each word of `text`. None runs across one of `cuts`."""
-        shape = characters.character_classes(text)
+        classes = characters.character_classes(text)
         if self.shape_edit:
-            shape = re.sub(*self.shape_edit, shape)
+            classes = re.sub(*self.shape_edit, classes)
         pattern = re.compile(self.pattern)
-        return [
-            (match.start() + (shape[match.start()] == characters.SPACE), match.end())
-            for start, end in pairwise([0, *cuts, len(text)])
-            for match in pattern.finditer(shape, start, end)
-        ]
+        spans = []
+        for part_start, part_end in pairwise([0, *cuts, len(text)]):
+            for match in pattern.finditer(classes, part_start, part_end):
+                start, end = match.span()
+                if classes[start] == characters.SPACE:
+                    start += 1
+                spans.append((start, end))
+        return spans
 
     def words(self, text: str, cuts: Sequence[int] = ()) -> list[Word]:
         """Returns the words that have pieces.
@@ -101,18 +107,25 @@ class Tokenizer:
             text: Any run of spaces in it counts as one.
             cuts: Offsets that no word runs across.
         """
-        return [
-            Word(start, end, pieces)
-            for start, end, space in self._spaced_spans(text, cuts)
-            if (pieces := self._cached_pieces(space + text[start:end]))
-        ]
+        words = []
+        for start, end, space in self._spaced_spans(text, cuts):
+            pieces = self._cached_pieces(space + text[start:end])
+            if pieces:
+                words.append(Word(start, end, pieces))
+        return words
 
     def _spaced_spans(
         self, text: str, cuts: Sequence[int]
     ) -> Iterator[tuple[int, int, str]]:
-        previous_end = -1 if self.prefix_space else len(text)
+        """Yields each word's span, and the space that its pieces begin with, if any."""
+        previous_end = None
         for start, end in self.word_spans(text, cuts):
-            yield start, end, " " if self.marks_spaces and previous_end < start else ""
+            if previous_end is None:
+                follows_space = self.prefix_space
+            else:
+                follows_space = previous_end < start
+            space = " " if self.marks_spaces and follows_space else ""
+            yield start, end, space
             previous_end = end
 
     def __call__(self, text: str) -> list[int]:
@@ -127,8 +140,9 @@ class Tokenizer:
 
     @functools.cached_property
     def emoji_ids(self) -> dict[str, int]:
-        """Has each way to write an emoji of `emoji_words`, normalised."""
-        ids, spaces = {}, ("", " ") if self.marks_spaces else ("",)
+        """The token of each normalised way to write an emoji of `emoji_words`."""
+        ids = {}
+        spaces = ("", " ") if self.marks_spaces else ("",)
         for space, (word, emoji) in product(spaces, self.emoji_words.items()):
             first, *others = self.pieces(space + word)
             if others or first == self.unknown_id:
@@ -175,18 +189,16 @@ class WordTokenizer(Tokenizer):
         super().__init__(["[PAD]", "[UNK]", *words])
 
     def normalize_character(self, character: str) -> str:
-        return (
-            ""
-            if characters.character_classes(character) == characters.INVISIBLE
-            else characters.fold(character)
-        )
+        if characters.character_classes(character) == characters.INVISIBLE:
+            return ""
+        return characters.fold(character)
 
     def pieces(self, word: str) -> Iterable[int]:
         return [self.ids.get(word, self.unknown_id)]
 
     def distinct_words(self, texts: Iterable[str]) -> list[str]:
         """Returns the words of `texts` as a vocabulary would spell them."""
-        raw = (text[a:b] for text in texts for a, b in self.word_spans(text))
+        raw = (text[start:end] for text in texts for start, end in self.word_spans(text))
         return list(dict.fromkeys(filter(None, map(self.normalize, raw))))
 
     def get_config(self) -> dict[str, Any]:
@@ -199,7 +211,8 @@ class WordPieceTokenizer(Tokenizer):
 
     Args:
         lowercase, strip_accents: Whether to remove case and accents first.
-        splits_emoji, emoji_words: As in `Tokenizer`.
+        splits_emoji: Whether an emoji is a word of its own.
+        emoji_words: Words of one token, each with the emoji that are read as it.
     """
 
     pattern = (
@@ -217,7 +230,8 @@ class WordPieceTokenizer(Tokenizer):
         emoji_words: Mapping[str, str] = {},
     ) -> None:
         super().__init__(vocabulary, splits_emoji, emoji_words)
-        self.lowercase, self.strip_accents = lowercase, strip_accents
+        self.lowercase = lowercase
+        self.strip_accents = strip_accents
         self.unknown_id = self._special_id("[UNK]")
         self.start_ids = (self._special_id("[CLS]"),)
         self.end_ids = (self._special_id("[SEP]"),)
@@ -230,7 +244,9 @@ class WordPieceTokenizer(Tokenizer):
             return ""
         if self.strip_accents:
             parts = unicodedata.normalize("NFD", character)
-            character = "".join(p for p in parts if unicodedata.category(p) != "Mn")
+            character = "".join(
+                part for part in parts if unicodedata.category(part) != "Mn"
+            )
         return character.lower() if self.lowercase else character
 
     def pieces(self, word: str) -> Iterable[int]:
@@ -249,7 +265,8 @@ class BytePairTokenizer(Tokenizer):
     Args:
         vocabulary: The tokens, in the order of their ids.
         prefix_space: Whether a text's first word is read as if a space came before it.
-        splits_emoji, emoji_words: As in `Tokenizer`.
+        splits_emoji: Whether an emoji is a word of its own.
+        emoji_words: Words of one token, each with the emoji that are read as it.
     """
 
     marks_spaces = True
@@ -274,17 +291,21 @@ class BytePairTokenizer(Tokenizer):
     ) -> None:
         super().__init__(vocabulary, splits_emoji, emoji_words)
         self.prefix_space = prefix_space
-        self.merges = [m for m in merges if m and not m.startswith("#version")]
+        self.merges = [
+            line for line in merges if line and not line.startswith("#version")
+        ]
         self.unknown_id = self._special_id("<unk>")
         self.start_ids = (self._special_id("<s>"),)
-        self.end_ids = self.pair_ids = (self._special_id("</s>"),)
-        pairs = [(a, b) for a, b in map(str.split, self.merges)]
+        self.end_ids = (self._special_id("</s>"),)
+        self.pair_ids = self.end_ids
+        pairs = [(left, right) for left, right in map(str.split, self.merges)]
         self._model = models.BPE(self.ids, pairs, unk_token="<unk>", cache_capacity=0)
         self._bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
 
     def spell_bytes(self, word: str) -> str:
         """Returns the vocabulary's character for each UTF-8 byte of `word`."""
-        return self._bytes.pre_tokenize_str(word)[0][0]
+        spelling, _ = self._bytes.pre_tokenize_str(word)[0]
+        return spelling
 
     def pieces(self, word: str) -> Iterable[int]:
         return (token.id for token in self._model.tokenize(self.spell_bytes(word)))

@@ -7,10 +7,10 @@ tables, so the graph and Python cannot disagree about Unicode.
 import re
 import string
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-# A text's "shape" has one ASCII character per code point: ASCII letters and the
-# apostrophe stand for themselves, and everything else for its class.
+# `character_classes` gives one ASCII character per code point: ASCII letters and the
+# apostrophe stand for themselves, and everything else for one of these classes.
 SPACE = " "
 LETTER = "a"
 NUMBER = "0"
@@ -39,7 +39,10 @@ IDEOGRAPH_BLOCKS = (
 UNSPACED_BLOCKS = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF))
 EMOJI_BLOCKS = ((0x2600, 0x27BF), (0x2B00, 0x2BFF), (0x1F000, 0x1FAFF))
 SKIN_TONES = range(0x1F3FB, 0x1F400)
-_SHAPE_OF_CATEGORY = {"L": LETTER, "N": NUMBER, "M": MARK, "P": PUNCTUATION, "Z": SPACE}
+_CLASS_OF_CATEGORY = {"L": LETTER, "N": NUMBER, "M": MARK, "P": PUNCTUATION, "Z": SPACE}
+_CONTROL_CHARACTER = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 class CharacterMap(dict[int, str]):
@@ -56,12 +59,13 @@ class CharacterMap(dict[int, str]):
         return text.translate(self)
 
 
-def _is_unspaced(character: str) -> bool:
-    return any(first <= ord(character) <= last for first, last in UNSPACED_BLOCKS)
+def _is_in(blocks: Iterable[tuple[int, int]], character: str) -> bool:
+    return any(first <= ord(character) <= last for first, last in blocks)
 
 
 @CharacterMap
 def character_classes(character: str) -> str:
+    """Replaces each character by its class, such as `LETTER` or `PUNCTUATION`."""
     if character in string.ascii_letters or character == "'":
         return character
     if character in string.whitespace or character == "\x85":
@@ -70,16 +74,16 @@ def character_classes(character: str) -> str:
         return PUNCTUATION
     if character == "\u2019":
         return CURLY_APOSTROPHE
-    if any(first <= ord(character) <= last for first, last in IDEOGRAPH_BLOCKS):
+    if _is_in(IDEOGRAPH_BLOCKS, character):
         return IDEOGRAPH
-    if any(first <= ord(character) <= last for first, last in EMOJI_BLOCKS):
+    if _is_in(EMOJI_BLOCKS, character):
         return MARK if ord(character) in SKIN_TONES else EMOJI
     category = unicodedata.category(character)
     if category in ("Cc", "Cf", "Co") or character == "\ufffd":
         return INVISIBLE
-    if category[0] == "L" and _is_unspaced(character):
+    if category[0] == "L" and _is_in(UNSPACED_BLOCKS, character):
         return UNSPACED_LETTER
-    return _SHAPE_OF_CATEGORY.get(category[0], SYMBOL)
+    return _CLASS_OF_CATEGORY.get(category[0], SYMBOL)
 
 
 @CharacterMap
@@ -95,19 +99,24 @@ def fold(character: str) -> str:
 
 def begins_word(text: str, at: int) -> bool:
     """Tells whether a word may begin at `at`, though no space comes before it."""
-
-    def joins(character: str) -> bool:
-        return character_classes(character) in WORD_SHAPES and not _is_unspaced(character)
-
-    return character_classes(text[at]) != MARK and not (
-        joins(text[at - 1]) and joins(text[at])
+    if character_classes(text[at]) == MARK:
+        return False
+    return not (
+        _is_part_of_spaced_word(text[at - 1]) and _is_part_of_spaced_word(text[at])
     )
+
+
+def _is_part_of_spaced_word(character: str) -> bool:
+    if _is_in(UNSPACED_BLOCKS, character):
+        return False
+    return character_classes(character) in WORD_SHAPES
 
 
 def printable(text: str, keep: str = "") -> str:
     """Spells out the characters that would steer a terminal, but for those in `keep`."""
-    return re.sub(
-        r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]",
-        lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1],
-        text,
-    )
+
+    def spell_out(match: re.Match[str]) -> str:
+        character = match[0]
+        return character if character in keep else ascii(character).strip("'")
+
+    return _CONTROL_CHARACTER.sub(spell_out, text)

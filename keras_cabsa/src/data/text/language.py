@@ -17,6 +17,8 @@ LANGUAGES = """af am ar bg bn ca cs da de el en es et fa fi fr gu he hi hr hu hy
 # Its scores count overlapping runs of letters as separate evidence, so they are too sure.
 _OVERCONFIDENCE = 3.0
 _ENOUGH_CHARACTERS = 400
+_IMPOSSIBLE = -1e9
+_PRIOR_ROUNDS = 3
 # The note in `training_data` of an English model that has since learned other languages.
 OTHER_LANGUAGES = "texts in languages other than English"
 _MIN_FOREIGN_SHARE = 0.1  # Fewer may be strays, or short texts that were misjudged.
@@ -31,27 +33,34 @@ def languages_of(texts: Sequence[str]) -> list[str | None]:
         >>> languages_of(["Good", "The lift was out.", "Das Zimmer war laut.", "👍"])
         ['en', 'en', 'de', None]
     """
-    import py3langid
-
     distinct = [text for text in dict.fromkeys(texts) if any(map(str.isalpha, text))]
-    scores = np.zeros((len(distinct), len(LANGUAGES)), "float32")
-    for at, text in enumerate(distinct):
-        # On first use, the library unpacks its model into a temporary file.
-        with naming_full_disk(tempfile.gettempdir()):
-            ranked = dict(py3langid.rank(text[:_ENOUGH_CHARACTERS].lower()))
-        scores[at] = [max(ranked.get(code, -1e9), -1e9) for code in LANGUAGES]
-    scores /= _OVERCONFIDENCE
-    # With no other text to go by, a short one is more likely English than anything else.
-    counts = Counter({LANGUAGES.index(ENGLISH): 1})
-    for _ in range(3):
-        prior = np.log([counts[at] + 0.01 for at in range(len(LANGUAGES))])
-        best = (scores + prior).argmax(axis=1).tolist()
-        counts = Counter([*best, LANGUAGES.index(ENGLISH)])
-    found = {text: LANGUAGES[at] for text, at in zip(distinct, best, strict=True)}
+    log_likelihoods = _log_likelihoods(distinct)
+    # Each round's languages are the next round's prior.
+    best = np.zeros(0, int)
+    for _ in range(_PRIOR_ROUNDS):
+        counts = np.bincount(best, minlength=len(LANGUAGES))
+        # With no other text to go by, a short one is most likely English.
+        counts[LANGUAGES.index(ENGLISH)] += 1
+        best = (log_likelihoods + np.log(counts + 0.01)).argmax(axis=1)
+    found = {text: LANGUAGES[index] for text, index in zip(distinct, best, strict=True)}
     return [found.get(text) for text in texts]
 
 
+def _log_likelihoods(texts: Sequence[str]) -> np.ndarray:
+    """Scores each text, one a row, under each of `LANGUAGES`."""
+    import py3langid
+
+    scores = np.zeros((len(texts), len(LANGUAGES)), "float32")
+    for row, text in enumerate(texts):
+        # On first use, the library unpacks its model into a temporary file.
+        with naming_full_disk(tempfile.gettempdir()):
+            ranked = dict(py3langid.rank(text[:_ENOUGH_CHARACTERS].lower()))
+        scores[row] = [ranked.get(code, _IMPOSSIBLE) for code in LANGUAGES]
+    return np.maximum(scores, _IMPOSSIBLE) / _OVERCONFIDENCE
+
+
 def is_foreign(language: str | None) -> bool:
+    """Tells whether a language is known, and is not English."""
     return language not in (ENGLISH, None)
 
 
@@ -62,10 +71,13 @@ def teaches_other_languages(texts: Sequence[str]) -> bool:
 
 
 def warn_of_other_languages(model: str, texts: Sequence[str]) -> None:
-    if others := Counter(filter(is_foreign, languages_of(texts))):
+    """Warns if an English `model` is given texts in another language."""
+    counts = Counter(filter(is_foreign, languages_of(texts)))
+    if counts:
+        commonest, _ = counts.most_common(1)[0]
         warnings.warn(
-            f"{model} reads English only, and {others.total():,} text(s) are in another "
-            f"language, mostly {others.most_common(1)[0][0]}. Its findings for those, or "
+            f"{model} reads English only, and {counts.total():,} text(s) are in another "
+            f"language, mostly {commonest}. Its findings for those, or "
             "their absence, mean nothing. Use reviews-multilingual.",
             stacklevel=3,
         )

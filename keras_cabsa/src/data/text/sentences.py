@@ -17,7 +17,13 @@ from keras_cabsa.src.data.text.characters import (
 from keras_cabsa.src.data.text.spans import Span
 
 # "?" ends a sentence if a space follows, "*" ends one at once, and ")" may follow both.
-_OUTLINES = {".": ".", "?": "!?…؟।", "*": "。！？", "\n": "\n\r\u2028", ")": ")]\"'”’»」"}
+_OUTLINE_MARKS = {
+    ".": ".",
+    "?": "!?…؟।",
+    "*": "。！？",
+    "\n": "\n\r\u2028",
+    ")": ")]\"'”’»」",
+}
 _ABBREVIATIONS = r"Mr|Mrs|Ms|Dr|St|vs|approx|incl|[ei]\.[ge]|[ap]\.m"
 # Each replacement is as long as what it replaces.
 OUTLINE_EDITS = (
@@ -32,10 +38,13 @@ _PUNCTUATION = re.compile(r"-[lr][rsc]b-|[\W_]")
 
 @CharacterMap
 def outline(character: str) -> str:
+    """Keeps ASCII letters and digits, and reduces the rest to a few ASCII marks."""
     if character.isascii() and character.isalnum():
         return character
-    marks = (mark for mark, members in _OUTLINES.items() if character in members)
-    return next(marks, " " if character_classes(character) == SPACE else "-")
+    for mark, members in _OUTLINE_MARKS.items():
+        if character in members:
+            return mark
+    return " " if character_classes(character) == SPACE else "-"
 
 
 @functools.lru_cache(64)  # A text's aspects come one after another.
@@ -56,8 +65,9 @@ def sentence_edges(text: str) -> tuple[int, ...]:
 def sentence_around(text: str, start: int, end: int) -> Span:
     """Returns the sentence that holds a span, or all that the span touches."""
     edges = sentence_edges(text)
-    first = edges[bisect.bisect_right(edges, start) - 1]
-    return first, edges[bisect.bisect_left(edges, end)]
+    sentence_start = edges[bisect.bisect_right(edges, start) - 1]
+    sentence_end = edges[bisect.bisect_left(edges, end)]
+    return sentence_start, sentence_end
 
 
 def sentence_key(text: str, *, punctuation: bool = True) -> str:

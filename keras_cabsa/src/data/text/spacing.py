@@ -3,7 +3,6 @@
 import bisect
 import re
 from collections.abc import Callable, Mapping
-from itertools import accumulate
 
 # Each pattern's replacement. Where two match at one place, the first counts.
 RESTORING = {
@@ -35,20 +34,26 @@ def rewritten(text: str, rules: Mapping[str, str]) -> tuple[str, Callable[[int],
         >>> text, text[moved(27) : moved(31)]
         ("It isn't (very) loud.", 'loud')
     """
-    replacements, edits = [*rules.values()], []
+    replacements = list(rules.values())
+    edit_starts = []
+    edit_ends = []
+    # How far the text has shifted before each edit, and after the last.
+    shifts = [0]
 
     def replace(match: re.Match[str]) -> str:
-        new = replacements[(match.lastindex or 1) - 1]
-        edits.append((match.start(), match.end(), len(new) - len(match[0])))
-        return new
-
-    text = re.sub("|".join(f"({pattern})" for pattern in rules), replace, text)
-    ends = [end for _, end, _ in edits]
-    shifts = [0, *accumulate(shift for *_, shift in edits)]
+        rule_number = match.lastindex or 1
+        replacement = replacements[rule_number - 1]
+        edit_starts.append(match.start())
+        edit_ends.append(match.end())
+        shifts.append(shifts[-1] + len(replacement) - len(match[0]))
+        return replacement
 
     def moved(offset: int) -> int:
-        done = bisect.bisect_right(ends, offset)
-        inside = done < len(edits) and edits[done][0] < offset
-        return (edits[done][0] if inside else offset) + shifts[done]
+        edits_before = bisect.bisect_right(edit_ends, offset)
+        if edits_before < len(edit_starts):
+            # An offset inside an edit moves to that edit's start.
+            offset = min(offset, edit_starts[edits_before])
+        return offset + shifts[edits_before]
 
-    return text, moved
+    any_rule = "|".join(f"({pattern})" for pattern in rules)
+    return re.sub(any_rule, replace, text), moved

@@ -95,7 +95,8 @@ def text_key(text: str) -> str:
 
 
 def _any_of(phrases: str) -> str:
-    alternatives = "|".join(" ".join(words_of(x)) for x in phrases.split(","))
+    """Returns a pattern that matches any of these comma-separated phrases."""
+    alternatives = "|".join(" ".join(words_of(each)) for each in phrases.split(","))
     return f"(?:{alternatives})"
 
 
@@ -122,8 +123,10 @@ def is_short(text: str) -> bool:
     """Tells whether a text has so few words that two people could both write it."""
     count = 0.0
     for word in words_of(text):
-        shapes = characters.character_classes(word)
-        unspaced = sum(shapes.count(x) / size for x, size in _LETTERS_A_WORD.items())
+        classes = characters.character_classes(word)
+        unspaced = sum(
+            classes.count(script) / letters for script, letters in _LETTERS_A_WORD.items()
+        )
         count += max(unspaced, 1)
         if count > _WORDS_OF_A_SHORT_TEXT:
             return False

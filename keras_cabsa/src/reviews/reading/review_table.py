@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_cabsa.src.data.datasets.rows import RowReader
+from keras_cabsa.src.data.datasets.rows import RowReader, as_table
 from keras_cabsa.src.data.files.cells import cell_text, names_beside
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.files.prose import header_words
@@ -100,7 +100,7 @@ def read_reviews(
         _day("since", since),
         _day("until", until, last=True),
     )
-    source = _as_table(source)
+    source = as_table(source)
     RowReader(source).check_size()
     read = ReviewSource(source, text_column, **options)
     group = read.column(by) if by else None
@@ -110,7 +110,7 @@ def read_reviews(
     for cells in read.rows():
         if read.is_personal(cells.values):
             cells.values.update(dict.fromkeys(read.texts))
-            read.choices.doubts["personal"] = (
+            read.choices.warnings["personal"] = (
                 "answers that give a name, an address or a contact were counted as empty"
             )
         rows.append(cells.values)
@@ -118,7 +118,7 @@ def read_reviews(
         if stored:
             stored.take(cells, texts[-1][read.texts[0]] or "")
     if stored:
-        read.choices.made["findings"] = stored.column
+        read.choices.detected["findings"] = stored.column
     if totals := count_totals(rows, read.texts):
         rows, texts = rows[:-totals], texts[:-totals]
         read.sample_again(rows)
@@ -153,9 +153,9 @@ def read_reviews(
     counts["empty"] = int((~has_text).sum())
     counts["non_answer"] = int(has_text.sum()) - sum(map(bool, answers.values()))
     counts["unreadable"] = read.reader.dropped["bad row"]
-    if "date" in read.choices.made:
+    if "date" in read.choices.detected:
         counts["undated"] = int(table.date.isna().sum())
-    read.choices.made["languages"] = dict(Counter(filter(None, found)).most_common())
+    read.choices.detected["languages"] = dict(Counter(filter(None, found)).most_common())
     read.reader.warn(unused=("aspect", "label"))
     path = read.reader.path
     return Reviews(
@@ -163,24 +163,13 @@ def read_reviews(
         path,
         table,
         answers,
-        read.choices.made,
+        read.choices.detected,
         {"reviews": len(table), "very_long": 0} | counts,
         own.get(group),
         _shared_names(read),
         [*map(header_words, read.sample)],
         stored,
     )
-
-
-def _as_table(source: Any) -> Any:
-    if isinstance(source, pd.Series):
-        return source.to_frame("text")
-    if isinstance(source, Iterable) and not isinstance(
-        source, str | Mapping | pd.DataFrame
-    ):
-        source = list(source)
-        return source if any(isinstance(x, Mapping) for x in source) else {"text": source}
-    return source
 
 
 def _day(name: str, value: Any, *, last: bool = False) -> pd.Timestamp | None:
@@ -227,11 +216,11 @@ def _dates(
 ) -> list[Any]:
     others = read.other_columns()
     merits, relative = ({read.column(named): ()}, []) if named else date_columns(others)
-    names, doubts = [*merits] or (relative if today else []), read.choices.doubts
+    names, doubts = [*merits] or (relative if today else []), read.choices.warnings
     advice = "say when the file was made with `today` (--today 2025-01-31)"
     if not names:
         if relative:
-            read.choices.made["unread_dates"] = relative
+            read.choices.detected["unread_dates"] = relative
             doubts["date"] = (
                 f'{relative[0]!r} has dates like "3 weeks ago". To use them, {advice}'
             )
@@ -259,9 +248,9 @@ def _dates(
         )
     plausible = dates.without_strays(days)
     counts["stray_date"] = sum(map(bool, days)) - sum(map(bool, plausible))
-    read.choices.made["date"] = used
+    read.choices.detected["date"] = used
     if passed := [name for name in names if name not in used]:
-        read.choices.made["other_dates"] = passed
+        read.choices.detected["other_dates"] = passed
         is_tied = bool(merits) and merits[passed[0]] == merits[names[0]]
         if is_tied and _often_differ(days, rows, passed[0]):
             doubts["date column"] = (
@@ -291,11 +280,11 @@ def _ratings(
         scales = [found]
     if not scales:
         if unread := ratings.unread_column(read.other_columns()):
-            read.choices.doubts["rating"] = _no_ratings_in(unread, read.sample[unread])
+            read.choices.warnings["rating"] = _no_ratings_in(unread, read.sample[unread])
         return [None] * len(rows)
     scale = scales[0]
     if best is None and scale.best > scale.worst and scale.sureness < -1.5:
-        read.choices.doubts["rating"] = (
+        read.choices.warnings["rating"] = (
             f"{scale.best:g} is taken as the best rating in {scale.column!r}, but the "
             "texts hint that it is the worst. Say which is best with `best_rating` "
             "(--best-rating)"
@@ -306,10 +295,10 @@ def _ratings(
     values, used = _merged(
         rows, [*alike], lambda x: [alike[x].read(row.get(x)) for row in rows]
     )
-    read.choices.made["rating"] = used
-    read.choices.made["rating_scale"] = {"worst": scale.worst, "best": scale.best}
+    read.choices.detected["rating"] = used
+    read.choices.detected["rating_scale"] = {"worst": scale.worst, "best": scale.best}
     if passed := [x.column for x in scales if x.column not in used]:
-        read.choices.made["other_ratings"] = passed
+        read.choices.detected["other_ratings"] = passed
     return values
 
 
@@ -338,7 +327,7 @@ def _repeats(read: ReviewSource, rows: Rows, days: pd.Series) -> pd.Series:
     is_long = pd.Series([not is_short(text) for text in texts], dtype=bool)
     alike = keys.groupby([keys, _other_cells(rows, read.texts)], sort=False)
     earlier_rows = alike.cumcount()
-    made = read.choices.made
+    made = read.choices.detected
     shared = [*read.texts, *made.get("date", []), *made.get("rating", [])]
     if _are_ids(_other_cells(rows, shared)[earlier_rows == 0]):
         is_copy = earlier_rows > 0

@@ -31,14 +31,14 @@ _PLAIN = re.compile(r"((reviews?|text|body|content|comments?|title|feedback|\d+)
 
 
 class Cells(NamedTuple):
-    """One row by column. `voids` say why a column's cell holds no value.
+    """One row by column. `cell_errors` say why a column's cell holds no value.
 
     `unmended` is its first text as it was written.
     """
 
     place: str
     values: dict[str, Any]
-    voids: Mapping[str, str] = {}
+    cell_errors: Mapping[str, str] = {}
     unmended: str = ""
 
 
@@ -83,12 +83,12 @@ class ReviewSource:
         self.texts = [*dict.fromkeys(map(self.column, named))] or self._chosen_texts()
         self._question_column = self._find_question_column()
         self._personal_questions = self._find_personal_questions()
-        self.choices.made.pop("columns", None)
-        self.choices.made["texts"] = self.texts
+        self.choices.detected.pop("columns", None)
+        self.choices.detected["texts"] = self.texts
         if self._skipped:
-            self.choices.made["extra_header_rows"] = self._skipped
+            self.choices.detected["extra_header_rows"] = self._skipped
         if self._question_column:
-            self.choices.made["question"] = self._question_column
+            self.choices.detected["question"] = self._question_column
 
     def column(self, name: Any) -> str:
         """Returns the header that a user means, whatever its case and punctuation."""
@@ -124,9 +124,9 @@ class ReviewSource:
                 "`text_column` (--text-column)."
             )
         if passed:
-            self.choices.made["other_texts"] = passed
+            self.choices.detected["other_texts"] = passed
         if doubted := [name for name in passed if not prose.is_reply(name)]:
-            self.choices.doubts["passed"] = (
+            self.choices.warnings["passed"] = (
                 f"{' and '.join(map(repr, doubted[:5]))} did not look like reviews. "
                 "To read other columns, name each with `text_column` (--text-column)"
             )
@@ -160,8 +160,8 @@ class ReviewSource:
             row = row._replace(unmended=_as_text(row.values.get(self.texts[0])))
             try:
                 for name in self.texts:
-                    if name in row.voids:
-                        raise ValueError(f"the text is {row.voids[name]}")
+                    if name in row.cell_errors:
+                        raise ValueError(f"the text is {row.cell_errors[name]}")
                     if text := _as_text(row.values.get(name)):
                         row.values[name] = (
                             mended(text[:MAX_TEXT_LENGTH]) + text[MAX_TEXT_LENGTH:]
@@ -197,25 +197,18 @@ class ReviewSource:
         return None if _PLAIN.fullmatch(prose.header_words(question)) else question
 
     def _cells(self, reader: RowReader) -> Iterator[Cells]:
-        previous = None
-        for row in reader.source_rows():
-            if row.problem:
-                reader.reject(f"{row.place}: {row.problem}.", needs_aspects=False)
-            elif isinstance(row, Record):  # Such formats repeat a text for each aspect.
-                if (text := row.fields["text"]) != previous or row.cells:
-                    yield Cells(row.place, {"text": text})
-                previous = text
-            elif [cell_text(cell).strip() for cell in row.cells] == [*row.headers]:
-                reader.dropped["repeated header"] += 1
+        for row in reader.text_rows():
+            if isinstance(row, Record):
+                yield Cells(row.place, {"text": row.fields["text"]})
             else:
                 values = cells_by_name(row)
-                voids = {
+                cell_errors = {
                     [*values][at]: why
-                    for at, why in row.voids.items()
+                    for at, why in row.cell_errors.items()
                     if at < len(values)
                 }
                 flat = _flat(values, enters_lists=_may_list_its_text(values))
-                yield Cells(row.place, flat, voids)
+                yield Cells(row.place, flat, cell_errors)
 
 
 def _as_text(cell: Any) -> str:
