@@ -93,7 +93,9 @@ def aspect_records(
     row: Record, items: Sequence[Any], tokens: list[str] | None
 ) -> list[Record]:
     """Returns a record for each listed aspect. A span that comes twice counts once."""
-    shared = {role: row.fields[role] for role in ("text", "audio") if role in row.fields}
+    shared = {
+        role: cell for role, cell in row.fields.items() if role in ("text", "audio")
+    }
     if not items:
         return [Record(row.place, shared, row.cells, dropped=Omission.NO_ASPECT)]
     parts = []

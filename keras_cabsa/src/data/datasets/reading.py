@@ -98,7 +98,7 @@ def as_dataset(
     *,
     labelled: bool,
     mark_missing: bool = False,
-    categories: bool | Sequence[str] = False,
+    categories: bool | Sequence[str] | None = False,
 ) -> AspectDataset:
     """Reads what a model is handed: a data set, a table or a path.
 

@@ -1,4 +1,4 @@
-"""Cuts whole texts into passages that a backbone can read, with their targets by token."""
+"""Cuts whole texts into passages that a backbone can read, with their targets."""
 
 import dataclasses
 import math
