@@ -2,11 +2,11 @@
 
 from keras_cabsa.src.models.training.augmentation import join_opposites, vary_typing
 from keras_cabsa.src.models.training.batches import Batches
+from keras_cabsa.src.models.training.fitting import PlanSchedule
 from keras_cabsa.src.models.training.loss import SmoothedCrossentropy
 from keras_cabsa.src.models.training.metrics import Accuracy, MacroF1, OnLabelledRows
 from keras_cabsa.src.models.training.optimizer import (
     OptimizerSettings,
-    PlanSchedule,
     ScheduledAdam,
 )
 

@@ -24,7 +24,7 @@ import keras_cabsa as cabsa
 from keras_cabsa.src.data.datasets.marks import implicit_rows, rows_of
 from keras_cabsa.src.models.prediction.calibration import tune_thresholds
 from keras_cabsa.src.models.storage.weights import weights_by_path
-from keras_cabsa.src.models.training.arguments import row_weights
+from keras_cabsa.src.models.training.arguments import Data, WeightedRows
 
 
 class Plan(NamedTuple):
@@ -99,7 +99,9 @@ def fit_epochs(
     )
     for epoch in range(done, epochs):
         rows = rows_for(epoch)
-        weights = row_weights(rows, model.labels, None, {"negative": weight})
+        weights = WeightedRows.read(
+            Data(rows), model.labels, (), {"negative": weight}
+        ).weights
         batches = model.batches(rows, weights, batch_size=size, seed=epoch)
         model.fit(batches, epochs=epochs, initial_epoch=epoch, callbacks=[stop])
         draft = progress.with_suffix(".draft.npz")
@@ -178,7 +180,7 @@ def tune_requests(model: Any, rows: Any) -> float:
     truth = np.array([row.cells.get("kind") == "request" for row in rows])
     network, parts = model.predictor.network, range(0, len(rows), 64)
     logits = np.concatenate(
-        [network(model.preprocessor(rows[at : at + 64]))[0][1] for at in parts]
+        [network(model.preprocessor(rows[at : at + 64])).of_heads[0] for at in parts]
     )
     margins = logits[:, 1] - logits[:, 0]
     scores = {x: metrics.f1_score(truth, margins + x > 0) for x in np.arange(0, 4, 0.25)}

@@ -5,7 +5,7 @@ import numpy as np
 
 import keras_cabsa as cabsa
 from keras_cabsa import shapley
-from keras_cabsa.src.utils import backends
+from keras_cabsa.src.utils import distribution
 
 
 def cell_counts(model, rows):
@@ -27,7 +27,10 @@ class DistanceTable(cabsa.callbacks.PosCE):
     """Puts in `exp(-distance / 4)`, when PosCE would update."""
 
     def update(self, epoch=1):
-        layer, counts = self.model.posce_layers()[0], cell_counts(self.model, self.train)
+        layer, counts = (
+            self.model.posce_layers()[0],
+            cell_counts(self.model, self.train.x),
+        )
         positions = np.arange(len(counts))
         table = np.exp(-abs(positions - positions[:, None]) / 4)
         layer.table.assign(standardised(table, counts))
@@ -40,9 +43,12 @@ class ShuffledTable(cabsa.callbacks.PosCE):
 
     def update(self, epoch=1):
         cost = super().update(epoch)
-        layer, counts = self.model.posce_layers()[0], cell_counts(self.model, self.train)
+        layer, counts = (
+            self.model.posce_layers()[0],
+            cell_counts(self.model, self.train.x),
+        )
         table = keras.ops.convert_to_numpy(layer.table).copy()
-        rng = np.random.default_rng(backends.shared_seed(self.seed))
+        rng = np.random.default_rng(distribution.shared_seed(self.seed))
         table[counts > 0] = rng.permutation(table[counts > 0])
         layer.table.assign(standardised(table, counts))
         return cost

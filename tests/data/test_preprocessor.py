@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from keras_cabsa import preprocessing, training
 from keras_cabsa.datasets import Example
 from keras_cabsa.src.backbones import checkpoints
 from keras_cabsa.src.data.text.characters import BLANK_SHAPES, character_classes
-from keras_cabsa.src.models.prediction.budget import token_batches
 from tests import tiny
 
 KINDS = ["words", "wordpiece", "bpe", "unigram"]
@@ -95,16 +93,6 @@ def test_an_epoch_holds_each_row_once_with_little_padding():
     assert sum(x["token_ids"].size for x, _ in batches) < 1.1 * encoded.lengths.sum()
     batches.on_epoch_begin()
     assert (np.concatenate([rows for _, rows in batches]) != first).any()
-
-
-@given(st.lists(st.integers(1, 128)), st.integers(128, 999))
-def test_token_batches_cover_all_items_within_the_budget(lengths, budget):
-    seen = []
-    for items, count, width in token_batches(np.array(lengths, int), budget):
-        assert len(items) * width <= budget
-        assert width >= max(lengths[item] for item in items)
-        seen += items[:count].tolist()
-    assert sorted(seen) == list(range(len(lengths)))
 
 
 def test_scripts_without_spaces_are_not_one_word():

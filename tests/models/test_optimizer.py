@@ -1,5 +1,6 @@
 import keras
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from keras_cabsa import training
@@ -44,3 +45,33 @@ def test_the_loss_smooths_labels_and_ignores_unlabelled_rows():
         np.array([0, -1]), outputs
     )
     assert_allclose(tiny.numpy(losses), [-np.log(outputs[0]) @ [0.8, 0.1, 0.1], 0], 1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"weight_decay": 1e-12}])
+def test_it_clips_as_keras_does(options):
+    rng = np.random.default_rng(0)
+    ours, theirs = (
+        [keras.Variable(np.zeros(3, "float32")) for _ in range(2)] for _ in range(2)
+    )
+    optimizer = training.ScheduledAdam(0.1, global_clipnorm=1.0, **options)
+    optimizer.build(ours)
+    adam = keras.optimizers.Adam(0.1, global_clipnorm=1.0)
+    for size in (0.1, 30, 0.2):
+        gradients = (size * rng.normal(size=(2, 3))).astype("float32")
+        optimizer.apply([keras.ops.array(x.copy()) for x in gradients], ours)
+        adam.apply([keras.ops.array(x.copy()) for x in gradients], theirs)
+    assert_allclose(tiny.numpy(ours), tiny.numpy(theirs), atol=1e-4)
+
+
+def test_tensorboard_gets_the_falling_rate(tmp_path):
+    class Board(keras.callbacks.TensorBoard):
+        set_model = keras.callbacks.Callback.set_model
+        on_train_begin = on_train_end = on_epoch_begin = lambda *_, **__: None
+        on_train_batch_begin = on_train_batch_end = lambda *_, **__: None
+
+        def on_epoch_end(self, epoch, logs=None):
+            rates.append(logs["scheduled_learning_rate"])
+
+    rates = []
+    tiny.model("lstm").fit(tiny.ROWS, epochs=4, verbose=0, callbacks=[Board(tmp_path)])
+    assert_allclose(rates, 2e-3 * np.minimum(np.array([8, 6, 4, 2]) / 7.6, 1), rtol=1e-4)

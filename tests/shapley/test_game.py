@@ -40,20 +40,23 @@ def test_gathering_equals_masking(name):
         )
 
 
-def test_budgets_are_hard_limits_and_a_seed_repeats(monkeypatch):
+def test_budgets_are_hard_limits_and_a_seed_repeats():
     game = game_of("lstm", tiny.ROWS, max_tokens=64)
-    run, sizes = game.model.predictor.compiled(), []
-
-    def counted(features):
-        sizes.append(np.prod(tuple(features["token_ids"].shape)))
-        return run(features)
-
-    monkeypatch.setattr(game.model.predictor, "compiled", lambda _: counted)
     first = shapley.corpus_values(game, budget=200, seed=1)
     assert 170 < game.cost.coalitions <= 200
-    assert max(sizes) <= 64
     again, other = (shapley.corpus_values(game, budget=200, seed=seed) for seed in (1, 2))
     assert first.keys() == again.keys() != other.keys()
     for row, result in first.items():
         assert_allclose(result.values, again[row].values, atol=1e-7)
         assert_allclose(result.values.sum(0), result.full - result.baseline, atol=1e-5)
+
+
+def test_each_row_walks_its_own_orders_without_bias():
+    row = {"text": "The slow staff spoiled good food", "aspect": "staff"}
+    game = game_of("c-roberta", [row] * 400)
+    exact = shapley.sentence_values(game, budget=32).values
+    results = shapley.corpus_values(game, budget=400 * 10)
+    estimates = np.array([result.values for result in results.values()])
+    assert len(np.unique(estimates.round(6), axis=0)) > 20
+    standard_error = estimates.std(axis=0) / np.sqrt(len(estimates))
+    assert (abs(estimates.mean(axis=0) - exact) <= 4 * standard_error + 1e-5).all()

@@ -11,7 +11,6 @@ from keras_cabsa.src.backbones.block import (
     block_parts,
     kernel_of,
     matrix_shape,
-    multiply,
 )
 from keras_cabsa.src.utils.backends import Tensor
 
@@ -44,12 +43,13 @@ class BlockAdapter(keras.layers.Layer):
     def _kernel(self, name: str) -> Tensor:
         return kernel_of(self._borrowed.parts[name], self.width)
 
-    def product(self, x: Tensor, name: str) -> Tensor:
-        change = multiply(multiply(x, self.down[name]), self.up[name])
-        return multiply(x, self._kernel(name)) + change
-
-    def merged_product(self, x: Tensor, name: str) -> Tensor:
-        return multiply(x, self._borrowed.merged[name])
+    def tensors(self, merged: bool) -> dict[str, dict[str, Tensor]]:
+        """Returns what `run_block` takes: the merged kernels, or else the thin ones."""
+        if merged:
+            return {name: {"kernel": self._borrowed.merged[name]} for name in DENSE_PARTS}
+        return {
+            name: {"down": self.down[name], "up": self.up[name]} for name in DENSE_PARTS
+        }
 
     def merged_kernels(self) -> list[keras.Variable]:
         return list(self._borrowed.merged.values())

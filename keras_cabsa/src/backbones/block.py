@@ -1,20 +1,22 @@
 """A KerasHub transformer block, computed faster from the same weights.
 
-KerasHub's layer multiplies through `einsum` on 3-D tensors. Here the tokens stay
-in one matrix, and the products may run in a narrower type than the rest.
+KerasHub's layer multiplies through `einsum` on 3-D tensors. Here the tokens stay in one
+matrix, the products may run in a narrower type than the rest, adapters can join in, and
+several sentences can share a row.
 
-Dropout for a stack of blocks, from one draw of random numbers.
+The int8 converter finds the GELU and the layer norm by the order of their operations. To
+reorder those is to turn its fusions off, with no error.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
-from keras_cabsa.src.utils.backends import Tensor
+from keras_cabsa.src.utils.backends import Tensor, trace_once
 from keras_cabsa.src.utils.graphs import sublayers
 
 DENSE_PARTS = (
@@ -25,16 +27,24 @@ DENSE_PARTS = (
     "feedforward_intermediate_dense",
     "feedforward_output_dense",
 )
-# Multiplies tokens by the kernel of one dense part of a block, given by name.
-Product = Callable[[Tensor, str], Tensor]
+_NORM_PARTS = ("self_attention_layer_norm", "feedforward_layer_norm")
+# By part, its tensors by name. A dense part has a `kernel` and a `bias`, and with an
+# adapter, `down` and `up`. A norm has `gamma` and `beta`.
+BlockWeights = Mapping[str, Mapping[str, Tensor]]
+# Wider than a backbone, so that no token meets the same number twice. It is a multiple
+# of 16, since TensorFlow slices without a copy only where memory stays aligned.
+_MASK_SHIFT = 16 * 67
 
 
 def block_parts(block: keras.Layer) -> dict[str, Any]:
+    """Returns the layers within a KerasHub block, by name."""
     return {layer.name: layer for layer in sublayers(block)}
 
 
 def check_quantization(modes: Iterable[str | None]) -> None:
-    if others := set(modes) - {None, "int8"}:
+    """Refuses any quantization that the block cannot undo."""
+    others = set(modes) - {None, "int8"}
+    if others:
         raise ValueError(f'Only "int8" quantization is supported, got {others.pop()!r}.')
 
 
@@ -54,74 +64,8 @@ def matrix_shape(kernel: Tensor, width: int) -> tuple[int, int]:
     return inputs, math.prod(kernel.shape) // inputs
 
 
-def multiply(x: Tensor, kernel: Tensor) -> Tensor:
-    return ops.matmul(x, ops.reshape(ops.cast(kernel, x.dtype), (x.shape[-1], -1)))
-
-
-def _activate(x: Tensor, activation: Callable[[Tensor], Tensor]) -> Tensor:
-    # TensorFlow's own GELU goes through `erfc`, which takes three times as long.
-    if activation is keras.activations.gelu and keras.backend.backend() == "tensorflow":
-        return x * ((ops.erf(x * math.sqrt(0.5)) + 1.0) * 0.5)
-    return activation(x)
-
-
-def run_block(
-    block: keras.Layer,
-    tokens: Tensor,
-    visible: Tensor,
-    *,
-    dropout: Callable[[Tensor], Tensor],
-    product_dtype: str,
-    product: Product | None = None,
-) -> Tensor:
-    """Maps `(batch * steps, width)` to the same; `visible` is `(batch, _, steps)`.
-
-    `product` replaces the plain multiplication by each kernel, as adapters do.
-    """
-    parts = block_parts(block)
-    width, dtype = tokens.shape[-1], tokens.dtype
-    depth = width // block.num_heads
-    heads_shape = (-1, ops.shape(visible)[2], block.num_heads, depth)
-
-    def dense(x: Tensor, name: str) -> Tensor:
-        x, layer = ops.cast(x, product_dtype), parts[name]
-        x = product(x, name) if product else multiply(x, kernel_of(layer, width))
-        x = x + ops.reshape(ops.cast(layer.bias, product_dtype), (-1,))
-        return _activate(ops.cast(x, dtype), layer.activation)
-
-    def normalize(x: Tensor, name: str) -> Tensor:
-        x, layer = ops.cast(x, "float32"), parts[name]
-        gamma, beta = ops.cast(layer.gamma, "float32"), ops.cast(layer.beta, "float32")
-        if keras.backend.backend() == "torch":  # Only there is it one operation.
-            x = ops.layer_normalization(x, gamma, beta, epsilon=layer.epsilon)
-            return ops.cast(x, dtype)
-        x = x - ops.mean(x, axis=-1, keepdims=True)
-        x = x * ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + layer.epsilon)
-        return ops.cast(x * gamma + beta, dtype)
-
-    narrow = ops.cast(tokens, product_dtype)
-    query, key, value = (
-        ops.transpose(ops.reshape(dense(narrow, name), heads_shape), (0, 2, 1, 3))
-        for name in ("query", "key", "value")
-    )
-    scores = ops.cast(ops.matmul(query, ops.swapaxes(key, 2, 3)), "float32")
-    scores = scores * depth**-0.5 + ops.where(visible[:, None], 0.0, -1e9)
-    attended = ops.matmul(dropout(ops.cast(ops.softmax(scores), dtype)), value)
-    attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, width))
-    tokens = tokens + dropout(dense(attended, "attention_output"))
-    tokens = normalize(tokens, "self_attention_layer_norm")
-    hidden = dense(tokens, "feedforward_intermediate_dense")
-    tokens = tokens + dropout(dense(hidden, "feedforward_output_dense"))
-    return normalize(tokens, "feedforward_layer_norm")
-
-
-# Wider than a backbone, so that no token meets the same number twice. It is a multiple
-# of 16, since TensorFlow slices without a copy only where memory stays aligned.
-_SHIFT = 16 * 67
-
-
-class SharedDraw:
-    """Drops from each tensor by another stretch of one long mask.
+class SharedDropout:
+    """Cuts the dropout masks of all blocks from one long mask, each from another start.
 
     On a CPU, drawing a mask for every tensor would take a tenth of a training step.
 
@@ -133,9 +77,132 @@ class SharedDraw:
     def __init__(
         self, dropout: keras.layers.Dropout, size: Tensor, uses: int, dtype: str
     ) -> None:
-        self._mask = dropout(ops.ones((size + uses * _SHIFT,), dtype), training=True)
-        self._starts = itertools.count(0, _SHIFT)
+        ones = ops.ones((size + uses * _MASK_SHIFT,), dtype)
+        self._mask = dropout(ones, training=True)
+        self._starts = itertools.count(0, _MASK_SHIFT)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        start, shape = next(self._starts), ops.shape(x)
-        return x * ops.reshape(self._mask[start : start + math.prod(shape)], shape)
+    def mask(self, shape: Sequence[Tensor]) -> Tensor:
+        """Returns the factors for the next tensor."""
+        start = next(self._starts)
+        return ops.reshape(self._mask[start : start + math.prod(shape)], shape)
+
+
+class _Settings(NamedTuple):
+    num_heads: int
+    activation: Callable[[Tensor], Tensor]
+    epsilon: float
+    product_dtype: str
+
+
+def run_block(
+    block: keras.Layer,
+    tokens: Tensor,
+    attention_bias: Tensor,
+    *,
+    product_dtype: str,
+    dropout: SharedDropout | None = None,
+    adapted: BlockWeights | None = None,
+) -> Tensor:
+    """Maps `(rows * steps, width)` to the same.
+
+    Args:
+        attention_bias: Is added to the scores: `(rows, 1, steps or 1, steps)`.
+        product_dtype: The type of the products with the kernels.
+        adapted: An adapter's tensors, which join or replace the block's own.
+    """
+    parts = block_parts(block)
+    weights = {}
+    for name in DENSE_PARTS:
+        kernel = kernel_of(parts[name], tokens.shape[-1])
+        weights[name] = {"kernel": kernel, "bias": parts[name].bias}
+        if adapted:
+            weights[name].update(adapted[name])
+    for name in _NORM_PARTS:
+        weights[name] = {"gamma": parts[name].gamma, "beta": parts[name].beta}
+    masks = {}
+    if dropout:
+        rows, _, _, steps = ops.shape(attention_bias)
+        masks["attention"] = dropout.mask((rows, block.num_heads, steps, steps))
+        masks["attention_output"] = dropout.mask(ops.shape(tokens))
+        masks["feedforward_output"] = dropout.mask(ops.shape(tokens))
+    settings = _Settings(
+        block.num_heads,
+        parts["feedforward_intermediate_dense"].activation,
+        parts["feedforward_layer_norm"].epsilon,
+        product_dtype,
+    )
+    weights = keras.tree.map_structure(ops.convert_to_tensor, weights)
+    return _block(weights, tokens, attention_bias, masks, settings=settings)
+
+
+@trace_once("settings")
+def _block(
+    weights: BlockWeights,
+    tokens: Tensor,
+    attention_bias: Tensor,
+    masks: Mapping[str, Tensor],
+    settings: _Settings,
+) -> Tensor:
+    width = tokens.shape[-1]
+    dtype = tokens.dtype
+    depth = width // settings.num_heads
+    heads_shape = (-1, ops.shape(attention_bias)[3], settings.num_heads, depth)
+
+    def dense(x: Tensor, name: str) -> Tensor:
+        x = ops.cast(x, settings.product_dtype)
+        return ops.cast(_dense(x, weights[name]), dtype)
+
+    def by_head(x: Tensor) -> Tensor:
+        return ops.transpose(ops.reshape(x, heads_shape), (0, 2, 1, 3))
+
+    def dropout(x: Tensor, name: str) -> Tensor:
+        return x * masks[name] if masks else x
+
+    def normalize(x: Tensor, name: str) -> Tensor:
+        return ops.cast(_layer_norm(x, weights[name], settings.epsilon), dtype)
+
+    narrow_tokens = ops.cast(tokens, settings.product_dtype)
+    query = by_head(dense(narrow_tokens, "query"))
+    key = by_head(dense(narrow_tokens, "key"))
+    value = by_head(dense(narrow_tokens, "value"))
+    scores = ops.cast(ops.matmul(query, ops.swapaxes(key, 2, 3)), "float32")
+    attention = ops.cast(ops.softmax(scores * depth**-0.5 + attention_bias), dtype)
+    attended = ops.matmul(dropout(attention, "attention"), value)
+    attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, width))
+    attended = dropout(dense(attended, "attention_output"), "attention_output")
+    tokens = normalize(tokens + attended, "self_attention_layer_norm")
+
+    hidden = _activate(
+        dense(tokens, "feedforward_intermediate_dense"), settings.activation
+    )
+    output = dropout(dense(hidden, "feedforward_output_dense"), "feedforward_output")
+    return normalize(tokens + output, "feedforward_layer_norm")
+
+
+def _dense(x: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
+    product = _multiply(x, weights["kernel"])
+    if "down" in weights:
+        product = product + _multiply(_multiply(x, weights["down"]), weights["up"])
+    return product + ops.reshape(ops.cast(weights["bias"], x.dtype), (-1,))
+
+
+def _multiply(x: Tensor, kernel: Tensor) -> Tensor:
+    return ops.matmul(x, ops.reshape(ops.cast(kernel, x.dtype), (x.shape[-1], -1)))
+
+
+def _layer_norm(x: Tensor, weights: Mapping[str, Tensor], epsilon: float) -> Tensor:
+    x = ops.cast(x, "float32")
+    gamma = ops.cast(weights["gamma"], "float32")
+    beta = ops.cast(weights["beta"], "float32")
+    if keras.backend.backend() == "torch":  # Only there is it one operation.
+        return ops.layer_normalization(x, gamma, beta, epsilon=epsilon)
+    x = x - ops.mean(x, axis=-1, keepdims=True)
+    x = x * ops.rsqrt(ops.mean(x * x, axis=-1, keepdims=True) + epsilon)
+    return x * gamma + beta
+
+
+def _activate(x: Tensor, activation: Callable[[Tensor], Tensor]) -> Tensor:
+    # TensorFlow's own GELU goes through `erfc`, which takes three times as long.
+    if activation is keras.activations.gelu and keras.backend.backend() == "tensorflow":
+        return x * ((ops.erf(x * math.sqrt(0.5)) + 1.0) * 0.5)
+    return activation(x)

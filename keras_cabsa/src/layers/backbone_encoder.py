@@ -1,19 +1,47 @@
+"""A pretrained encoder as a layer, with PosCE, adapters and packed batches."""
+
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from keras_cabsa.src.backbones import families
 from keras_cabsa.src.backbones.adapters import BlockAdapter
-from keras_cabsa.src.backbones.block import SharedDraw, check_quantization, run_block
+from keras_cabsa.src.backbones.block import SharedDropout, check_quantization, run_block
 from keras_cabsa.src.backbones.origin import deserialize_backbone, serialize_backbone
+from keras_cabsa.src.layers.functions import steps_like
 from keras_cabsa.src.layers.posce_embedding import PosCEEmbedding
 from keras_cabsa.src.utils import devices
 from keras_cabsa.src.utils.backends import Shape, Tensor
 from keras_cabsa.src.utils.checks import check_choice, check_positive
 from keras_cabsa.src.utils.graphs import sublayers
 from keras_cabsa.src.utils.registration import serializable
+
+_HIDDEN = -1e9  # Added to an attention score, it leaves no weight.
+
+
+class Packing(NamedTuple):
+    """Where a padded batch's tokens lie in the packed rows that the encoder computes on.
+
+    Attributes:
+        slot_tokens: `(packed rows, width)`. For each slot, its token's index in the
+            flattened batch, or -1 if it is empty.
+        first_slots: `(batch,)`. For each row, its first token's index in the flattened
+            slots. Its other tokens follow.
+    """
+
+    slot_tokens: Tensor
+    first_slots: Tensor
+
+    def pack(self, values: Tensor) -> Tensor:
+        """Maps `(batch, steps)` to the slots. An empty slot gets the first value."""
+        return ops.take(ops.reshape(values, (-1,)), ops.maximum(self.slot_tokens, 0))
+
+    def unpack(self, tokens: Tensor, padding_mask: Tensor) -> Tensor:
+        """Maps `(slots, width)` to `(batch, steps, width)`, whose padding is filled."""
+        steps = ops.where(ops.cast(padding_mask, "bool"), steps_like(padding_mask), 0)
+        return ops.take(tokens, self.first_slots[:, None] + steps, axis=0)
 
 
 @serializable
@@ -37,7 +65,7 @@ class BackboneEncoder(keras.layers.Layer):
         frozen_blocks: How many of the lowest blocks do not train and have no dropout.
             With any, the embeddings are frozen too.
         share_sentences: Whether an `AspectClassifier` trains a sentence's rows in one
-            batch and encodes them once. It cannot with PosCE.
+            batch and encodes them once. It cannot once PosCE's table is filled.
     """
 
     def __init__(
@@ -55,139 +83,163 @@ class BackboneEncoder(keras.layers.Layer):
         super().__init__(**kwargs)
         check_choice("training_dtype", training_dtype, ("auto", "float32", "bfloat16"))
         families.check_backbone(backbone)
-        blocks = list(backbone.transformer_layers)
-        if frozen_blocks not in range(most := len(blocks) + (lora_rank is None)):
-            raise ValueError(
-                f"`frozen_blocks` must be from 0 to {most - 1}, got {frozen_blocks!r}."
-            )
         check_quantization(layer.quantization_mode for layer in sublayers(backbone))
+        blocks = list(backbone.transformer_layers)
+        max_frozen = len(blocks)
         if lora_rank is not None:
             check_positive("lora_rank", lora_rank)
-        self.backbone, self.posce = backbone, posce
-        self.separate_segments, self.training_dtype = separate_segments, training_dtype
-        self.lora_rank, self.frozen_blocks = lora_rank, frozen_blocks
+            max_frozen -= 1  # The adapters need a block.
+        if frozen_blocks not in range(max_frozen + 1):
+            raise ValueError(
+                f"`frozen_blocks` must be from 0 to {max_frozen}, got {frozen_blocks!r}."
+            )
+        self.backbone = backbone
+        self.posce = posce
+        self.separate_segments = separate_segments
+        self.training_dtype = training_dtype
+        self.lora_rank = lora_rank
+        self.frozen_blocks = frozen_blocks
         self.share_sentences = share_sentences
         self.dropout = keras.layers.Dropout(
             backbone.dropout, dtype=self.dtype_policy, name="dropout"
         )
-        trained = blocks[frozen_blocks:]
         if lora_rank or frozen_blocks:
+            fine_tuned = [] if lora_rank else blocks[frozen_blocks:]
             for layer in backbone.layers:
-                layer.trainable &= layer in trained and not lora_rank
+                layer.trainable = layer.trainable and layer in fine_tuned
+        adapted = range(frozen_blocks, len(blocks)) if lora_rank else ()
         self.adapters = [
             BlockAdapter(
-                block,
+                blocks[index],
                 backbone.hidden_dim,
-                lora_rank,
+                lora_rank or 0,
                 dtype=self.dtype_policy,
-                name=f"adapter_{at}",
+                name=f"adapter_{index}",
             )
-            for at, block in enumerate(trained, frozen_blocks)
-            if lora_rank
+            for index in adapted
         ]
 
     @property
     def feature_names(self) -> list[str]:
+        """The keys of the dict that the layer is called on."""
         names = ["token_ids", "padding_mask", "position_ids"]
         if self.separate_segments or families.segment_embedding(self.backbone):
             names += ["segment_ids"]
-        return names + ["aspect_mask", "word_ids"] * (self.posce is not None)
+        if self.posce is not None:
+            names += ["aspect_mask", "word_ids"]
+        return names
 
     def build(self, input_shape: Mapping[str, Shape]) -> None:
-        for layer in filter(None, [self.posce, *self.adapters]):
-            if not layer.built:
+        for layer in [self.posce, *self.adapters]:
+            if layer is not None and not layer.built:
                 layer.build(self.compute_output_shape(input_shape))
 
     def call(
         self,
         inputs: Mapping[str, Tensor],
         training: bool | None = None,
-        shares: bool = False,
-        sentence_slots: Tensor | None = None,
-        narrow: bool = False,
+        packing: Packing | None = None,
+        deduplicate_rows: bool = False,
+        use_training_dtype: bool = False,
         merged: bool = False,
     ) -> Tensor:
-        """The last four arguments only make it faster, and `AspectClassifier` sets them.
+        """Encodes the tokens. `AspectClassifier` sets the last four, for speed alone.
 
         Args:
-            shares: Whether equal neighbouring rows are encoded once.
-            sentence_slots: Has a column for each run of equal rows, or more. Otherwise
-                they are counted, which XLA cannot compile and a GPU has to wait for.
-            narrow: Whether the matrix products are in `training_dtype` outside training.
+            packing: Lets several rows share one, so that little padding is computed.
+            deduplicate_rows: Whether equal neighbouring rows are encoded once. It is for
+                an export, which has no host to plan a `packing`.
+            use_training_dtype: Whether to multiply as in training.
             merged: Whether adapters act through their merged kernels.
         """
-        inputs = {name: inputs[name] for name in self.feature_names}
-        if not shares or self.posce is not None:
-            return self._encode(inputs, training, narrow, merged)
-        count = None if sentence_slots is None else ops.shape(sentence_slots)[1]
-        rows = ops.concatenate([ops.cast(x, "int32") for x in inputs.values()], axis=1)
-        previous = ops.concatenate([rows[:1] - 1, rows[:-1]], axis=0)
-        is_new = ops.cast(ops.any(ops.not_equal(rows, previous), axis=1), "int32")
-        run = ops.cumsum(is_new) - 1
-        runs = ops.arange(ops.sum(is_new) if count is None else count, dtype="int32")
-        first = ops.sum(ops.cast(run[:-1] < runs[:, None], "int32"), axis=1)
-        distinct = {name: ops.take(x, first, axis=0) for name, x in inputs.items()}
-        return ops.take(self._encode(distinct, training, narrow, merged), run, axis=0)
+        features = {name: inputs[name] for name in self.feature_names}
+        if self.posce is not None:
+            features["posce_values"] = self.posce.look_up(
+                features.pop("aspect_mask"), features.pop("word_ids"), training=training
+            )
+        elif deduplicate_rows:
+            packing = _pack_distinct_rows(features)
+        if packing is None:
+            is_visible = ops.cast(features["padding_mask"], "bool")[:, None]
+        else:
+            steps = ops.shape(features["token_ids"])[1]
+            features = {name: packing.pack(values) for name, values in features.items()}
+            is_real = ops.cast(features["padding_mask"], "bool")
+            is_real = is_real & (packing.slot_tokens >= 0)
+            is_visible = is_real[:, None] & _are_equal(packing.slot_tokens // steps)
+        if self.separate_segments:
+            is_visible = is_visible & _are_equal(features["segment_ids"])
+        embeddings = self._embed(features)
+        tokens = self._run_blocks(
+            embeddings,
+            ops.where(is_visible[:, None], 0.0, _HIDDEN),
+            training=bool(training),
+            product_dtype=self.product_dtype(bool(training or use_training_dtype)),
+            merged=merged,
+        )
+        if packing is None:
+            return ops.reshape(tokens, ops.shape(embeddings))
+        return packing.unpack(tokens, inputs["padding_mask"])
 
-    def _encode(
+    def _embed(self, features: Mapping[str, Tensor]) -> Tensor:
+        x = self.backbone.token_embedding(features["token_ids"])
+        positions = families.position_embedding(self.backbone)
+        x = x + positions(x, positions=features["position_ids"])
+        segments = families.segment_embedding(self.backbone)
+        if segments:
+            segment_ids = features["segment_ids"]
+            if self.separate_segments or segments.input_dim == 1:
+                segment_ids = ops.zeros_like(segment_ids)
+            x = x + segments(segment_ids)
+        if self.posce is not None:
+            x = self.posce.add_to(x, features["posce_values"])
+        return ops.cast(self.backbone.embeddings_layer_norm(x), self.compute_dtype)
+
+    def _run_blocks(
         self,
-        inputs: Mapping[str, Tensor],
-        training: bool | None,
-        narrow: bool,
+        embeddings: Tensor,
+        attention_bias: Tensor,
+        *,
+        training: bool,
+        product_dtype: str,
         merged: bool,
     ) -> Tensor:
-        draw = self._draw(inputs["token_ids"]) if training and self.dropout.rate else None
-
-        def dropout_in(block: int) -> Any:
-            return draw if draw and block >= self.frozen_blocks else lambda x: x
-
-        x = self.backbone.embeddings_layer_norm(self._embed(inputs))
-        x = dropout_in(0)(ops.cast(x, self.compute_dtype))
-        visible = ops.cast(inputs["padding_mask"], "bool")[:, None]
-        if self.separate_segments:
-            segments = inputs["segment_ids"]
-            visible = visible & ops.equal(segments[:, None], segments[..., None])
-        products = {
-            at: adapter.merged_product if merged else adapter.product
-            for at, adapter in enumerate(self.adapters, self.frozen_blocks)
-        }
-        tokens = ops.reshape(x, (-1, self.backbone.hidden_dim))
-        for at, block in enumerate(self.backbone.transformer_layers):
+        """Returns the encoded tokens as one matrix, `(rows * steps, width)`."""
+        tokens = ops.reshape(embeddings, (-1, self.backbone.hidden_dim))
+        dropout = None
+        if training and self.dropout.rate:
+            dropout = self._shared_dropout(embeddings)
+        if dropout and not self.frozen_blocks:
+            tokens = tokens * dropout.mask(ops.shape(tokens))
+        adapters = dict(enumerate(self.adapters, self.frozen_blocks))
+        for index, block in enumerate(self.backbone.transformer_layers):
             tokens = run_block(
                 block,
                 tokens,
-                visible,
-                dropout=dropout_in(at),
-                product_dtype=self.product_dtype(bool(training or narrow)),
-                product=products.get(at),
+                attention_bias,
+                product_dtype=product_dtype,
+                dropout=dropout if index >= self.frozen_blocks else None,
+                adapted=adapters[index].tensors(merged) if index in adapters else None,
             )
-        return ops.reshape(tokens, ops.shape(x))
+        return tokens
 
-    def _draw(self, token_ids: Tensor) -> SharedDraw:
-        (rows, steps), backbone = ops.shape(token_ids), self.backbone
+    def _shared_dropout(self, embeddings: Tensor) -> SharedDropout:
+        rows, steps, _ = ops.shape(embeddings)
         # Each token has its vector in one tensor, and its attention weights in another.
-        widths = backbone.hidden_dim, backbone.num_heads * steps
+        widths = self.backbone.hidden_dim, self.backbone.num_heads * steps
         widest = max(widths) if isinstance(steps, int) else ops.maximum(*widths)
-        uses = 1 + 3 * backbone.num_layers
-        return SharedDraw(self.dropout, rows * steps * widest, uses, self.compute_dtype)
-
-    def _embed(self, inputs: Mapping[str, Tensor]) -> Tensor:
-        x = self.backbone.token_embedding(inputs["token_ids"])
-        positions = families.position_embedding(self.backbone)
-        x = x + positions(x, positions=inputs["position_ids"])
-        if segments := families.segment_embedding(self.backbone):
-            has_second = segments.input_dim > 1 and not self.separate_segments
-            x = x + segments(inputs["segment_ids"] * int(has_second))
-        if self.posce is not None:
-            x = self.posce(x, inputs["aspect_mask"], inputs["word_ids"])
-        return x
+        uses = 1 + 3 * self.backbone.num_layers
+        return SharedDropout(
+            self.dropout, rows * steps * widest, uses, self.compute_dtype
+        )
 
     def product_dtype(self, as_in_training: bool) -> str:
         """Returns the type of the matrix products, `as_in_training` or at their best."""
         if not as_in_training or self.compute_dtype != "float32":
             return self.compute_dtype
-        is_auto = self.training_dtype == "auto"
-        return devices.fast_dtype() if is_auto else self.training_dtype
+        if self.training_dtype == "auto":
+            return devices.fast_dtype()
+        return self.training_dtype
 
     def compute_mask(self, inputs: Mapping[str, Tensor], previous_mask: Any) -> Tensor:
         return ops.cast(inputs["padding_mask"], "bool")
@@ -211,3 +263,22 @@ class BackboneEncoder(keras.layers.Layer):
         posce = keras.saving.deserialize_keras_object(config["posce"])
         backbone = deserialize_backbone(config["backbone"])
         return cls(**config | {"backbone": backbone, "posce": posce})
+
+
+def _are_equal(ids: Tensor) -> Tensor:
+    """Maps `(rows, steps)` to whether each two steps of a row have the same id."""
+    return ops.equal(ids[:, :, None], ids[:, None, :])
+
+
+def _pack_distinct_rows(features: Mapping[str, Tensor]) -> Packing:
+    """Returns the packing in which each run of equal rows has one packed row."""
+    steps = ops.shape(features["token_ids"])[1]
+    rows = ops.concatenate([ops.cast(x, "int32") for x in features.values()], axis=1)
+    previous = ops.concatenate([rows[:1] - 1, rows[:-1]], axis=0)
+    starts_run = ops.cast(ops.any(ops.not_equal(rows, previous), axis=1), "int32")
+    run_of_row = ops.cumsum(starts_run) - 1
+    runs = ops.arange(ops.sum(starts_run), dtype="int32")
+    # A run's first row is the number of rows in the runs before it.
+    first_rows = ops.sum(ops.cast(run_of_row < runs[:, None], "int32"), axis=1)
+    slot_tokens = first_rows[:, None] * steps + steps_like(features["token_ids"])
+    return Packing(slot_tokens, run_of_row * steps)

@@ -35,7 +35,7 @@ class PosCEEmbedding(PairLayer):
             near zero, so that filling the table does not jolt the model.
 
     Attributes:
-        has_table_updater: Whether something sees to the table. If not, training warns.
+        has_table_updater: Whether a callback fills the table. If not, training warns.
 
     Example:
         >>> embeddings, aspect_mask = ops.ones((1, 3, 8)), ops.array([[0, 1, 0]])
@@ -69,9 +69,14 @@ class PosCEEmbedding(PairLayer):
             (), "zeros", trainable=False, autocast=False, name="updated_epoch"
         )
 
+    def is_empty(self) -> bool:
+        """Tells whether the table is still all zeros."""
+        return not ops.convert_to_numpy(self.table).any()
+
     def load_own_variables(self, store: Any) -> None:
         super().load_own_variables(store)
-        self.has_table_updater |= bool(ops.convert_to_numpy(self.table).any())
+        if not self.is_empty():
+            self.has_table_updater = True
 
     def call(
         self,
@@ -81,32 +86,51 @@ class PosCEEmbedding(PairLayer):
         inputs_mask: Any = None,
         training: bool | None = None,
     ) -> Any:
+        steps = keras.tree.flatten(inputs)[0].shape[1]
+        mask_steps = aspect_mask.shape[1]
+        if isinstance(steps, int) and isinstance(mask_steps, int) and steps != mask_steps:
+            raise ValueError(
+                f"`aspect_mask` must have a 0 or 1 for each of the {steps} tokens, "
+                f"got {mask_steps} a row."
+            )
+        values = self.look_up(aspect_mask, word_ids, training=training)
+        mask = one_mask(inputs_mask)
+        if mask is not None:
+            values = ops.where(mask, values, 0.0)
+        return self.add_to(inputs, values)
+
+    def look_up(
+        self, aspect_mask: Tensor, word_ids: Tensor | None, training: bool | None = None
+    ) -> Tensor:
+        """Returns each token's value in the table, as `(batch, steps)`.
+
+        Args:
+            aspect_mask, word_ids, training: As in the layer's call.
+        """
         if training and not self.has_table_updater:
             warnings.warn(
                 f"{self.name} trains without `callbacks.PosCE`, so nothing fills its "
                 "table. While the table is empty, the layer has no effect.",
                 stacklevel=2,
             )
-        widths = keras.tree.flatten(inputs)[0].shape[1], aspect_mask.shape[1]
-        if all(isinstance(x, int) for x in widths) and widths[0] != widths[1]:
-            raise ValueError(
-                f"`aspect_mask` must have a 0 or 1 for each of the {widths[0]} tokens, "
-                f"got {widths[1]} a row."
-            )
-        aspect_mask = ops.cast(aspect_mask, "bool")
-        if word_ids is None:
-            word_ids = steps_like(aspect_mask)
-        word_ids, size = ops.cast(word_ids, "int32"), self.max_words
-        start = ops.min(ops.where(aspect_mask, word_ids, size), axis=1, keepdims=True)
-        used = ~aspect_mask & (word_ids >= 0) & (word_ids < size) & (start < size)
-        if (mask := one_mask(inputs_mask)) is not None:
-            used = used & mask
-        cells = ops.where(used, start * size + word_ids, 0)
-        values = ops.where(used, ops.take(ops.reshape(self.table, (-1,)), cells), 0.0)
-        values = ops.cast(values * self.gain, self.compute_dtype)[..., None]
+        size = self.max_words
+        in_aspect = ops.cast(aspect_mask, "bool")
+        word_ids = (
+            steps_like(in_aspect) if word_ids is None else ops.cast(word_ids, "int32")
+        )
+        start = ops.min(ops.where(in_aspect, word_ids, size), axis=1, keepdims=True)
+        has_cell = ~in_aspect & (word_ids >= 0) & (word_ids < size) & (start < size)
+        cells = ops.where(has_cell, start * size + word_ids, 0)
+        return ops.where(has_cell, ops.take(ops.reshape(self.table, (-1,)), cells), 0.0)
+
+    def add_to(self, inputs: Any, values: Tensor) -> Any:
+        """Adds `values` times the learned vector to `inputs`, a tensor or a pair."""
+        factors = ops.cast(values * self.gain, self.compute_dtype)[..., None]
+        vectors = ops.cast(self.vector, self.compute_dtype)
         if isinstance(inputs, tuple | list):
-            return tuple(part + values * self.vector[i] for i, part in enumerate(inputs))
-        return inputs + values * self.vector[0]
+            real, imaginary = inputs
+            return real + factors * vectors[0], imaginary + factors * vectors[1]
+        return inputs + factors * vectors[0]
 
     def compute_output_shape(self, inputs_shape: Any) -> Any:
         return inputs_shape

@@ -1,9 +1,4 @@
-"""The first stage of BERT-ADA: more masked-word training, on the user's own text.
-
-Batches for masked-word training.
-
-A backbone under its pretrained head for predicting masked words.
-"""
+"""The first stage of BERT-ADA: more masked-word training, on the user's own text."""
 
 import os
 import warnings
@@ -22,8 +17,9 @@ from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.src.data.preprocessing.tokenizers import Tokenizer
 from keras_cabsa.src.layers.backbone_encoder import BackboneEncoder
 from keras_cabsa.src.models.architectures.backbone_architecture import BERT
-from keras_cabsa.src.models.training.batches import Batches, width_marker
-from keras_cabsa.src.models.training.optimizer import PlanSchedule, ScheduledAdam
+from keras_cabsa.src.models.training.batches import Batches
+from keras_cabsa.src.models.training.fitting import PlanSchedule
+from keras_cabsa.src.models.training.optimizer import ScheduledAdam
 from keras_cabsa.src.utils.atomic import replacing
 from keras_cabsa.src.utils.checks import check_positive
 
@@ -61,7 +57,9 @@ class MaskedBatches(keras.utils.PyDataset):
         features, label_ids, *_ = self.batches[index]
         ids, specials = features["token_ids"], self.tokenizer.start_ids
         free = features["padding_mask"] > np.isin(ids, specials + self.tokenizer.end_ids)
-        slots = 2 * int(np.ceil(MASKED_SHARE * ids.shape[1] / 2)) + width_marker(index)
+        slots = 2 * int(np.ceil(MASKED_SHARE * ids.shape[1] / 2))
+        if index == 0 and keras.backend.backend() == "tensorflow":
+            slots += 1  # Keras would fix a width that the first two batches share.
         positions = np.argsort(rng.random(ids.shape) - free, axis=1)[:, :slots]
         wanted = MASKED_SHARE * free.sum(axis=1, keepdims=True)
         counts = np.maximum(np.floor(wanted + rng.random(wanted.shape)), 1)
@@ -172,7 +170,7 @@ def adapt_backbone(
             batch_size=batch_size,
             order=order,
             names=model.input.keys(),
-            few_shapes=bool(model.jit_compile),
+            static_shapes=bool(model.jit_compile),
         )
         return MaskedBatches(plain, preprocessor.tokenizer, seed)
 

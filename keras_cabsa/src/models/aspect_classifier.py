@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -11,7 +10,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_cabsa import training
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.labels import label_key
 from keras_cabsa.src.data.datasets.marks import marks_by_text
@@ -35,14 +33,16 @@ from keras_cabsa.src.models.prediction.network import Network
 from keras_cabsa.src.models.prediction.predictor import Predictor
 from keras_cabsa.src.models.storage import keras_files, presets, quantization
 from keras_cabsa.src.models.storage.weights import fingerprint
-from keras_cabsa.src.models.training import arguments, batching, head_losses
-from keras_cabsa.src.models.training import loss as training_losses
-from keras_cabsa.src.models.training.metrics import for_label_ids, gives_one_label
+from keras_cabsa.src.models.training import batching, fitting, head_losses
+from keras_cabsa.src.models.training.arguments import ClassWeight, Data, labelled_rows
+from keras_cabsa.src.models.training.batches import Batches
+from keras_cabsa.src.models.training.loss import SmoothedCrossentropy, needs_one_hot
+from keras_cabsa.src.models.training.metrics import Accuracy, MacroF1, for_label_ids
 from keras_cabsa.src.models.training.optimizer import (
     OPTIMIZER_SETTINGS,
     OptimizerSettings,
 )
-from keras_cabsa.src.utils import backends, migrations
+from keras_cabsa.src.utils import backends, distribution, migrations
 from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.backends import Tensor
 from keras_cabsa.src.utils.checks import check_choice, check_settings
@@ -118,7 +118,8 @@ class AspectClassifier(keras.Model):
         self.span_finder: Any = span_finder
         for layer in self.posce_layers():
             layer.has_table_updater = True  # `fit` checks the table itself.
-        self.preprocessor, self._notes = preprocessor, _Notes()
+        self.preprocessor = preprocessor
+        self._notes = _Notes()
         self.fields = Fields(
             labels, [x for head in network.heads for x in head.fields], self.categories
         )
@@ -130,10 +131,11 @@ class AspectClassifier(keras.Model):
         self.predictor = Predictor(
             self, network, from_logits=from_logits, max_rows=preprocessor.max_rows
         )
-        if span_finder is not None:
+        if span_finder is not None and network.encoder is not None:
             if not span_finder.built:
                 span_finder.build(network.encoder.output.shape)
-            self.finds_aspects, self.default_monitor = True, "val_joint_f1"
+            self.finds_aspects = True
+            self.default_monitor = "val_joint_f1"
         self.compile()
 
     def _has_built_in_graph(self) -> bool:
@@ -208,7 +210,7 @@ class AspectClassifier(keras.Model):
         return settings.optimizer(learning_rate)
 
     def default_loss(self) -> Any:
-        return training.SmoothedCrossentropy(from_logits=self.predictor.from_logits)
+        return SmoothedCrossentropy(from_logits=self.predictor.from_logits)
 
     @classmethod
     def known_settings(cls) -> dict[str, Any]:
@@ -240,27 +242,32 @@ class AspectClassifier(keras.Model):
         *args: Any,
         **kwargs: Any,
     ) -> None:
-        """Is Keras's `compile`; whatever is left at "auto" suits the model's family."""
+        """Sets up training. Whatever is left at "auto" suits the model's family."""
         count = len(self.labels)
-        may_fill = kwargs.get("jit_compile") is True or backends.compiles_each_shape()
-        may_fill |= backends.has_gpu()
-        if l2 := self._notes.optimizer_changes.get("l2"):
+        # A compiled or recorded step fills its batches with rows labelled -1.
+        may_fill = (
+            kwargs.get("jit_compile") is True
+            or backends.compiles_each_shape()
+            or backends.has_gpu()
+        )
+        l2 = self._notes.optimizer_changes.get("l2")
+        if l2:
             for weight in self.trainable_weights:
                 weight.regularizer = keras.regularizers.L2(l2)
-        with backends.variable_scope(self):
+        with distribution.variable_scope(self):
             if metrics == "auto":
-                metrics = [training.Accuracy(count), training.MacroF1(count)]
+                metrics = [Accuracy(count), MacroF1(count)]
             metrics = for_label_ids(
                 metrics, count, has_unlabelled_rows=self.finds_aspects or may_fill
             )
             optimizer = self.default_optimizer() if optimizer == "auto" else optimizer
             loss = self.default_loss() if loss == "auto" else loss
             super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
-        self._notes.one_hot_labels = training_losses.needs_one_hot(loss, count)
+        self._notes.one_hot_labels = needs_one_hot(loss, count)
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
         if isinstance(inputs, Mapping) and inputs.keys() >= {*self.feature_names}:
-            return head_losses.outputs_with_losses(self, inputs, bool(training))
+            return head_losses.call_with_losses(self, inputs, bool(training))
         return super().call(inputs, training=training, mask=mask)
 
     def compute_loss(
@@ -271,19 +278,20 @@ class AspectClassifier(keras.Model):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        """Is Keras's, but rows labelled -1 count for nothing under any loss."""
+        """Returns the loss, in which rows labelled -1 count for nothing."""
         if y is not None and len(y.shape) == 1:
-            real = ops.cast(ops.greater_equal(y, 0), "float32")
+            weights = ops.cast(ops.greater_equal(y, 0), "float32")
             if sample_weight is not None:
-                real = real * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
-            y, sample_weight = ops.maximum(y, 0), real
+                weights = weights * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
+            sample_weight = weights
+            y = ops.maximum(y, 0)
             if self._notes.one_hot_labels:
                 y = ops.one_hot(ops.cast(y, "int32"), len(self.labels))
         return super().compute_loss(x, y, y_pred, sample_weight, training)
 
     def batches(
         self, rows: AspectDataset, weights: np.ndarray | None = None, **options: Any
-    ) -> training.Batches:
+    ) -> Batches:
         """Returns the labelled batches that `fit` and `evaluate` run on.
 
         Args:
@@ -291,7 +299,7 @@ class AspectClassifier(keras.Model):
             weights: Each row's weight in the loss.
             **options: As in `training.Batches`.
         """
-        return batching.batches(self, rows, weights, **options)
+        return batching.make_batches(self, rows, weights, **options)
 
     def fit(
         self,
@@ -299,12 +307,12 @@ class AspectClassifier(keras.Model):
         y: Any = None,
         batch_size: int | None = None,
         epochs: int = 1,
-        verbose: Any = "auto",
+        verbose: int | str = "auto",
         callbacks: Any = None,
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         sample_weight: Any = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
@@ -312,35 +320,56 @@ class AspectClassifier(keras.Model):
         validation_batch_size: int | None = None,
         validation_freq: Any = 1,
     ) -> keras.callbacks.History:
-        """Is Keras's `fit`.
+        """Trains the model, as Keras's `fit` does.
 
         On raw rows, `validation_split` holds out whole sentences, and `class_weight`
         may also be keyed by label or be "balanced". `y` may hold labels, or a teacher's
         probabilities in the order of `labels`. With glibc, the process keeps its freed
         memory from here on, unless KERAS_CABSA_TUNE_ALLOCATOR is 0.
         """
-        given = {k: x for k, x in locals().items() if k not in ("self", "__class__")}
-        given |= arguments.from_strings(x, y, sample_weight)
-        if not isinstance(callbacks, keras.callbacks.CallbackList):
-            plan = training.PlanSchedule(initial_epoch)
-            given["callbacks"] = [plan, *keras.tree.flatten(callbacks or [])]
-        with arguments.already_sharded(arguments.is_raw(given["x"])):
-            history = super().fit(**batching.for_fit(self, given))
-        if epochs > initial_epoch and gives_one_label(self.metrics):
-            warnings.warn(
-                f"In its last epoch, {self.name} gave every row the same label. It has "
-                "either not learned yet or collapsed. Train for longer, or lower the "
-                "learning rate.",
-                stacklevel=2,
+        data = Data.unpack((x, y, sample_weight))
+        is_raw = data.is_raw
+        if is_raw:
+            rows = fitting.read_rows(self, data, class_weight)
+            if validation_split and validation_data is None:
+                rows, validation_data = rows.split(validation_split)
+            batches = batching.for_training(
+                self,
+                rows,
+                batch_size=batch_size,
+                shuffle=shuffle,
+                whole_epochs=steps_per_epoch is None,
             )
-        tables = (ops.convert_to_numpy(layer.table) for layer in self.posce_layers())
-        if not all(table.any() for table in tables):
-            warnings.warn(
-                "The PosCE table is empty, so PosCE has no effect. Pass "
-                "`callbacks.PosCE` to `fit`, and keep an epoch after its update "
-                "(`start_from_epoch` in EarlyStopping).",
-                stacklevel=2,
+            # The batches have applied these arguments.
+            data = Data(batches)
+            batch_size = None
+            class_weight = None
+            shuffle = False
+            validation_split = 0.0
+        validation_data = fitting.validation_batches(
+            self, validation_data, validation_batch_size
+        )
+        with distribution.already_sharded(is_raw), fitting.fast_steps(self, verbose):
+            history = super().fit(
+                data.x,
+                data.y,
+                batch_size=batch_size,
+                epochs=epochs,
+                verbose=verbose,
+                callbacks=fitting.with_own_callbacks(callbacks, initial_epoch),
+                validation_split=validation_split,
+                validation_data=validation_data,
+                shuffle=shuffle,
+                class_weight=class_weight,
+                sample_weight=data.sample_weight,
+                initial_epoch=initial_epoch,
+                steps_per_epoch=steps_per_epoch,
+                validation_steps=validation_steps,
+                validation_batch_size=validation_batch_size,
+                validation_freq=validation_freq,
             )
+        if epochs > initial_epoch:
+            fitting.warn_of_useless_result(self)
         return history
 
     def evaluate(
@@ -348,26 +377,30 @@ class AspectClassifier(keras.Model):
         x: Any = None,
         y: Any = None,
         batch_size: int | None = None,
-        verbose: Any = "auto",
+        verbose: int | str = "auto",
         sample_weight: Any = None,
         *args: Any,
         **kwargs: Any,
-    ) -> Any:
-        """Is Keras's `evaluate`: by default the loss, accuracy and macro-F1.
+    ) -> float | list[float] | dict[str, float]:
+        """Returns the loss and the metrics, by default accuracy and macro-F1.
 
         On raw rows, a model that finds aspects adds its `extraction_scores`.
         """
-        x, y, sample_weight = arguments.from_strings(x, y, sample_weight).values()
-        if is_raw := arguments.is_raw(x):
-            x = batching.for_scoring(self, x, y, sample_weight, batch_size=batch_size)
-            y = sample_weight = batch_size = None
-        with arguments.already_sharded(is_raw):
+        data = Data.unpack((x, y, sample_weight))
+        is_raw = data.is_raw
+        if is_raw:
+            rows = fitting.read_rows(self, data)
+            data = Data(batching.for_scoring(self, rows, batch_size))
+            batch_size = None
+        backends.keep_compiled_programs()
+        with distribution.already_sharded(is_raw):
             results = super().evaluate(
-                x, y, batch_size, verbose, sample_weight, *args, **kwargs
+                data.x, data.y, batch_size, verbose, data.sample_weight, *args, **kwargs
             )
-        if not (self.finds_aspects and isinstance(x, training.Batches) and x.scored_rows):
+        scored_rows = data.x.scored_rows if isinstance(data.x, Batches) else None
+        if not self.finds_aspects or not scored_rows:
             return results
-        scores = self.extraction_scores(x.scored_rows)
+        scores = self.extraction_scores(scored_rows)
         if isinstance(results, dict):
             return results | scores
         return [*keras.tree.flatten(results), *scores.values()]
@@ -376,17 +409,17 @@ class AspectClassifier(keras.Model):
         self,
         x: Any,
         batch_size: int | None = None,
-        verbose: Any = "auto",
+        verbose: int | str = "auto",
         steps: int | None = None,
         callbacks: Any = None,
     ) -> np.ndarray:
-        """Is Keras's `predict`. Raw rows get probabilities, in the order of `labels`."""
-        x = arguments.from_strings(x)["x"]
-        if not arguments.is_raw(x):
+        """Returns the outputs. Raw rows get probabilities, in the order of `labels`."""
+        data = Data.unpack((x,))
+        if not data.is_raw:
             return super().predict(x, batch_size, verbose, steps, callbacks)
         if steps is not None:
             raise ValueError("`steps` does not apply to raw rows; slice them instead.")
-        encoded = self.preprocessor.encode(x)
+        encoded = self.preprocessor.encode(data.x)
         answers = self.predictor.answers(encoded, batch_size, verbose, callbacks)
         return answers[:, : len(self.labels)]
 
@@ -396,7 +429,7 @@ class AspectClassifier(keras.Model):
         aspects: Any = None,
         *,
         batch_size: int | None = None,
-        verbose: Any = 0,
+        verbose: int | str = 0,
         as_frame: bool = False,
         mark_missing: bool = False,
     ) -> Any:
@@ -445,12 +478,10 @@ class AspectClassifier(keras.Model):
         elif questions is None:
             found = span_finding.analyze(self, strings)
         else:
-            each = (
-                [questions] * len(strings) if isinstance(questions, str) else [*questions]
-            )
-            found = analyze_answers(
-                functools.partial(span_finding.analyze, self), strings, each
-            )
+            if isinstance(questions, str):
+                questions = [questions] * len(strings)
+            find = functools.partial(span_finding.analyze, self)
+            found = analyze_answers(find, strings, list(questions))
         return frame(texts, strings, found, self.fields.finding) if as_frame else found
 
     def extraction_scores(self, rows: AspectDataset) -> dict[str, float]:
@@ -476,7 +507,7 @@ class AspectClassifier(keras.Model):
             rows: Validation rows, a few hundred or more.
         """
         return calibration.calibrate(
-            self, arguments.labelled_rows(rows, None, self.labels, self.categories)
+            self, labelled_rows(rows, None, self.labels, self.categories)
         )
 
     def fingerprint(self) -> bytes:
@@ -497,7 +528,7 @@ class AspectClassifier(keras.Model):
     def save(
         self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any
     ) -> None:
-        """Is Keras's `save`, but a failure leaves an earlier file whole."""
+        """Writes a .keras file. A failure leaves an earlier file whole."""
         save = functools.partial(super().save, **kwargs)
         keras_files.save_whole(save, filepath, overwrite, zipped)
 
@@ -582,14 +613,18 @@ class AspectClassifier(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
         config = migrations.upgraded(cls, config)
-        changes, notes = config.pop("optimizer_changes"), config.pop("training_data")
-        temperature, quantized = config.pop("temperature"), config.pop("quantized")
+        optimizer_changes = config.pop("optimizer_changes")
+        training_data = config.pop("training_data")
+        temperature = config.pop("temperature")
+        quantized = config.pop("quantized")
         with trial.loading():
             model = cls._from_graph_config(config)
         model.predictor.temperature = temperature
-        model._notes.optimizer_changes, model.training_data = changes, notes
+        model._notes.optimizer_changes = optimizer_changes
+        model.training_data = training_data
         # Compiling is left to `load_model`, so that `compile=False` means what it says.
-        model.optimizer, model.compiled = None, False
+        model.optimizer = None
+        model.compiled = False
         quantization.restore(model, quantized)
         return model
 

@@ -13,7 +13,8 @@ from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example
 from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.src.layers.backbone_encoder import BackboneEncoder
 from keras_cabsa.src.layers.masked_pooling import MaskedPooling
-from keras_cabsa.src.models.prediction.budget import TokenBudget
+from keras_cabsa.src.models.prediction.budget import Job, TokenBudget
+from keras_cabsa.src.models.prediction.predictor import in_row_order
 from keras_cabsa.src.utils import backends
 from keras_cabsa.src.utils.folders import TOPIC_ENCODERS
 
@@ -46,13 +47,11 @@ class PhraseEncoder:
         encoded = self.preprocessor.encode(
             AspectDataset(Example(x, 0, 0) for x in phrases)
         )
-        vectors: list[Any] = [None] * len(phrases)
-        for rows, batch in TokenBudget().run(
-            encoded.lengths, lambda rows, width: self._run(encoded.pad(rows, width))
-        ):
-            for row, vector in zip(rows, keras.ops.convert_to_numpy(batch), strict=False):
-                vectors[row] = vector
-        return np.array(vectors)
+        if not len(encoded):
+            return np.array([])
+        job = Job(encoded.lengths)
+        batches = TokenBudget().run(job, lambda plan: self._run(plan.features(encoded)))
+        return in_row_order(batches)
 
 
 def _pooling(source: Source) -> str:

@@ -121,7 +121,7 @@ class Endpoints:
             samples, is_audible = _checked_sound(sound, self.model.preprocessor)
             features, found = features | samples, found & is_audible
             truncated |= sound[1] > samples["waveform_length"]
-        answers = self.model.predictor.forward(features)
+        answers = self.model.predictor.forward(features, deduplicate_rows=True)
         values = graph_fields.decoded(self.model.fields, answers) | {
             "start": start,
             "end": end,

@@ -9,12 +9,12 @@ from tqdm.auto import tqdm
 
 from keras_cabsa.src.shapley import designs, interactions
 from keras_cabsa.src.shapley.designs import Design
-from keras_cabsa.src.shapley.game import WordGame
-from keras_cabsa.src.utils import backends
+from keras_cabsa.src.shapley.game import Group, WordGame
+from keras_cabsa.src.utils import distribution
 from keras_cabsa.src.utils.backends import Tensor
 
 # Bounds what the host and the device hold beside the forward passes.
-COALITIONS_AT_ONCE, ROWS_AT_ONCE = 2**15, 512
+COALITIONS_AT_ONCE = 2**18
 MAX_SENTENCE_BUDGET = 2**20
 
 
@@ -53,10 +53,7 @@ def game_values(
     """
     design = designs.leverage_design(players, budget, np.random.default_rng(seed))
     outputs = ops.convert_to_numpy(game(ops.convert_to_tensor(design.members)))
-    if interactions.applies_to(design):
-        design = interactions.with_interactions(design, design.weights @ outputs)
-    values = design.weights @ outputs
-    return ShapleyValues(values, outputs[0], outputs[-1], design.exact, len(design))
+    return _solved(design, outputs)
 
 
 def sentence_values(
@@ -73,14 +70,29 @@ def sentence_values(
     """
     if budget > MAX_SENTENCE_BUDGET:
         raise ValueError(f"`budget` must be at most {MAX_SENTENCE_BUDGET}, got {budget}.")
-    rng = np.random.default_rng(seed)
-    design = designs.leverage_design(len(game.players(row)), budget, rng)
-    evaluated = game.evaluate([row], [design])
-    (solution,) = game.combine(*evaluated, [design])
+    count = len(game.players(row))
+    design = designs.leverage_design(count, budget, np.random.default_rng(seed))
+    (by_row,) = game.evaluate([Group(design, np.array([row]), np.arange(count)[None])])
+    return _solved(design, by_row[0])
+
+
+def _solved(design: Design, outputs: np.ndarray) -> ShapleyValues:
+    """Returns the values from each coalition's output, with any correction."""
     if interactions.applies_to(design):
-        design = interactions.with_interactions(design, solution[:-2])
-        (solution,) = game.combine(*evaluated, [design])
-    return _result(solution, design)
+        design = interactions.with_interactions(design, design.weights @ outputs)
+    values = design.weights @ outputs
+    return ShapleyValues(values, outputs[0], outputs[-1], design.exact, len(design))
+
+
+def cost_of_all_rows(game: WordGame) -> int:
+    """Returns the least budget with which `corpus_values` leaves no row out."""
+    return int(_row_costs(game, pairs=1).sum())
+
+
+def _row_costs(game: WordGame, pairs: int) -> np.ndarray:
+    counts = game.all_players.counts
+    by_count = [designs.permutation_cost(n, pairs) for n in range(counts.max() + 1)]
+    return np.array(by_count)[counts]
 
 
 def corpus_values(
@@ -98,46 +110,70 @@ def corpus_values(
         seed: Repeats the sampling.
         verbose: Whether to show a progress bar.
     """
-    players = [len(game.players(row)) for row in range(len(game.encoded))]
-    costs = np.array([designs.permutation_cost(n) for n in players])
-    rows = np.random.default_rng(seed).permutation(len(players))
+    rng = np.random.default_rng(seed)
+    costs = _row_costs(game, pairs=1)
+    rows = rng.permutation(len(costs))
     rows = rows[np.cumsum(costs[rows]) <= budget]
     if not len(rows):
         raise ValueError(f"`budget` must be at least {costs.max()}, got {budget}.")
     pairs = max(budget // int(costs.sum()), 1)
-    if sum(2**n for n in players) <= budget:
-        pairs = budget
-    process, processes = backends.this_process()
-    # Rows of similar length go together, since they are padded together.
-    rows = rows[np.argsort(game.encoded.lengths[rows], kind="stable")][process::processes]
-
-    def groups() -> Iterator[dict[int, Design]]:
-        group, size = {}, 0
-        for row in rows.tolist():
-            rng = np.random.default_rng([seed, row])
-            group[row] = designs.permutation_design(players[row], pairs, rng)
-            size += len(group[row])
-            if (
-                size >= COALITIONS_AT_ONCE
-                or len(group) == ROWS_AT_ONCE
-                or row == rows[-1]
-            ):
-                yield group
-                group, size = {}, 0
-
-    total = sum(designs.permutation_cost(players[row], pairs) for row in rows)
+    if np.exp2(game.all_players.counts).sum() <= budget:
+        pairs = budget  # So many that each row is enumerated.
+    groups = list(_groups(game, rows, pairs, rng))
+    total = sum(len(group.rows) * len(group.design) for group in groups)
     results = {}
     with tqdm(
         total=total, desc="Shapley", unit=" coalitions", disable=not verbose
     ) as bar:
-        for group in groups():
-            solved = game.solve(list(group), list(group.values()), bar.update)
-            for row, solution in zip(group, solved, strict=True):
-                results[row] = _result(solution, group[row])
+        for part in _in_bounded_parts(groups):
+            for group, outputs in zip(part, game.evaluate(part, bar.update), strict=True):
+                results.update(_values_by_row(group, outputs))
     return results
 
 
-def _result(solution: np.ndarray, design: Design) -> ShapleyValues:
-    return ShapleyValues(
-        solution[:-2], solution[-2], solution[-1], design.exact, len(design)
-    )
+def _groups(
+    game: WordGame, rows: np.ndarray, pairs: int, rng: np.random.Generator
+) -> Iterator[Group]:
+    """Yields this process's rows, by their number of players.
+
+    A group shares one design, and each row deals its words to the design's players at
+    random. So each row still walks its own random orders.
+    """
+    process, processes = distribution.this_process()
+    counts = game.all_players.counts[rows]
+    is_own = np.arange(len(rows)) % processes == process
+    for count in np.unique(counts).tolist():
+        design = designs.permutation_design(count, pairs, rng)
+        alike = np.flatnonzero(counts == count)
+        roles = rng.permuted(np.tile(np.arange(count), (len(alike), 1)), axis=1)
+        own_rows = rows[alike][is_own[alike]]
+        own_roles = roles[is_own[alike]]
+        size = max(COALITIONS_AT_ONCE // len(design), 1)
+        for start in range(0, len(own_rows), size):
+            part = slice(start, start + size)
+            yield Group(design, own_rows[part], own_roles[part])
+
+
+def _in_bounded_parts(groups: list[Group]) -> Iterator[list[Group]]:
+    """Yields runs of groups with about `COALITIONS_AT_ONCE` coalitions together."""
+    part = []
+    size = 0
+    for group in groups:
+        part.append(group)
+        size += len(group.rows) * len(group.design)
+        if size >= COALITIONS_AT_ONCE:
+            yield part
+            part = []
+            size = 0
+    if part:
+        yield part
+
+
+def _values_by_row(group: Group, outputs: np.ndarray) -> dict[int, ShapleyValues]:
+    design = group.design
+    by_role = design.weights @ outputs
+    by_word = np.take_along_axis(by_role, group.roles[..., None], axis=1)
+    return {
+        row: ShapleyValues(values, own[0], own[-1], design.exact, len(design))
+        for row, values, own in zip(group.rows.tolist(), by_word, outputs, strict=True)
+    }

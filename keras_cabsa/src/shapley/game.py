@@ -2,25 +2,25 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from keras import ops
 
 from keras_cabsa.src.data.preprocessing.features import (
-    TOKEN_FEATURES,
     Encoded,
-    is_by_token,
+    padding_of,
+    token_places,
 )
+from keras_cabsa.src.data.preprocessing.packing import BatchPlan
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
-from keras_cabsa.src.models.prediction.budget import TokenBudget
-from keras_cabsa.src.models.prediction.predictor import Predictor
+from keras_cabsa.src.models.prediction.budget import Job, TokenBudget
+from keras_cabsa.src.models.prediction.predictor import Predictor, in_row_order
 from keras_cabsa.src.shapley.designs import Design
-from keras_cabsa.src.utils import backends
 from keras_cabsa.src.utils.backends import Tensor
-from keras_cabsa.src.utils.devices import round_width
+from keras_cabsa.src.utils.checks import check_positive
 
-ALWAYS_PRESENT = -1
+_ALWAYS_PRESENT = -1
 
 
 @dataclasses.dataclass
@@ -29,7 +29,7 @@ class Cost:
 
     Args:
         coalitions: How many were evaluated.
-        tokens, padded_tokens: Their tokens, without and with padding.
+        tokens, padded_tokens: Their tokens, and all that were computed for them.
         forward_seconds: The time from the first batch until the device has finished.
     """
 
@@ -37,6 +37,107 @@ class Cost:
     tokens: int = 0
     padded_tokens: int = 0
     forward_seconds: float = 0.0
+
+
+class Group(NamedTuple):
+    """Rows with equally many players, which all use one design.
+
+    Attributes:
+        roles: `(rows, players)`. Which of the design's players each word stands for.
+    """
+
+    design: Design
+    rows: np.ndarray
+    roles: np.ndarray
+
+
+class Players:
+    """The context words of all rows, numbered end to end.
+
+    Attributes:
+        counts, starts: Each row's number of players, and its first one.
+        words, pieces: Each player's position in its sentence, and its number of tokens.
+        of_token: Each token's player. It is -1 for the aspect and the special tokens.
+    """
+
+    def __init__(self, encoded: Encoded) -> None:
+        rows, _ = token_places(encoded.lengths)
+        word_ids = encoded.tokens["word_ids"]
+        stride = int(word_ids.max(initial=0)) + 1
+        plays = (word_ids >= 0) & (encoded.tokens["aspect_mask"] == 0)
+        keys, players = np.unique((rows * stride + word_ids)[plays], return_inverse=True)
+        self.words = keys % stride
+        self.counts = np.bincount(keys // stride, minlength=len(encoded))
+        self.starts = np.cumsum(self.counts) - self.counts
+        self.pieces = np.bincount(players, minlength=len(keys))
+        self.of_token = np.full(len(word_ids), _ALWAYS_PRESENT)
+        self.of_token[plays] = players
+
+    def of_rows(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """Returns `(rows, count)` players, for rows that each have `count` of them."""
+        return self.starts[rows, None] + np.arange(count)
+
+
+class _Coalitions:
+    """All coalitions of some groups, as rows whose tokens are looked up batch by batch.
+
+    Their order is by group, then by row, then by coalition.
+    """
+
+    def __init__(
+        self, encoded: Encoded, players: Players, groups: Sequence[Group], in_place: bool
+    ) -> None:
+        self._encoded = encoded
+        self._in_place = in_place
+        # The last entry serves the tokens that are always present.
+        roles = np.full(len(players.words) + 1, _ALWAYS_PRESENT)
+        tables = []
+        table_starts = []
+        rows = []
+        lengths = []
+        start = 0
+        for design, own_rows, own_roles in groups:
+            members = design.members
+            count = members.shape[1]
+            own_players = players.of_rows(own_rows, count)
+            roles[own_players] = own_roles
+            pieces = np.zeros(own_roles.shape)
+            np.put_along_axis(pieces, own_roles, players.pieces[own_players], axis=1)
+            absent_tokens = (pieces @ ~members.T).astype(int)
+            lengths.append((encoded.lengths[own_rows, None] - absent_tokens).ravel())
+            rows.append(np.repeat(own_rows, len(members)))
+            starts = start + count * np.arange(len(members))
+            table_starts.append(np.tile(starts, len(own_rows)))
+            tables.append(members.ravel())
+            start += members.size
+        self._role_of_token = roles[players.of_token]
+        self._members = np.concatenate([*tables, [True]])
+        self._table_starts = np.concatenate(table_starts)
+        self._rows = np.concatenate(rows)
+        self.lengths = (
+            encoded.lengths[self._rows] if in_place else np.concatenate(lengths)
+        )
+
+    def pad(
+        self, coalitions: np.ndarray, width: int, names: Collection[str] | None
+    ) -> dict[str, np.ndarray]:
+        """Returns the features of some coalitions, whose tokens keep their positions."""
+        encoded = self._encoded
+        rows = self._rows[coalitions]
+        owner, step = token_places(encoded.lengths[rows])
+        tokens = encoded.starts[rows][owner] + step
+        roles = self._role_of_token[tokens]
+        is_member = self._members[self._table_starts[coalitions][owner] + roles]
+        is_present = is_member | (roles == _ALWAYS_PRESENT)
+        kept = tokens if self._in_place else tokens[is_present]
+        features = {}
+        for name in encoded.tokens if names is None else encoded.tokens.keys() & names:
+            features[name] = encoded.tokens[name][kept]
+            if self._in_place:
+                features[name][~is_present] = padding_of(name)
+        subset = Encoded(features, self.lengths[coalitions], encoded.truncated[rows])
+        padded = subset.pad(np.arange(len(rows)), width)
+        return padded | encoded.features_by_row(rows, names)
 
 
 class WordGame:
@@ -48,9 +149,12 @@ class WordGame:
     Args:
         model, encoded: The network, and the rows that its preprocessor has encoded.
         max_tokens: The most tokens in one forward pass. By default, as in prediction.
-        rough: Whether a backbone may compute in its faster training precision.
+        use_training_dtype: Whether a backbone may compute in its training precision.
         in_place: Whether an absent word becomes padding where it stands, for a model
             that numbers its tokens itself.
+
+    Attributes:
+        cost: What it has evaluated so far.
     """
 
     def __init__(
@@ -59,148 +163,68 @@ class WordGame:
         encoded: Encoded,
         *,
         max_tokens: int | None = None,
-        rough: bool = False,
+        use_training_dtype: bool = False,
         in_place: bool = False,
     ) -> None:
-        if max_tokens is not None and max_tokens < 1:
-            raise ValueError(f"`max_tokens` must be positive, got {max_tokens!r}.")
-        self.model, self.encoded, self.rough = model, encoded, rough
-        self._predictor: Predictor = getattr(model, "predictor", model)
-        self._budget = TokenBudget(max_tokens) if max_tokens else self._predictor.budget
-        self.cost, self.in_place = Cost(), in_place
-
-    @property
-    def max_tokens(self) -> int:
-        return self._budget.max_tokens
-
-    @max_tokens.setter
-    def max_tokens(self, value: int) -> None:
-        self._budget = TokenBudget(value)
+        self.model = model
+        self.encoded = encoded
+        self.use_training_dtype = use_training_dtype
+        self.in_place = in_place
+        self.cost = Cost()
+        self.all_players = Players(encoded)
+        self._predictor = model if isinstance(model, Predictor) else model.predictor
+        self._budget = self._predictor.budget
+        if max_tokens is not None:
+            check_positive("max_tokens", max_tokens)
+            self._budget = TokenBudget(max_tokens)
 
     def players(self, row: int) -> np.ndarray:
         """Returns the positions of the context words of `row`."""
-        words = self._tokens(row, "word_ids")
-        return np.unique(words[(words >= 0) & (self._tokens(row, "aspect_mask") == 0)])
+        start = self.all_players.starts[row]
+        return self.all_players.words[start : start + self.all_players.counts[row]]
 
     def aspect_position(self, row: int) -> int:
         """Returns the position of the first word of the aspect of `row`."""
-        return int(
-            self._tokens(row, "word_ids")[self._tokens(row, "aspect_mask").argmax()]
-        )
-
-    def _tokens(self, row: int, name: str) -> np.ndarray:
         start = self.encoded.starts[row]
-        return self.encoded.tokens[name][start : start + self.encoded.lengths[row]]
-
-    def solve(
-        self,
-        rows: Sequence[int],
-        designs: Sequence[Design],
-        progress: Callable[[int], object] | None = None,
-    ) -> list[np.ndarray]:
-        """Is `evaluate` of `rows`, `designs` and `progress`, and then `combine`."""
-        return self.combine(*self.evaluate(rows, designs, progress), designs)
-
-    def combine(
-        self, outputs: np.ndarray, places: np.ndarray, designs: Sequence[Design]
-    ) -> list[np.ndarray]:
-        """Returns for each design `(players + 2, labels)`, from what `evaluate` gave.
-
-        Those are the players' values, then the empty and the full coalition's.
-
-        Args:
-            outputs, places: What `evaluate` returned.
-            designs: What it was given.
-        """
-        ends = np.cumsum([*map(len, designs)])
-        by_design = np.split(outputs[places], ends[:-1])
-        return [
-            np.concatenate([design.weights @ own, own[[0, -1]]]).astype("float32")
-            for design, own in zip(designs, by_design, strict=True)
-        ]
+        marks = self.encoded.tokens["aspect_mask"][start:][: self.encoded.lengths[row]]
+        return int(self.encoded.tokens["word_ids"][start + marks.argmax()])
 
     def evaluate(
-        self,
-        rows: Sequence[int],
-        designs: Sequence[Design],
-        progress: Callable[[int], object] | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns all coalitions' probabilities, and where each one stands in them.
+        self, groups: Sequence[Group], progress: Callable[[int], object] | None = None
+    ) -> list[np.ndarray]:
+        """Returns each group's probabilities, as `(rows, coalitions, labels)`.
+
+        The host gathers each batch's tokens while the device works on earlier ones.
 
         Args:
-            rows, designs: Rows by index, and the coalitions of each.
-            progress: Is told the size of each finished batch.
+            groups: No row may be in two of them.
+            progress: Is told the size of each batch that has been sent.
         """
-        width = round_width(self.encoded.lengths[rows].max())
-        names = {*self._predictor.network.feature_names, "padding_mask"}
-        ranks, plan, lengths = self._plan(rows, designs, width)
-        features = self.encoded.pad(_few_sizes(np.asarray(rows)), width, names)
-        features, ranks = backends.to_device((features, _few_sizes(ranks)))
-        run, started = self._predictor.compiled(self.rough), time.perf_counter()
-        gather = self._predictor.compile_once("shapley_gather", self._gather)
+        predictor = self._predictor
+        coalitions = _Coalitions(self.encoded, self.all_players, groups, self.in_place)
+        job = Job(
+            coalitions.lengths, predictor.network.can_pack, None, predictor.max_rows
+        )
+        run = predictor.compiled(self.use_training_dtype)
 
-        def forward(items: np.ndarray, width: int) -> Tensor:
-            slots = np.arange(width, dtype="int32")
-            batch = run(gather(features, ranks, plan[items], slots))
-            self.cost.padded_tokens += len(items) * width
-            return batch
+        def forward(plan: BatchPlan) -> Tensor:
+            return run(plan.features(coalitions, predictor.network.feature_names))
 
-        batches, places, filled = [], np.zeros(len(plan), int), 0
-        for items, batch in self._budget.run(lengths, forward, self._predictor.max_rows):
-            batches.append(batch)
-            places[items] = filled + np.arange(len(items))
-            filled += len(batch)
+        started = time.perf_counter()
+        batches = []
+        for plan, outputs in self._budget.run(job, forward):
+            batches.append((plan, outputs))
+            self.cost.padded_tokens += plan.computed_tokens
             if progress:
-                progress(len(items))
-        outputs = backends.to_host(batches)[:, : self._predictor.classes]
+                progress(len(plan.rows))
+        probabilities = in_row_order(batches)[:, : predictor.classes]
         self.cost.forward_seconds += time.perf_counter() - started
-        self.cost.coalitions += len(plan)
-        self.cost.tokens += int(lengths.sum())
-        return outputs, places
-
-    def _plan(
-        self, rows: Sequence[int], designs: Sequence[Design], width: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Returns token ranks, each coalition's (row, ranks, cutoff), and its length."""
-        ranks, plans, lengths, done = [], [], [], 0
-        for at, (row, design) in enumerate(zip(rows, designs, strict=True)):
-            words, players = self._tokens(row, "word_ids"), self.players(row)
-            plays = np.isin(words, players)
-            owners = np.searchsorted(players, words[plays])
-            by_token = np.full((len(design.ranks), width), ALWAYS_PRESENT, "int32")
-            by_token[:, np.flatnonzero(plays)] = design.ranks[:, owners]
-            pieces = np.bincount(owners, minlength=len(players))
-            ranks.append(by_token)
-            plans.append(
-                np.c_[np.full(len(design), at), design.order + done, design.cutoff]
+        self.cost.coalitions += len(probabilities)
+        self.cost.tokens += int(coalitions.lengths.sum())
+        ends = np.cumsum([len(group.rows) * len(group.design) for group in groups])
+        return [
+            part.reshape(len(group.rows), len(group.design), -1)
+            for group, part in zip(
+                groups, np.split(probabilities, ends[:-1]), strict=True
             )
-            kept = design.members | self.in_place
-            lengths.append(kept @ pieces + (~plays).sum())
-            done += len(by_token)
-        plan = np.concatenate(plans).astype("int32")
-        return np.concatenate(ranks), plan, np.concatenate(lengths)
-
-    def _gather(
-        self, features: Mapping[str, Tensor], ranks: Tensor, plan: Tensor, slots: Tensor
-    ) -> dict[str, Tensor]:
-        batch = {name: ops.take(x, plan[:, 0], axis=0) for name, x in features.items()}
-        present = ops.take(ranks, plan[:, 1], axis=0) < plan[:, 2:]
-        shown = batch["padding_mask"] * ops.cast(present, "int32")
-        counted = ops.cumsum(batch["padding_mask"] if self.in_place else shown, axis=1)
-        # Slot k takes the token at which the running count first passes k.
-        source = ops.sum(ops.cast(counted[:, None] <= slots[:, None], "int32"), axis=2)
-        real = slots < counted[:, -1:]
-        source = ops.where(real, source, 0)
-        real &= ops.take_along_axis(shown, source, axis=1) > 0
-        for name in filter(is_by_token, features):
-            taken = ops.take_along_axis(batch[name], source, axis=1)
-            batch[name] = ops.where(real, taken, TOKEN_FEATURES.get(name, 0))
-        return batch
-
-
-def _few_sizes(rows: np.ndarray) -> np.ndarray:
-    """Repeats rows up to a power of eight, where each shape would be compiled."""
-    if not backends.compiles_each_shape():
-        return rows
-    size = 8 ** -(-(len(rows) - 1).bit_length() // 3)
-    return rows[np.arange(size) % len(rows)]
+        ]

@@ -12,7 +12,11 @@ import keras
 from keras_cabsa.src.utils import backends
 
 # More would fall out of a CPU's cache, and fewer would leave a GPU idle.
-CPU_TOKENS, GPU_TOKENS = 2048, 32_768
+CPU_TOKENS = 2048
+GPU_TOKENS = 32_768
+# A batch of fixed shape is computed whole, however little it holds, so it is smaller.
+STATIC_CPU_TOKENS = 512
+STATIC_GPU_TOKENS = 8192
 _FIRST_WITH_BFLOAT16 = 8  # Ampere's compute capability.
 # The last is what TensorFlow says when it cannot copy a batch to the GPU.
 _OUT_OF_MEMORY = "resourceexhausted", "outofmemory", "memoryerror", "dsttensorisnotinit"
@@ -28,8 +32,13 @@ def batch_tokens() -> int:
     return GPU_TOKENS if backends.has_gpu() else CPU_TOKENS
 
 
+def static_batch_tokens() -> int:
+    """Returns the most tokens in a packed forward pass whose shape is compiled."""
+    return STATIC_GPU_TOKENS if backends.has_gpu() else STATIC_CPU_TOKENS
+
+
 def round_width(width: int) -> int:
-    """Rounds up to 16, 24, 32, 48, 64, 96 and so on: few shapes to compile.
+    """Rounds up to 16, 24, 32, 48, 64, 96 and so on, for rows that cannot be packed.
 
     On a GPU, where padding is cheap and compiling dear, the widths are 32, 64 and so on.
     """

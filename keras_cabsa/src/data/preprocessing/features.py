@@ -1,7 +1,4 @@
-"""Tokenised rows, stored without padding.
-
-The tensors that a preprocessor hands to a network.
-"""
+"""The features that a preprocessor hands to a network, with and without padding."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -21,14 +18,32 @@ TOKEN_FEATURES = {
 }
 # As a label, or as a target by token, it teaches nothing.
 NO_LABEL = -1
-# Says by its width alone how many sentences a batch has, at most.
-SENTENCE_SLOTS = "sentence_slots"
+# A packed batch has these two as well. See `packing.py`.
+SLOT_TOKENS = "slot_tokens"
+SLOT_STARTS = "slot_starts"
 AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int32")}
 
 
 def is_by_token(name: str) -> bool:
     """A plain model's further inputs by token are named so, and are padded with 0."""
     return name in TOKEN_FEATURES or name.startswith("token_")
+
+
+def padding_of(name: str) -> int:
+    """Returns what stands on the padding of a feature, or of a target by token."""
+    return TOKEN_FEATURES.get(name, 0 if is_by_token(name) else NO_LABEL)
+
+
+def token_places(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each token's row and its step in that row, for rows laid end to end.
+
+    Example:
+        >>> token_places(np.array([2, 3]))
+        (array([0, 0, 1, 1, 1]), array([0, 1, 0, 1, 2]))
+    """
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    starts = np.cumsum(lengths) - lengths
+    return rows, np.arange(len(rows)) - starts[rows]
 
 
 class FeatureInputs(dict[str, Any]):
@@ -127,16 +142,22 @@ class Encoded:
         names: Collection[str] | None = None,
     ) -> dict[str, np.ndarray]:
         """Returns the features in `names` for `rows`, padded on the right to `width`."""
-        steps = np.arange(width or self.lengths[rows].max(initial=1))
-        real = steps < self.lengths[rows, None]
-        index = np.where(real, self.starts[rows, None] + steps, 0)
+        lengths = self.lengths[rows]
+        width = int(width or lengths.max(initial=1))
+        row, step = token_places(np.minimum(lengths, width))
+        sources = self.starts[rows][row] + step
+        targets = row * width + step
         batch = {}
         for name, flat in self.tokens.items():
             if names is None or name in names:
-                batch[name] = np.where(
-                    real, flat[index], TOKEN_FEATURES.get(name, NO_LABEL)
-                )
-        if self.row_features:
-            more = self.row_features(rows)
-            batch |= {k: x for k, x in more.items() if names is None or k in names}
-        return batch
+                padded = np.full(len(rows) * width, padding_of(name), flat.dtype)
+                padded[targets] = flat[sources]
+                batch[name] = padded.reshape(len(rows), width)
+        return batch | self.features_by_row(rows, names)
+
+    def features_by_row(
+        self, rows: np.ndarray, names: Collection[str] | None = None
+    ) -> dict[str, np.ndarray]:
+        """Returns those features in `names` that are not by token, such as a sound."""
+        features = self.row_features(rows) if self.row_features else {}
+        return {name: x for name, x in features.items() if names is None or name in names}

@@ -96,7 +96,7 @@ class Preprocessor:
             *others: Labels and weights, which are returned unchanged after the features.
         """
         if isinstance(rows, Mapping) and hasattr(rows.get("text"), "set_shape"):
-            from keras_cabsa.src.utils import backends
+            from keras_cabsa.src.utils import tf_data
 
             if not others and "label" in rows and rows["label"].dtype.is_integer:
                 others = (rows["label"],)
@@ -105,7 +105,7 @@ class Preprocessor:
                     "Labels must be ids here, in the order of `model.labels`. To train "
                     "on their names, give `fit` the data set without this `map`."
                 )
-            features = backends.map_rows(
+            features = tf_data.map_rows(
                 self._padded, rows, TOKEN_FEATURES, self.max_tokens
             )
         else:

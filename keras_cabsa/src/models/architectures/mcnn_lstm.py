@@ -13,7 +13,8 @@ from keras_cabsa.src.models.architectures.word_vector_architecture import (
     WordVectorArchitecture,
 )
 from keras_cabsa.src.models.training.loss import label_rows
-from keras_cabsa.src.utils.backends import Tensor, replica_share
+from keras_cabsa.src.utils.backends import Tensor
+from keras_cabsa.src.utils.distribution import replica_share
 from keras_cabsa.src.utils.registration import serializable
 
 

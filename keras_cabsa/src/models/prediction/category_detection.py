@@ -1,71 +1,53 @@
 """From bare texts to their categories and labels, with one encoding of each sentence.
 
-`with_suffix` and `detect` are tensor functions that an export runs too.
+`detect` is a tensor function that an export runs too.
 """
 
-from typing import Any, cast
+from __future__ import annotations
 
-import keras
+import functools
+from typing import TYPE_CHECKING, Any, cast
+
 import numpy as np
 from keras import ops
 
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.labels import label_key
 from keras_cabsa.src.data.findings.fields import Finding, record
-from keras_cabsa.src.data.preprocessing.features import TOKEN_FEATURES
-from keras_cabsa.src.data.preprocessing.passages import encode_passages
-from keras_cabsa.src.layers.functions import steps_like
+from keras_cabsa.src.data.preprocessing.categories import CategoryPreprocessor
+from keras_cabsa.src.data.preprocessing.packing import BatchPlan
+from keras_cabsa.src.data.preprocessing.passages import Passages, encode_passages
+from keras_cabsa.src.models.prediction.budget import Job
 from keras_cabsa.src.models.prediction.network import Features
+from keras_cabsa.src.models.prediction.second_segment import with_category
 from keras_cabsa.src.models.prediction.span_finding import encode
 from keras_cabsa.src.utils.backends import Tensor
 
-
-def with_suffix(reader: Any, features: Features, categories: Tensor) -> dict[str, Tensor]:
-    """Appends to each text its category's suffix, as `CategoryPreprocessor` does."""
-    width = max(map(len, reader.suffixes))
-    batch = {
-        name: ops.pad(
-            ops.cast(features[name], "int32"),
-            ((0, 0), (0, width)),
-            constant_values=padding,
-        )
-        for name, padding in TOKEN_FEATURES.items()
-    }
-    steps = steps_like(batch["token_ids"])
-    past = steps - ops.sum(batch["padding_mask"], axis=1, keepdims=True)
-    lengths = ops.take(ops.array([*map(len, reader.suffixes)], "int32"), categories)
-    is_suffix = (past >= 0) & (past < lengths[:, None])
-    cells = categories[:, None] * width + ops.clip(past, 0, width - 1)
-
-    def looked_up(table: list[list[int]]) -> Tensor:
-        flat = [x for row in table for x in row + [0] * (width - len(row))]
-        return ops.take(ops.array(flat, "int32"), cells)
-
-    suffix = {
-        "token_ids": looked_up(reader.suffixes),
-        "aspect_mask": looked_up(reader.marks),
-    }
-    suffix |= {"padding_mask": 1, "segment_ids": 1, "position_ids": steps}
-    return batch | {
-        name: ops.where(is_suffix, x, batch[name]) for name, x in suffix.items()
-    }
+if TYPE_CHECKING:
+    from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 
 
-def detect(model: keras.Model, features: Features) -> tuple[Tensor, Tensor]:
+def detect(model: AspectClassifier, features: Features) -> tuple[Tensor, Tensor]:
     """Returns by text and category whether it is there, and the answers for it."""
-    first = ops.zeros_like(ops.cast(features["token_ids"][:, 0], "int32"))
-    tokens = encode(model, with_suffix(model.preprocessor, features, first))
-    logits, present, answers = model.span_finder(tokens), [], []
+    preprocessor = cast(CategoryPreprocessor, model.preprocessor)
+    zeros = ops.zeros_like(ops.cast(features["token_ids"][:, 0], "int32"))
+    # Every suffix lists all categories, so the tokens are the same for each.
+    tokens = encode(model, with_category(preprocessor, features, zeros))
+    absent, present = ops.unstack(model.span_finder(tokens), 2, axis=-1)
+    is_detected = []
+    answers = []
     for category in range(len(model.categories)):
-        batch = with_suffix(model.preprocessor, features, first + category)
-        marks = batch["aspect_mask"]
-        begins = ops.cast(ops.equal(ops.cumsum(marks, axis=1) * marks, 1), "float32")
-        present.append(ops.sum((logits[..., 1] - logits[..., 0]) * begins, axis=1) > 0)
-        answers.append(model.predictor.forward(batch, tokens=tokens))
-    return ops.stack(present, axis=1), ops.stack(answers, axis=1)
+        rows = with_category(preprocessor, features, zeros + category)
+        in_name = rows["aspect_mask"]
+        begins_name = ops.equal(ops.cumsum(in_name, axis=1) * in_name, 1)
+        log_odds = ops.sum(ops.where(begins_name, present - absent, 0.0), axis=1)
+        is_detected.append(log_odds > 0)
+        answers.append(model.predictor.forward(rows, tokens))
+    return ops.stack(is_detected, axis=1), ops.stack(answers, axis=1)
 
 
-def analyze(model: keras.Model, texts: list[str]) -> list[list[Finding]]:
+def analyze(model: AspectClassifier, texts: list[str]) -> list[list[Finding]]:
+    """Returns a finding for each category in each sentence of each text."""
     if not model.finds_aspects:
         raise ValueError(
             f"{model.name} classifies the categories that you name. To detect them, "
@@ -73,55 +55,68 @@ def analyze(model: keras.Model, texts: list[str]) -> list[list[Finding]]:
         )
     passages = encode_passages(model.preprocessor, texts)
     encoded = passages.encoded
-    by_passage: dict[int, Any] = {}
-    model.predictor.refresh()
-    run = model.predictor.compile_once("detect", lambda features: detect(model, features))
-    longer = len(model.preprocessor.suffixes[0])
-    for rows, outputs in model.predictor.budget.run(
-        encoded.lengths + longer,
-        lambda rows, width: run(encoded.pad(rows, width - longer)),
-    ):
-        by_passage |= zip(
-            rows, zip(*map(ops.convert_to_numpy, outputs), strict=True), strict=False
-        )
+    detections = _detect_all(model, passages)
     results: list[list[Finding]] = [[] for _ in texts]
-    for row, at in enumerate(passages.texts):
-        words = passages.spans[encoded.starts[row] :][: encoded.lengths[row]]
-        words = words[words[:, 0] >= 0]
-        shared: dict[str, Any] = {"sentence": texts[at][words[0, 0] : words[-1, 1]]}
-        shared["truncated"] = bool(encoded.truncated[row])
-        present, answers = by_passage[row]
-        for category in np.flatnonzero(present):
-            values = model.fields.decoded(answers[category].tolist()) | shared
-            values |= {"category": model.categories[category], "opinions": []}
-            results[at].append(record(model.fields.finding, values))
+    for row, text_id in enumerate(passages.texts):
+        spans = passages.spans[encoded.starts[row] :][: encoded.lengths[row]]
+        starts, ends = spans[spans[:, 0] >= 0].T
+        is_detected, answers = detections[row]
+        for category in np.flatnonzero(is_detected):
+            values = model.fields.decoded(answers[category].tolist()) | {
+                "category": model.categories[category],
+                "opinions": [],
+                "sentence": texts[text_id][starts[0] : ends[-1]],
+                "truncated": bool(encoded.truncated[row]),
+            }
+            results[text_id].append(record(model.fields.finding, values))
     return results
 
 
-def f1_scores(model: keras.Model, rows: AspectDataset) -> dict[str, float]:
+def _detect_all(
+    model: AspectClassifier, passages: Passages
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """Returns what `detect` does, by passage."""
+    model.predictor.refresh()
+    run = model.predictor.compile_once("detect", functools.partial(detect, model))
+    suffix_length = model.preprocessor.max_tokens - model.preprocessor.max_length
+
+    def forward(plan: BatchPlan) -> list[np.ndarray]:
+        width = plan.shape[1] - suffix_length
+        outputs = run(passages.encoded.pad(plan.filled(plan.rows), width))
+        return [ops.convert_to_numpy(each) for each in outputs]
+
+    detections = {}
+    job = Job(passages.encoded.lengths + suffix_length)
+    for plan, (is_detected, answers) in model.predictor.budget.run(job, forward):
+        for at, row in enumerate(plan.rows):
+            detections[row] = is_detected[at], answers[at]
+    return detections
+
+
+def f1_scores(model: AspectClassifier, rows: AspectDataset) -> dict[str, float]:
     """Returns the F1 of each text's categories, and of those with their labels."""
-    every = (*rows, *rows.unlabelled)
-    texts = [*dict.fromkeys(row.text for row in every)]
-    true = {
-        (x.text, label_key(x.category)): x.label and label_key(x.label)
-        for x in every
-        if x.category
-    }
-    partial = {row.text for row in every if row.fully_marked is False}
-    found: dict[Any, str] = {}
+    all_rows = (*rows, *rows.unlabelled)
+    texts = list(dict.fromkeys(row.text for row in all_rows))
+    partly_marked = {row.text for row in all_rows if row.fully_marked is False}
+    true = {}
+    for row in all_rows:
+        if row.category:
+            true[row.text, label_key(row.category)] = row.label and label_key(row.label)
+    found = {}
     for text, findings in zip(texts, analyze(model, texts), strict=True):
-        for finding in sorted(
-            cast(list[Any], findings), key=lambda each: each["confidence"]
-        ):
-            key = text, label_key(finding["category"])
-            if text not in partial or key in true:
+        # Of several sentences on one category, the most confident comes last and wins.
+        for finding in sorted(findings, key=lambda each: each["confidence"]):
+            key = text, label_key(cast(Any, finding)["category"])
+            if text not in partly_marked or key in true:
                 found[key] = label_key(finding["label"])
     conflicts = {key for key, label in true.items() if label is None}
-    ours, theirs = (
-        {pair for pair in x.items() if pair[0] not in conflicts} for x in (found, true)
-    )
-    return {"detection_f1": _f1(found.keys(), true.keys()), "joint_f1": _f1(ours, theirs)}
+    true_pairs = {pair for pair in true.items() if pair[0] not in conflicts}
+    found_pairs = {pair for pair in found.items() if pair[0] not in conflicts}
+    return {
+        "detection_f1": _f1(set(found), set(true)),
+        "joint_f1": _f1(found_pairs, true_pairs),
+    }
 
 
-def _f1(found: Any, true: Any) -> float:
+def _f1(found: set[Any], true: set[Any]) -> float:
     return 2 * len(found & true) / max(len(found) + len(true), 1)

@@ -1,27 +1,35 @@
 """From bare texts to findings, by a model's `span_finder` and its own classifier.
 
-`find_spans` and `label_spans` are tensor functions that an export runs too.
+`find_spans` and `label_spans` are tensor functions that an export runs too. They take a
+span as a row of its passage, its first token and its length.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-import keras
+import functools
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 import numpy as np
 from keras import ops
 
 from keras_cabsa.src.data.findings.assembling import findings_from, leading_spans
 from keras_cabsa.src.data.findings.fields import Finding
-from keras_cabsa.src.data.preprocessing.features import TOKEN_FEATURES
+from keras_cabsa.src.data.preprocessing.features import TOKEN_FEATURES, Encoded
+from keras_cabsa.src.data.preprocessing.packing import BatchPlan
 from keras_cabsa.src.data.preprocessing.passages import Passages, encode_passages
-from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.src.layers.functions import steps_like
+from keras_cabsa.src.models.prediction.budget import Job
 from keras_cabsa.src.models.prediction.network import Features
+from keras_cabsa.src.models.prediction.second_segment import with_aspect
 from keras_cabsa.src.utils import backends
 from keras_cabsa.src.utils.backends import Tensor
 
+if TYPE_CHECKING:
+    from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 
-class Batch(NamedTuple):
+
+class EncodedBatch(NamedTuple):
     """Some passages, by index, with their padded features and encoded tokens."""
 
     rows: np.ndarray
@@ -29,78 +37,50 @@ class Batch(NamedTuple):
     tokens: Tensor
 
 
-def encode(model: keras.Model, features: Features) -> Tensor:
-    how = model.predictor.encoder_mode(features)
-    return model.predictor.network.encoder(features, training=False, **how)
+def encode(model: AspectClassifier, features: Features) -> Tensor:
+    """Returns the encoder's tokens, as it computes them for a prediction."""
+    return model.predictor.network.encode(features, **model.predictor.encoder_mode())
 
 
-def find_spans(model: keras.Model, features: Features) -> tuple[Tensor, Features]:
+def find_spans(model: AspectClassifier, features: Features) -> tuple[Tensor, Features]:
     """Returns the passages' encoded tokens, and the spans that the finder sees."""
     tokens = encode(model, features)
     return tokens, model.span_finder.find(tokens, features["word_ids"])
 
 
 def label_spans(
-    model: keras.Model,
-    features: Features,
-    tokens: Tensor,
-    spans: Tensor,
-    slots: Tensor,
+    model: AspectClassifier, features: Features, tokens: Tensor, spans: Tensor
 ) -> Tensor:
-    """Returns the answers for `spans`: rows of passage, first token and length.
+    """Returns the answers for `spans`, from the passages' `tokens` where it can."""
+    rows = _span_features(model, features, spans)
+    if not _encodes_each_span(model):
+        return model.predictor.forward(rows, ops.take(tokens, spans[:, 0], axis=0))
+    longest = ops.max(ops.sum(rows["padding_mask"], axis=1))
+    return model.predictor.forward({name: x[:, :longest] for name, x in rows.items()})
 
-    Where the encoder sees no aspect, the head reads `tokens` and nothing is encoded
-    again. `slots` counts up to the width of a row with its aspect appended.
-    """
-    rows, start, length = spans[:, 0], spans[:, 1:2], spans[:, 2:]
-    batch = {name: ops.take(x, rows, axis=0) for name, x in features.items()}
-    steps = steps_like(batch["token_ids"])
-    batch["aspect_mask"] = ops.cast((start <= steps) & (steps < start + length), "int32")
+
+def _encodes_each_span(model: AspectClassifier) -> bool:
+    """Tells whether the encoder is shown the aspect: as a pair, or through PosCE."""
+    encoder = model.predictor.network.encoder
+    has_posce = encoder is not None and encoder.posce is not None
+    return has_posce or model.preprocessor.max_appended > 0
+
+
+def _span_features(
+    model: AspectClassifier, features: Features, spans: Tensor
+) -> Features:
+    """Returns one row of features for each span, which is marked as its aspect."""
+    passage, start, length = ops.split(spans, 3, axis=1)
+    rows = {name: ops.take(x, passage[:, 0], axis=0) for name, x in features.items()}
+    steps = steps_like(rows["token_ids"])
+    rows["aspect_mask"] = ops.cast((start <= steps) & (steps < start + length), "int32")
     if model.preprocessor.max_appended:
-        batch = _with_aspect_appended(model.preprocessor, batch, start, length, slots)
-    elif model.predictor.network.encoder.posce is None:
-        return model.predictor.forward(batch, tokens=ops.take(tokens, rows, axis=0))
-    return model.predictor.forward(batch)
+        return with_aspect(model.preprocessor, rows, start, length)
+    return rows
 
 
-def appended_length(reader: Preprocessor, aspect_pieces: Any) -> Any:
-    """Returns the second segment's length, for an aspect of so many pieces."""
-    specials = reader.second_start_ids + reader.second_end_ids
-    return len(specials) + ops.minimum(aspect_pieces, reader.max_appended)
-
-
-def _with_aspect_appended(
-    reader: Preprocessor, batch: Features, start: Tensor, length: Tensor, slots: Tensor
-) -> dict[str, Tensor]:
-    """Builds the second segment as `Preprocessor.encode` does."""
-    opening, size = len(reader.second_start_ids), ops.minimum(length, reader.max_appended)
-    past = slots - ops.sum(batch["padding_mask"], axis=1, keepdims=True)
-    copies = (opening <= past) & (past < opening + size)
-    source = ops.where(past < 0, slots, ops.where(copies, start + past - opening, 0))
-    taken = {name: ops.take_along_axis(x, source, axis=1) for name, x in batch.items()}
-    ids = taken["token_ids"]
-    for first, specials in (
-        (0, reader.second_start_ids),
-        (opening + size, reader.second_end_ids),
-    ):
-        for at, special in enumerate(specials):
-            ids = ops.where(ops.equal(past, first + at), special, ids)
-    in_second = (past >= 0) & (past < opening + size + len(reader.second_end_ids))
-    second = {
-        "token_ids": ids,
-        "padding_mask": 1,
-        "segment_ids": 1,
-        "position_ids": past if reader.input_form == "separate" else slots,
-    }
-    return {
-        name: ops.where(
-            past < 0, taken[name], ops.where(in_second, second.get(name, pad), pad)
-        )
-        for name, pad in TOKEN_FEATURES.items()
-    }
-
-
-def analyze(model: keras.Model, texts: list[str]) -> list[list[Finding]]:
+def analyze(model: AspectClassifier, texts: list[str]) -> list[list[Finding]]:
+    """Returns each text's findings."""
     if not model.finds_aspects:
         raise ValueError(
             f"{model.name} classifies the aspects that you name. To find them in bare "
@@ -111,54 +91,65 @@ def analyze(model: keras.Model, texts: list[str]) -> list[list[Finding]]:
     return findings_in(model, texts, passages, encoded_batches(model, passages))
 
 
-def encoded_batches(model: keras.Model, passages: Passages) -> Iterator[Batch]:
-    model.predictor.refresh()
-    run = model.predictor.compile_once("encode", lambda features: encode(model, features))
+def encoded_batches(
+    model: AspectClassifier, passages: Passages
+) -> Iterator[EncodedBatch]:
+    """Runs the encoder over the passages, a batch at a time."""
+    predictor = model.predictor
+    predictor.refresh()
+    run = predictor.compile_once("encode", functools.partial(encode, model))
 
-    def forward(rows: np.ndarray, width: int) -> tuple[Features, Tensor]:
-        features = passages.encoded.pad(rows, width)
-        return features, run(features)
+    def forward(plan: BatchPlan) -> EncodedBatch:
+        features = plan.features(passages.encoded)
+        padded = {name: features[name] for name in TOKEN_FEATURES}
+        return EncodedBatch(plan.rows, padded, run(features))
 
-    for rows, encoded in model.predictor.budget.run(passages.encoded.lengths, forward):
-        yield Batch(rows, *encoded)
+    job = Job(passages.encoded.lengths, packed=True)
+    for _, batch in predictor.budget.run(job, forward):
+        yield batch
 
 
 def findings_in(
-    model: keras.Model,
+    model: AspectClassifier,
     texts: list[str],
     passages: Passages,
-    batches: Iterable[Batch],
+    batches: Iterable[EncodedBatch],
 ) -> list[list[Finding]]:
     """Runs the heads alone, so that encoded batches can serve more than once."""
+    model.predictor.refresh()
     find = model.predictor.compile_once("find", model.span_finder.find)
 
-    def results() -> Iterator[Any]:
-        for rows, features, tokens in batches:
-            found = find(tokens, features["word_ids"])
-            found = {
-                name: ops.convert_to_numpy(x)[: len(rows)] for name, x in found.items()
-            }
-            yield rows, found, _labels(model, features, tokens, leading_spans(found))
+    def found_and_labelled(batch: EncodedBatch) -> tuple[Any, ...]:
+        outputs = find(batch.tokens, batch.features["word_ids"])
+        count = len(batch.rows)
+        found = {name: ops.convert_to_numpy(x)[:count] for name, x in outputs.items()}
+        return batch.rows, found, _answers(model, batch, leading_spans(found))
 
-    return findings_from(model.fields, texts, passages, results())
+    return findings_from(model.fields, texts, passages, map(found_and_labelled, batches))
 
 
-def _labels(
-    model: keras.Model, features: Features, tokens: Tensor, spans: np.ndarray
+def _answers(
+    model: AspectClassifier, batch: EncodedBatch, spans: np.ndarray
 ) -> list[list[float]]:
-    label = model.predictor.compile_once(
-        "label", lambda *inputs: label_spans(model, *inputs)
-    )
-    few_shapes, answers = backends.compiles_each_shape(), []
-    width = features["token_ids"].shape[1]
-    size = max(model.predictor.budget.max_tokens // width, 1)
-    for first in range(0, len(spans), size):
-        part = spans[first : first + size]
-        longest = model.preprocessor.max_length if few_shapes else part[:, 2].max()
-        slots = np.arange(
-            width + int(appended_length(model.preprocessor, longest)), dtype="int32"
-        )
-        filled = np.resize(part, (size, 3)) if few_shapes else part
-        outputs = ops.convert_to_numpy(label(features, tokens, filled, slots))
-        answers += outputs[: len(part)].tolist()
+    """Labels a batch's spans, in parts that are no larger than the batch itself."""
+    predictor = model.predictor
+    static_shapes = backends.compiles_each_shape()
+    size, width = batch.features["token_ids"].shape
+    if not static_shapes:
+        size = max(size, predictor.budget.max_tokens // width)
+    label = predictor.compile_once("label", functools.partial(label_spans, model))
+    mark = predictor.compile_once("mark", functools.partial(_span_features, model))
+    answers = []
+    for start in range(0, len(spans), size):
+        part = spans[start : start + size]
+        count = len(part)
+        if static_shapes:
+            part = np.resize(part, (size, part.shape[1]))
+        if _encodes_each_span(model):  # The new rows are packed as any others.
+            marked = mark(batch.features, part)
+            rows = {name: ops.convert_to_numpy(x)[:count] for name, x in marked.items()}
+            outputs = predictor.answers(Encoded.from_padded(rows))
+        else:
+            outputs = ops.convert_to_numpy(label(batch.features, batch.tokens, part))
+        answers += outputs[:count].tolist()
     return answers

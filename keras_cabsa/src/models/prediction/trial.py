@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_cabsa.src.data.preprocessing.features import TOKEN_FEATURES, is_by_token
+from keras_cabsa.src.data.preprocessing.features import is_by_token, padding_of
 from keras_cabsa.src.models.prediction.network import Network
 from keras_cabsa.src.utils.sound import SAMPLE_RATE
 
@@ -61,8 +61,8 @@ class Trial:
 
     def _run(self, width: int) -> list[np.ndarray]:
         features = {x.name: _made_up(x, width) for x in self._network.inputs}
-        outputs, _ = self._network(features)
-        return [ops.convert_to_numpy(ops.cast(x, "float32")) for x in outputs]
+        scores, of_heads, _ = self._network(features)
+        return [ops.convert_to_numpy(ops.cast(x, "float32")) for x in (scores, *of_heads)]
 
 
 def check_padding(trial: Trial) -> None:
@@ -105,7 +105,7 @@ def _made_up(tensor: keras.KerasTensor, width: int) -> np.ndarray:
         "segment_ids": step == _LENGTH - 1,
     }
     values = usual.get(tensor.name, np.ones_like(step)).astype("int32")
-    padding = TOKEN_FEATURES.get(tensor.name, 0)
+    padding = padding_of(tensor.name)
     return np.pad(values, ((0, 0), (0, width - _LENGTH)), constant_values=padding)
 
 

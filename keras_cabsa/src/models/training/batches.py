@@ -1,27 +1,18 @@
-"""Groups rows of similar length, so that little of a batch is padding."""
+"""The batches that `fit` and `evaluate` run on, which hold little padding."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_cabsa.src.data.preprocessing.features import (
-    NO_LABEL,
-    SENTENCE_SLOTS,
-    TOKEN_FEATURES,
-    Encoded,
-)
-from keras_cabsa.src.utils import backends
-from keras_cabsa.src.utils.devices import round_width
-
-# A batch of fixed shape has room for this many rows of each of its sentences.
-ROWS_A_SENTENCE = 4
-
-
-def width_marker(index: int) -> int:
-    """Is 1 for TensorFlow's first batch: Keras fixes a width that the first two share."""
-    return int(index == 0 and keras.backend.backend() == "tensorflow")
+from keras_cabsa.src.data.datasets.dataset import AspectDataset
+from keras_cabsa.src.data.preprocessing.features import NO_LABEL, TOKEN_FEATURES, Encoded
+from keras_cabsa.src.data.preprocessing.packing import BatchPlan
+from keras_cabsa.src.models.training.batch_planner import BatchPlanner
+from keras_cabsa.src.utils import distribution
+from keras_cabsa.src.utils.checks import check_choice, check_positive
 
 
 class Batches(keras.utils.PyDataset):
@@ -33,15 +24,21 @@ class Batches(keras.utils.PyDataset):
         targets: The first rows' probabilities, to learn in place of their labels. Later
             rows then get one-hot labels, and those labelled -1 get zeros.
         head_targets: More features, of one number a row. NaN teaches nothing.
-        batch_size: The rows in a batch.
-        seed: Repeats the shuffling.
+        batch_size: The rows in a batch, on average.
         names: The features to keep.
-        order: "shuffled" or "sorted" by length, or as "given".
-        few_shapes: Whether to round widths up and fill each batch to one size with rows
-            labelled -1, for a compiled training step.
-        together: Whether rows with the same tokens stay side by side, in one batch.
-        devices: A batch is filled to a multiple of this with rows labelled -1, which
-            count for nothing. Each process then takes its share.
+        order: "shuffled", "sorted" by length, or as "given".
+        static_shapes: Whether the step is compiled or recorded for each shape. Batches
+            are then filled to one size with rows labelled -1, which count for nothing.
+        packed: Whether to add the features by which an `AspectClassifier` packs rows
+            for its encoder. With `static_shapes`, all batches then have one shape.
+        group_by_sentence: Whether rows with the same tokens stay in one batch, where
+            packing encodes them once. A function is asked at each epoch's start.
+        devices: A batch is filled to a multiple of this. Each process takes its share.
+        seed: Repeats the shuffling.
+
+    Attributes:
+        plans: This epoch's batches, as indices and shapes.
+        scored_rows: The rows on which `fit` scores a model's findings, if any.
     """
 
     def __init__(
@@ -55,102 +52,87 @@ class Batches(keras.utils.PyDataset):
         batch_size: int = 16,
         names: Collection[str] | None = None,
         order: str = "shuffled",
-        few_shapes: bool = False,
-        together: bool = False,
+        static_shapes: bool = False,
+        packed: bool = False,
+        group_by_sentence: bool | Callable[[], bool] = False,
         devices: int = 1,
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        if batch_size < 1:
-            raise ValueError(f"`batch_size` must be positive, got {batch_size!r}.")
-        self.encoded, self.label_ids = encoded, label_ids
-        self._targets, self.head_targets = None, head_targets
+        check_positive("batch_size", batch_size)
+        check_choice("order", order, ("shuffled", "sorted", "given"))
+        self.encoded = encoded
+        self.label_ids = label_ids
+        self.sample_weight = sample_weight
+        self.head_targets = head_targets
+        self.names = names
+        self.order = order
+        self.static_shapes = static_shapes
+        self.group_by_sentence = group_by_sentence
+        self.scored_rows: AspectDataset | None = None
+        self._targets = None
         if targets is not None:
             one_hot = label_ids[len(targets) :, None] == np.arange(targets.shape[1])
-            self._targets = np.r_[targets, one_hot].astype("float32")
-        self.sample_weight, self.batch_size = sample_weight, batch_size
-        self.names, self.order, self.few_shapes = names, order, few_shapes
-        self.devices, self._process = devices, backends.this_process()
-        self.scored_rows: Any = None  # Lets `fit` score a model's findings on validation.
-        self._rng = np.random.default_rng(
-            backends.shared_seed(seed) if order == "shuffled" else 0
+            self._targets = np.concatenate([targets, one_hot]).astype("float32")
+        self._sentence_keys = encoded.first_equal_rows() if group_by_sentence else None
+        self._process, self._processes = distribution.this_process()
+        self._planner = BatchPlanner(
+            lengths=encoded.lengths,
+            has_label=label_ids != NO_LABEL,
+            batch_size=batch_size,
+            order=order,
+            static_shapes=static_shapes,
+            packed=packed,
+            devices=devices,
+            rng=np.random.default_rng(
+                distribution.shared_seed(seed) if order == "shuffled" else 0
+            ),
         )
-        self._leaders = (
-            encoded.first_equal_rows() if together else np.arange(len(encoded))
-        )
-        self._packs = together and few_shapes
-        self._size = min(batch_size, len(encoded))
+        self.plans: list[BatchPlan] = []
         self.on_epoch_begin()
 
     def __len__(self) -> int:
-        return len(self._groups) if len(self.encoded) else 0
+        return len(self.plans)
 
     def on_epoch_begin(self) -> None:
-        lengths = self.encoded.lengths
-        if self.order == "given":
-            # Rows without a label, which only teach a head to find spans, are spread out.
-            has_label = self.label_ids != NO_LABEL
-            counts = np.cumsum([has_label, ~has_label], axis=1)
-            place = np.where(has_label, *(counts / np.maximum(counts[:, -1:], 1)))
-        else:
-            jitter = self._rng.uniform(0, 2, len(lengths)) * (self.order == "shuffled")
-            place = lengths + jitter[self._leaders]
-        rows = np.argsort(place, kind="stable")
-        runs = np.flatnonzero(np.diff(self._leaders[rows], prepend=-1))
-        cuts = self._cuts_by_sentence(runs) if self._packs else self._cuts_by_row(runs)
-        groups = np.split(rows, cuts)
-        if self.order == "shuffled":
-            groups = [groups[at] for at in self._rng.permutation(len(groups))]
-        self._groups = groups
-
-    def _cuts_by_row(self, runs: np.ndarray) -> np.ndarray:
-        """A cut moves back to the start of a run of equal rows, unless it is long."""
-        cuts = np.arange(self.batch_size, len(self.encoded), self.batch_size)
-        before = runs[np.searchsorted(runs, cuts, "right") - 1]
-        return np.where(cuts - before < self.batch_size, before, cuts)
-
-    def _cuts_by_sentence(self, runs: np.ndarray) -> np.ndarray:
-        """Gives each batch as many sentences as `batch_size` rows have on average."""
-        count = len(self.encoded)
-        places = np.arange(count) - np.repeat(runs, np.diff(runs, append=count))
-        starts = np.flatnonzero(places % ROWS_A_SENTENCE == 0)
-        self._sentences = max(round(min(self.batch_size / count, 1) * len(starts)), 1)
-        self._size = self._sentences * min(int(places.max()) + 1, ROWS_A_SENTENCE)
-        return starts[self._sentences :: self._sentences]
+        grouped = self.group_by_sentence
+        if callable(grouped):
+            grouped = grouped()
+        self.plans = self._planner.epoch(self._sentence_keys if grouped else None)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        rows = self._groups[index]
-        size = max(len(rows), self._size * self.few_shapes)
-        size += -size % self.devices
-        real = np.arange(size) < len(rows)
-        rows = np.pad(rows, (0, size - len(rows)), mode="edge")
-        features = self.encoded.pad(rows, self._width(index), self.names)
-        for name in features.keys() & (
-            self.encoded.tokens.keys() - TOKEN_FEATURES.keys()
-        ):
-            features[name][~real] = NO_LABEL
+        plan = self.plans[index]
+        rows = plan.filled(plan.rows)
+        is_real = np.arange(len(rows)) < len(plan.rows)
+        batch = [self._features(plan, rows, is_real), self._labels(rows, is_real)]
+        if self.static_shapes or self.sample_weight is not None:
+            batch.append(self._weights(rows, is_real))
+        if self._processes > 1:
+            batch = keras.tree.map_structure(self._own_share, batch)
+        return tuple(batch)
+
+    def _features(
+        self, plan: BatchPlan, rows: np.ndarray, is_real: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        features = plan.features(self.encoded, self.names)
+        span_targets = self.encoded.tokens.keys() - TOKEN_FEATURES.keys()
+        for name in span_targets & features.keys():
+            features[name][~is_real] = NO_LABEL
         for name, numbers in self.head_targets.items():
-            features[name] = np.where(real, numbers[rows], np.nan).astype("float32")
-        if self._packs:
-            features[SENTENCE_SLOTS] = np.zeros((size, self._sentences), "int32")
-        batch = [features, np.where(real, self.label_ids[rows], NO_LABEL)]
-        if self._targets is not None:
-            batch[1] = self._targets[rows] * real[:, None]
-        if self.few_shapes:  # Keras's mean loss counts the filling, which this undoes.
-            weights = 1.0 if self.sample_weight is None else self.sample_weight[rows]
-            growth = len(self) * size / len(self.encoded)
-            batch.append((real * weights * growth).astype("float32"))
-        elif self.sample_weight is not None:
-            batch.append(self.sample_weight[rows])
-        process, count = self._process
-        share = keras.tree.map_structure(lambda x: np.split(x, count)[process], batch)
-        return tuple(share)
+            features[name] = np.where(is_real, numbers[rows], math.nan).astype("float32")
+        return features
 
-    def _width(self, index: int) -> int:
-        def width(at: int) -> int:
-            longest = int(self.encoded.lengths[self._groups[at]].max())
-            return round_width(longest) if self.few_shapes else longest
+    def _labels(self, rows: np.ndarray, is_real: np.ndarray) -> np.ndarray:
+        if self._targets is None:
+            return np.where(is_real, self.label_ids[rows], NO_LABEL)
+        return np.where(is_real[:, None], self._targets[rows], np.float32(0))
 
-        if index == 0 and len(self) > 1 and width(0) == width(1):
-            return width(0) + width_marker(index)
-        return width(index)
+    def _weights(self, rows: np.ndarray, is_real: np.ndarray) -> np.ndarray:
+        weights = 1.0 if self.sample_weight is None else self.sample_weight[rows]
+        if self.static_shapes:  # Keras's mean loss counts the filling, which this undoes.
+            mean_rows = len(self.encoded) / len(self)
+            weights = weights * len(rows) / mean_rows
+        return np.where(is_real, weights, 0.0).astype("float32")
+
+    def _own_share(self, array: np.ndarray) -> np.ndarray:
+        return np.split(array, self._processes)[self._process]

@@ -1,31 +1,40 @@
 """The forward pass of `fit` and `evaluate`, in which the heads add their losses."""
 
-import keras
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from keras import ops
 
-from keras_cabsa.src.data.preprocessing.features import SENTENCE_SLOTS
 from keras_cabsa.src.data.preprocessing.passages import SPAN_TARGETS
+from keras_cabsa.src.layers.heads.head import Head
 from keras_cabsa.src.models.prediction.network import Features
-from keras_cabsa.src.models.training import batching
+from keras_cabsa.src.models.training.batching import target_name
 from keras_cabsa.src.utils.backends import Tensor
 
+if TYPE_CHECKING:
+    from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 
-def outputs_with_losses(model: keras.Model, features: Features, training: bool) -> Tensor:
+
+def call_with_losses(
+    model: AspectClassifier, features: Features, training: bool
+) -> Tensor:
     """Returns the label's output. A head learns if its targets are among the features."""
-    network, slots = model.predictor.network, features.get(SENTENCE_SLOTS)
-    can_share = slots is not None or not batching.needs_few_shapes(model)
-    shares = training and can_share and batching.shares_sentences(model)
-    (first, *others), tokens = network(
-        features, training, shares=shares, sentence_slots=slots
-    )
-    if features.keys() & {*SPAN_TARGETS}:
-        model.span_finder.add_loss(model.span_finder.loss(tokens, features))
-    for head, outputs in zip(network.heads, others, strict=True):
-        if (targets := features.get(batching.target_name(head))) is not None:
-            targets = ops.cast(targets, "float32")
-            known = ops.cast(~ops.isnan(targets), "float32")
-            losses = known * head.loss(ops.where(known > 0, targets, 0.0), outputs)
-            head.add_loss(
-                head.loss_weight * ops.sum(losses) / ops.maximum(ops.sum(known), 1)
-            )
-    return first
+    network = model.predictor.network
+    outputs = network(features, training=training)
+    if not features.keys().isdisjoint(SPAN_TARGETS):
+        model.span_finder.add_loss(model.span_finder.loss(outputs.tokens, features))
+    for head, head_outputs in zip(network.heads, outputs.of_heads, strict=True):
+        if target_name(head) in features:
+            head.add_loss(_mean_loss(head, features[target_name(head)], head_outputs))
+    return outputs.scores
+
+
+def _mean_loss(head: Head, targets: Tensor, outputs: Tensor) -> Tensor:
+    """Averages a head's loss over the rows whose target is not NaN."""
+    targets = ops.cast(targets, "float32")
+    is_known = ~ops.isnan(targets)
+    losses = head.loss(ops.where(is_known, targets, 0.0), outputs)
+    total = ops.sum(ops.where(is_known, losses, 0.0))
+    count = ops.sum(ops.cast(is_known, "float32"))
+    return head.loss_weight * total / ops.maximum(count, 1.0)

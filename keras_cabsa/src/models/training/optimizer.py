@@ -1,4 +1,4 @@
-"""How a model trains by default, apart from its architecture."""
+"""The default optimizer, and its settings."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_cabsa.src.utils import allocator, backends
-from keras_cabsa.src.utils.backends import Tensor
+from keras_cabsa.src.utils import distribution, fused_adam
+from keras_cabsa.src.utils.backends import Tensor, trace_once
 from keras_cabsa.src.utils.checks import check_positive, check_share
 from keras_cabsa.src.utils.registration import serializable
 
@@ -40,38 +40,44 @@ class ScheduledAdam(keras.optimizers.Optimizer):
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         check_share("warmup", warmup)
-        self.warmup, self.rate_scales = warmup, dict(rate_scales or {})
-        self.beta_1, self.beta_2, self.epsilon = beta_1, beta_2, epsilon
-        self._progress: tuple[Tensor, Tensor] | None = None
+        self.warmup = warmup
+        self.rate_scales = dict(rate_scales or {})
+        self.beta_1 = beta_1
+        self.beta_2 = beta_2
+        self.epsilon = epsilon
+        self._current_step: fused_adam.Step | None = None
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
             return
         super().build(variables)
+        # The step at which the schedule starts, and its number of steps.
         self._plan = self.add_variable((2,), dtype="float32", name="plan")
-        self._first, self._second = self.add_optimizer_variables(
+        self._momentums, self._velocities = self.add_optimizer_variables(
             variables, ["momentum", "velocity"]
         )
         self._index = {
-            id(alias): at
-            for at, variable in enumerate(variables)
-            for alias in backends.aliases(variable)
+            id(alias): index
+            for index, variable in enumerate(variables)
+            for alias in distribution.aliases(variable)
         }
-        scales = self.rate_scales.items()
-        self._scales = [
-            next((scale for key, scale in scales if key in variable.path), 1.0)
-            for variable in variables
-        ]
+        self._scales = [self._rate_scale(variable) for variable in variables]
+
+    def _rate_scale(self, variable: keras.Variable) -> float:
+        for key, scale in self.rate_scales.items():
+            if key in variable.path:
+                return scale
+        return 1.0
 
     def plan(self, total_steps: int, done_steps: int = 0) -> None:
         """Starts a schedule of `total_steps` batches, `done_steps` of them past."""
-        group = self.gradient_accumulation_steps or 1
-        start = int(ops.convert_to_numpy(self.iterations)) - done_steps / group
-        self._plan.assign([start, total_steps / group])
+        batches_a_step = self.gradient_accumulation_steps or 1
+        start = int(ops.convert_to_numpy(self.iterations)) - done_steps / batches_a_step
+        self._plan.assign([start, total_steps / batches_a_step])
 
     def schedule(self) -> Tensor:
         """Returns the share of the peak rate that the next step takes."""
-        start, total = self._plan[0], self._plan[1]
+        start, total = ops.unstack(ops.convert_to_tensor(self._plan))
         done = ops.cast(self.iterations, "float32") - start
         rising = (done + 1) / ops.maximum(self.warmup * total, 1.0)
         falling = (total - done) / ops.maximum((1 - self.warmup) * total, 1.0)
@@ -80,34 +86,77 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         return ops.where(done < total, planned, 1.0)
 
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        updates = self._plain_updates(grads, trainable_variables)
+        if updates and fused_adam.supports(updates):
+            fused_adam.apply(
+                updates, self._step(self.learning_rate), self.global_clipnorm
+            )
+            self.iterations.assign_add(1)
+            return
         if self.global_clipnorm:  # Keras cannot clip gradients in half precision.
             grads = [x if x is None else ops.cast(x, "float32") for x in grads]
         try:
             super().apply(grads, trainable_variables)
         finally:
-            self._progress = None
+            self._current_step = None
+
+    def _plain_updates(self, grads: Any, variables: Any) -> list[fused_adam.Update]:
+        """Returns all weights' updates, or none if Keras has more to do than to clip."""
+        extras = (
+            self.clipnorm,
+            self.clipvalue,
+            self.gradient_accumulation_steps,
+            self.loss_scale_factor,
+            self.use_ema,
+            self.weight_decay,
+        )
+        if any(extras) or not self.built or variables is None:
+            return []
+        updates = []
+        for gradient, variable in zip(grads, variables, strict=True):
+            is_known = id(variable) in self._index
+            if gradient is None or not is_known or variable.constraint is not None:
+                return []
+            updates.append(self._update(gradient, variable))
+        return updates
+
+    def _update(self, gradient: Tensor, variable: Any) -> fused_adam.Update:
+        index = self._index[id(variable)]
+        momentum = self._momentums[index]
+        velocity = self._velocities[index]
+        return fused_adam.Update(
+            variable, gradient, momentum, velocity, self._scales[index]
+        )
+
+    def _step(self, learning_rate: Tensor) -> fused_adam.Step:
+        return fused_adam.Step(
+            ops.cast(learning_rate, "float32") * self.schedule(),
+            ops.cast(self.iterations + 1, "float32"),
+            self.beta_1,
+            self.beta_2,
+            self.epsilon,
+        )
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        index = self._index[id(variable)]
-        first, second = self._first[index], self._second[index]
-        if self._progress is None:  # Once a step, and not once a weight.
-            self._progress = self.schedule(), ops.cast(self.iterations + 1, "float32")
-        share, step = self._progress
-        rate = ops.cast(learning_rate, "float32") * share * self._scales[index]
-        betas = self.beta_1, self.beta_2
-        if backends.fused_adam(
-            variable, (first, second), gradient, rate, step, betas, self.epsilon
-        ):
+        if self._current_step is None:  # Once a step, and not once a weight.
+            self._current_step = self._step(learning_rate)
+        step = self._current_step
+        update = self._update(gradient, variable)
+        if fused_adam.supports([update]):
+            fused_adam.apply([update], step)
             return
-        gradient = ops.cast(gradient, first.dtype)
-        self.assign_add(first, ops.subtract(gradient, first) * (1 - self.beta_1))
-        squared = ops.square(gradient)
-        self.assign_add(second, ops.subtract(squared, second) * (1 - self.beta_2))
-        mean = ops.cast(first, "float32") / (1 - ops.power(self.beta_1, step))
-        spread = ops.sqrt(
-            ops.cast(second, "float32") / (1 - ops.power(self.beta_2, step))
+        momentum, velocity, change = _adam(
+            ops.convert_to_tensor(gradient),
+            ops.convert_to_tensor(update.momentum),
+            ops.convert_to_tensor(update.velocity),
+            step.learning_rate * update.rate_scale,
+            step.number,
+            beta_1=self.beta_1,
+            beta_2=self.beta_2,
+            epsilon=self.epsilon,
         )
-        change = rate * mean / (spread + self.epsilon)
+        self.assign(update.momentum, momentum)
+        self.assign(update.velocity, velocity)
         self.assign_sub(variable, ops.cast(change, variable.dtype))
 
     def get_config(self) -> dict[str, Any]:
@@ -116,31 +165,25 @@ class ScheduledAdam(keras.optimizers.Optimizer):
         return super().get_config() | settings | {"rate_scales": dict(self.rate_scales)}
 
 
-class PlanSchedule(keras.callbacks.Callback):
-    """Tells a `ScheduledAdam` how long `fit` will run. `AspectClassifier` adds it.
-
-    With glibc, it also has the process keep its freed memory.
-
-    Args:
-        initial_epoch: The one that `fit` was given.
-    """
-
-    def __init__(self, initial_epoch: int = 0) -> None:
-        super().__init__()
-        self.initial_epoch = initial_epoch
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        model, steps = self.model, self.params["steps"] or 0
-        optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-        if isinstance(optimizer, ScheduledAdam):
-            with backends.variable_scope(model):
-                if not model.optimizer.built:
-                    model.optimizer.build(model.trainable_variables)
-                optimizer.plan(steps * self.params["epochs"], steps * self.initial_epoch)
-
-    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        if batch < 2:  # TensorFlow undoes the setting during its first step.
-            allocator.keep_freed_memory()
+@trace_once("beta_1", "beta_2", "epsilon")
+def _adam(
+    gradient: Tensor,
+    momentum: Tensor,
+    velocity: Tensor,
+    rate: Tensor,
+    step: Tensor,
+    *,
+    beta_1: float,
+    beta_2: float,
+    epsilon: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Returns the new momentum and velocity, and what to subtract from the weight."""
+    gradient = ops.cast(gradient, momentum.dtype)
+    momentum = momentum + (gradient - momentum) * (1 - beta_1)
+    velocity = velocity + (ops.square(gradient) - velocity) * (1 - beta_2)
+    mean = ops.cast(momentum, "float32") / (1 - ops.power(beta_1, step))
+    variance = ops.cast(velocity, "float32") / (1 - ops.power(beta_2, step))
+    return momentum, velocity, rate * mean / (ops.sqrt(variance) + epsilon)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from keras_cabsa.src.data.datasets.labels import WHOLE_NUMBER, fold_label, label_key
 from keras_cabsa.src.data.findings.fields import FieldType
-from keras_cabsa.src.models.prediction.category_detection import detect, with_suffix
+from keras_cabsa.src.models.prediction.category_detection import detect
+from keras_cabsa.src.models.prediction.second_segment import with_category
 from keras_cabsa.src.serving.graph import fields as graph_fields
 from keras_cabsa.src.serving.graph import text as graph_text
 from keras_cabsa.src.serving.graph.batches import by_length, in_batches
@@ -89,8 +90,10 @@ def classify(
             tf.gather(is_known, rows) & (texts.lengths > 0),
         )
         features = preprocessor(texts, nowhere, nowhere)
-        batch = with_suffix(model.preprocessor, features, tf.gather(category, rows))
-        values = graph_fields.decoded(model.fields, model.predictor.forward(batch))
+        batch = with_category(model.preprocessor, features, tf.gather(category, rows))
+        values = graph_fields.decoded(
+            model.fields, model.predictor.forward(batch, deduplicate_rows=True)
+        )
         values |= {"start": nowhere - 1, "end": nowhere - 1, "inside_word": nowhere > 0}
         values |= {"found": found, "truncated": features["truncated"]}
         return graph_fields.where_found(fields, values)

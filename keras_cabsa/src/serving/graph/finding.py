@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from keras_cabsa.src.data.findings.fields import Field, FieldType
 from keras_cabsa.src.models.prediction.span_finding import (
-    appended_length,
     find_spans,
     label_spans,
 )
@@ -118,9 +117,7 @@ def _find_and_label(model: keras.Model, passages: GraphPassages) -> list[tf.Tens
 
         def label(done: tf.Tensor) -> tuple[tf.Tensor, Any]:
             part = wanted[done : done + size]
-            appended = appended_length(model.preprocessor, tf.reduce_max(part[:, 2]))
-            slots = tf.range(tf.shape(source)[1] + appended)
-            return size, label_spans(model, features, tokens, part, slots)
+            return size, label_spans(model, features, tokens, part)
 
         labelled = in_batches(tf.size(leads), label, tf.zeros([0, columns]))
         first = tf.gather_nd(source, places)

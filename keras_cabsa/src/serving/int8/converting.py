@@ -94,7 +94,7 @@ def convert_finder(
         folder / "label.onnx",
         lambda x: {
             "answers": span_finding.label_spans(
-                model, {k: x[k] for k in _FEATURES}, x["tokens"], x["spans"], None
+                model, {k: x[k] for k in _FEATURES}, x["tokens"], x["spans"]
             )
         },
         specs | {"spans": tf.TensorSpec([None, 3], "int32", "spans")},
