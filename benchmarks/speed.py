@@ -1,4 +1,4 @@
-"""Races training and prediction against what users would run instead.
+"""Races the ready models and the LSTMs against what users would run instead.
 
 pip install ".[benchmarks]"
 python benchmarks/speed.py RACE ... [--rows N] [--rounds N]
@@ -46,50 +46,6 @@ def reviews(count):
     return cabsa.datasets.load_split("dmaste", "unseen-validation").sentences[:count]
 
 
-def train(dtype, count, _):
-    rows = training_rows(count)
-    epoch = partial(contender, "ours.epoch", "c-roberta", rows, training_dtype=dtype)
-    contenders = {
-        "c-roberta": epoch(),
-        "float32 matrix products": contender("ours.matrix_products"),
-        "c-roberta with PosCE": epoch(posce=True),
-        "transformers, tuned loop": contender("peers.fine_tune", True, dtype),
-    }
-    if dtype == "float32":
-        contenders["transformers, usual loop"] = contender(
-            "peers.fine_tune", False, dtype
-        )
-    return contenders, rows
-
-
-def minilm(count, _):
-    rows, backbone = training_rows(count), f"hf://{BASES['reviews-small']}"
-    epoch = partial(contender, "ours.epoch", "c-bert", rows, backbone=backbone)
-    contenders = {
-        f"c-bert, {x}": epoch(training_dtype=x) for x in ("float32", "bfloat16")
-    }
-    return contenders | {
-        "float32 matrix products": contender("ours.matrix_products")
-    }, rows
-
-
-def predict(count, folder):
-    name, base = "reviews-base", BASES["reviews-base"]
-    contender("onnx_peer.export", name, base, folder)()
-    return {
-        f"{name}, float32": contender("ours.ready", name, "classify"),
-        f"{name}, bfloat16": contender(
-            "ours.ready", name, "classify", mixed_precision=True
-        ),
-        **{
-            f"ONNX Runtime, {x}": contender(
-                "onnx_peer.encoding", folder / f"{x}.onnx", base
-            )
-            for x in ("float32", "int8")
-        },
-    }, cabsa.datasets.load_split("restaurant14", "test")[:count]
-
-
 def analyze(name, count, _):
     return {
         f"{name}, float32": contender("ours.ready", name, "analyze"),
@@ -132,10 +88,6 @@ def scaling(count, _):
 
 
 RACES = {
-    "train-float32": partial(train, "float32"),
-    "train-bfloat16": partial(train, "bfloat16"),
-    "minilm": minilm,
-    "predict": predict,
     "analyze-small": partial(analyze, "reviews-small"),
     "analyze-base": partial(analyze, "reviews-base"),
     "first-small": partial(first_answer, "reviews-small"),

@@ -12,13 +12,12 @@ WARM_UP_ROWS = 48
 
 
 class Round(NamedTuple):
-    """`operations` is what the work returned, if it counts its arithmetic."""
+    """What one turn of one contender took."""
 
     seconds: float
     cores: float
     kernel_share: float
     peak_gb: float
-    operations: float | None
 
 
 def peak_gb(who: int = resource.RUSAGE_SELF) -> float:
@@ -29,13 +28,12 @@ def _serve(pipe, prepare: Callable[[], Callable]) -> None:
     work = prepare()
     while (rows := pipe.recv()) is not None:
         before, started = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
-        result = work(rows)
+        work(rows)
         seconds = time.perf_counter() - started
         after = resource.getrusage(resource.RUSAGE_SELF)
         user, kernel = after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
-        operations = result if isinstance(result, float) else None
         used = user + kernel + 1e-9
-        pipe.send(Round(seconds, used / seconds, kernel / used, peak_gb(), operations))
+        pipe.send(Round(seconds, used / seconds, kernel / used, peak_gb()))
 
 
 def race(contenders: dict[str, Callable], rows, rounds: int) -> dict[str, list[Round]]:
@@ -61,16 +59,15 @@ def race(contenders: dict[str, Callable], rows, rounds: int) -> dict[str, list[R
 def report(title: str, timings: dict[str, list[Round]]) -> None:
     """Prints each contender's time as a multiple of the first one's, round by round."""
     ours = next(iter(timings.values()))
-    print(f"\n{title:36}    time ratio (range)    round  cores  kernel     peak  GFLOP/s")
+    print(f"\n{title:36}    time ratio (range)    round  cores  kernel     peak")
     for name, rounds in timings.items():
         ratios = [a.seconds / b.seconds for a, b in zip(rounds, ours, strict=True)]
         ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
         typical, last = statistics.median(x.seconds for x in rounds), rounds[-1]
         kernel = statistics.median(each.kernel_share for each in rounds)
         cores = statistics.median(each.cores for each in rounds)
-        rate = f"{last.operations / typical / 1e9:9.0f}" if last.operations else ""
         print(
             f"{name:36}{ratio:>22}{typical:8.1f}s{cores:7.1f}{kernel:8.1%}"
-            f"{last.peak_gb:6.1f} GB{rate}",
+            f"{last.peak_gb:6.1f} GB",
             flush=True,
         )

@@ -3,45 +3,15 @@
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
-import numpy as np
-
 import keras_cabsa as cabsa
-from keras_cabsa.src.models.training.batching import shares_sentences
 
 
-def epoch(name, rows, repeats=1, **settings):
-    """The work returns a backbone's multiplications and additions on real tokens."""
-    model = cabsa.models.create(name, rows, **settings)
-    warnings.filterwarnings("ignore", "The PosCE table is empty")
-
-    def work(rows):
-        model.fit(rows[[*range(len(rows))] * repeats], verbose=0)
-        if not model.predictor.encoders or settings.get("lora_rank"):
-            return None
-        encoded = model.preprocessor.encode(rows)
-        read = np.unique(encoded.first_equal_rows()) if shares_sentences(model) else ...
-        weights = sum(x.count_params() for x in model.backbone.transformer_layers)
-        return 6.0 * weights * float(encoded.lengths[read].sum())
-
-    return work
-
-
-def matrix_products(size=2048, count=30):
-    """Shows the machine's own float32 rate, on matrices large enough to reach it."""
-    import keras
-
-    matrix = keras.random.normal((size, size))
-
-    def work(_):
-        for _ in range(count):
-            product = keras.ops.matmul(matrix, matrix)
-        keras.ops.convert_to_numpy(product)
-        return 2.0 * count * size**3
-
-    return work
+def epoch(name, rows, repeats=1):
+    """Trains a model for one epoch, on the rows `repeats` times over."""
+    model = cabsa.models.create(name, rows)
+    return lambda rows: model.fit(rows[list(range(len(rows))) * repeats], verbose=0)
 
 
 def ready(name, method, *, mixed_precision=False):

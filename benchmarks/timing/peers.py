@@ -6,37 +6,6 @@ import torch
 from torch import nn
 from torch.nn.utils import rnn
 
-ROBERTA = "FacebookAI/roberta-base"
-
-
-def fine_tune(tuned: bool, dtype: str):
-    """The usual `transformers` loop or, tuned, one that groups rows by length."""
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(ROBERTA)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        ROBERTA, num_labels=3
-    )
-    optimizer = torch.optim.AdamW(model.train().parameters(), 2e-5, fused=True)
-
-    def epoch(rows):
-        items = [
-            {**tokenizer(row.text, row.aspect), "labels": label}
-            for row, label in zip(rows, rows.label_ids().tolist(), strict=True)
-        ]
-        random.shuffle(items)
-        if tuned:
-            items.sort(key=lambda item: len(item["input_ids"]))
-        for start in range(0, len(items), 16):
-            batch = tokenizer.pad(items[start : start + 16], return_tensors="pt")
-            with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16"):
-                loss = model(**batch).loss
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-
-    return epoch
-
 
 def tagger(base, batch_size):
     """Tags whole reviews, with as many tags as aspects and opinions need."""

@@ -43,7 +43,13 @@ def test_adapters_equal_a_backbone_with_their_products_added_to_its_kernels():
 def test_prediction_never_multiplies_by_the_adapters(monkeypatch):
     model = tiny.fill_adapters(two_blocks(lora_rank=2))
     expected = called(model)
-    monkeypatch.delattr(BlockAdapter, "product")
+    tensors = BlockAdapter.tensors
+
+    def merged_only(adapter, merged):
+        assert merged
+        return tensors(adapter, merged)
+
+    monkeypatch.setattr(BlockAdapter, "tensors", merged_only)
     assert_allclose(model.predict(ROWS, verbose=0), expected, atol=1e-5)
 
 

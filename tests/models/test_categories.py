@@ -14,7 +14,7 @@ import keras_cabsa as cabsa
 from keras_cabsa.datasets import AspectDataset, DataError, Example
 from keras_cabsa.preprocessing import CategoryPreprocessor, Preprocessor
 from keras_cabsa.src import cli
-from keras_cabsa.src.models.prediction.category_detection import with_suffix
+from keras_cabsa.src.models.prediction.second_segment import with_category
 from tests import tiny
 from tests.reviews.stand_ins import embed
 
@@ -113,7 +113,7 @@ def test_the_suffix_is_the_same_in_lists_and_in_tensors(texts, lists_all):
     bare = Preprocessor(tokenizer, max_length=16)(
         AspectDataset(Example(x, 0, 0) for x in texts)
     )
-    appended = tiny.numpy(with_suffix(reader, bare, keras.ops.array([0, 1], "int32")))
+    appended = tiny.numpy(with_category(reader, bare, keras.ops.array([0, 1], "int32")))
     for name, expected in reader(named).items():
         assert appended[name][:, : expected.shape[1]].tolist() == expected.tolist(), name
 

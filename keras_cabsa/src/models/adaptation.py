@@ -91,7 +91,8 @@ def masked_word_model(
         layer_norm_epsilon=backbone.embeddings_layer_norm.epsilon,
         name="head",
     )
-    model = keras.Model(dict(inputs), head(tokens, inputs["mask_positions"]))
+    unmasked = keras.ops.copy(tokens)  # The head picks its own steps, and takes no mask.
+    model = keras.Model(dict(inputs), head(unmasked, inputs["mask_positions"]))
     if pretrained_head.keys() == head_weights(model).keys():
         for name, weight in head_weights(model).items():
             weight.assign(pretrained_head[name])
