@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import keras_cabsa as cabsa
 from keras_cabsa.recipes import Recipe
-from keras_cabsa.src.experiments.paired import Predictions
+from keras_cabsa.src.experiments.bootstrap import Predictions
 from tests import tiny
 
 

@@ -97,15 +97,17 @@ def test_partners_that_help_out_of_fold_answer_together(monkeypatch, tmp_path, c
         assert_allclose(answers, [[0.1, 0.6, 0.3]] * len(rows), atol=2e-3)
 
 
-def test_each_partner_answers_for_its_own_held_out_rows(monkeypatch):
-    monkeypatch.setattr("keras_cabsa.src.experiments.folds.helpful", lambda *_: [1])
+def test_each_partner_answers_for_its_own_held_out_rows():
     recipe = LSTM.changed(partners=[LSTM.changed({"hidden_dim": 6})])
     folds = cabsa.recipes.train_folds(recipe, tiny.ROWS, folds=2, verbose=0)
-    members, temperature = folds.model.members, folds.model.predictor.temperature
-    assert [each.get_config()["hidden_dim"] for each in members] == [6, 6]
-    for member, (_, held) in zip(members, tiny.ROWS.folds(2, seed=0), strict=True):
+    members = folds.model.members
+    widths = {4, 6} - {each.settings["hidden_dim"] for each in folds.left_out}
+    assert [each.get_config()["hidden_dim"] for each in members] == sorted(widths) * 2
+    for fold, (_, held) in enumerate(tiny.ROWS.folds(2, seed=0)):
+        own = members[fold * len(widths) : (fold + 1) * len(widths)]
+        mean = np.mean([member.predict(held, verbose=0) for member in own], axis=0)
+        expected = with_temperature(mean, folds.model.predictor.temperature)
         is_held = [text in held.texts for text in tiny.ROWS.texts]
-        expected = with_temperature(member.predict(held, verbose=0), temperature)
         assert_allclose(folds.probabilities[is_held], expected, atol=1e-5)
 
 

@@ -32,7 +32,7 @@ def test_python_gets_the_rules_for_few_rows_and_calibration(stored, monkeypatch)
     assert Recipe(stored).build(
         tiny.ROWS
     ).optimizer.learning_rate.numpy() == pytest.approx(0.01)
-    monkeypatch.setattr(holdout, "MIN_TELLING_ROWS", 2)
+    monkeypatch.setattr(holdout, "MIN_VALIDATION_ROWS", 2)
     recipe = Recipe(lambda rows: tiny.model("c-roberta", rows, finder=True), epochs=1)
     assert (
         cabsa.recipes.train(recipe, tiny.ROWS, verbose=0).model.predictor.temperature != 1

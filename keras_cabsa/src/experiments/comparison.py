@@ -1,10 +1,8 @@
-"""Trains several models on the same folds, and keeps what they predict.
+"""Trains several models on the same folds, and shows how their scores differ."""
 
-What `compare` found: tables, a text and a figure.
-"""
-
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +12,14 @@ from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.data.text.characters import printable
 from keras_cabsa.src.data.text.sentences import sentence_key
 from keras_cabsa.src.experiments import backups
+from keras_cabsa.src.experiments.bootstrap import METRICS, Predictions, paired_scores
 from keras_cabsa.src.experiments.folds import (
+    WEIGHTS_SUFFIX,
     Run,
     checked_members,
-    helpful,
-    runs_of,
+    member_name,
+    select_members,
 )
-from keras_cabsa.src.experiments.paired import METRICS, Predictions, resampled
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
 from keras_cabsa.src.models.prediction.calibration import (
@@ -31,14 +30,35 @@ from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.checks import check_positive
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 OUT_OF_FOLD = "out of fold"
-# Each metric's title, the factor that it is shown with, and its decimals.
-_SHOWN = {
-    "accuracy": ("Accuracy", 100, 1),
-    "macro_f1": ("Macro-F1", 100, 1),
-    "log_loss": ("Log loss", 1, 3),
+MIXED = "mixed sentences"
+# One member's probabilities for each set of rows, by the set's name.
+_Answers = dict[str, np.ndarray]
+
+
+class _Display(NamedTuple):
+    """How a table shows one metric."""
+
+    title: str
+    factor: int
+    decimals: int
+    shows_difference: bool = True
+
+    def number(self, value: float, sign: str = "") -> str:
+        return f"{self.factor * value:{sign}.{self.decimals}f}"
+
+
+_DISPLAYS = {
+    "accuracy": _Display("Accuracy", factor=100, decimals=1),
+    "macro_f1": _Display("Macro-F1", factor=100, decimals=1, shows_difference=False),
+    "log_loss": _Display("Log loss", factor=1, decimals=3),
+}
+_AXIS_TITLES = {
+    "accuracy": "Accuracy, in points (right is better)",
+    "log_loss": "Log loss (left is better)",
 }
 
 
@@ -69,62 +89,85 @@ class Comparison:
     ) -> None:
         import pandas as pd
 
-        self.predictions, self.folds = predictions, folds
-        self.baseline, runs = next(iter(predictions[OUT_OF_FOLD].items()))
-        self.seeds, means, differences = len(runs), [], []
+        self.predictions = predictions
+        self.folds = folds
+        self.baseline = next(iter(predictions[OUT_OF_FOLD]))
+        self.seeds = len(predictions[OUT_OF_FOLD][self.baseline])
+        means = []
+        differences = []
         for on, by_model in predictions.items():
-            scores, draws = resampled(by_model)
-            ends = np.percentile(draws - draws[:, :1], [2.5, 97.5], axis=0)
-            for at, (model, runs) in enumerate(by_model.items()):
-                spread = scores[at].std(axis=0, ddof=1) if runs[1:] else [np.nan] * 3
-                means.append([on, model, len(runs[0].rows), *scores[at].mean(0), *spread])
-                gains = (scores[at] - scores[0]).mean(axis=0)
-                for row in zip(METRICS, gains, *ends[:, at], strict=True) if at else ():
+            observed, resampled = paired_scores(list(by_model.values()))
+            for index, (model, runs) in enumerate(by_model.items()):
+                scores = observed[index]
+                deviations = np.full(len(METRICS), np.nan)
+                if len(runs) > 1:
+                    deviations = scores.std(axis=0, ddof=1)
+                num_rows = len(runs[0].rows)
+                means.append([on, model, num_rows, *scores.mean(axis=0), *deviations])
+                if index == 0:
+                    continue
+                gains = (scores - observed[0]).mean(axis=0)
+                resampled_gains = resampled[:, index] - resampled[:, 0]
+                lows, highs = np.percentile(resampled_gains, [2.5, 97.5], axis=0)
+                for row in zip(METRICS, gains, lows, highs, strict=True):
                     differences.append([on, model, *row])
-        columns = ["on", "model", "rows", *METRICS, *(f"{x}_sd" for x in METRICS)]
-        self.means = pd.DataFrame(means, columns=columns)
-        columns = ["on", "model", "metric", "difference", "low", "high"]
-        self.differences = pd.DataFrame(differences, columns=columns)
+        deviation_columns = [f"{metric}_sd" for metric in METRICS]
+        self.means = pd.DataFrame(
+            means, columns=["on", "model", "rows", *METRICS, *deviation_columns]
+        )
+        self.differences = pd.DataFrame(
+            differences, columns=["on", "model", "metric", "difference", "low", "high"]
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        tables = {"means": self.means, "differences": self.differences}
-        return {"baseline": self.baseline, "seeds": self.seeds, "folds": self.folds} | {
-            name: table.replace(np.nan, None).to_dict("records")
-            for name, table in tables.items()
+        """Returns both tables as plain values, with None where there is no number."""
+        return {
+            "baseline": self.baseline,
+            "seeds": self.seeds,
+            "folds": self.folds,
+            "means": self.means.replace(np.nan, None).to_dict("records"),
+            "differences": self.differences.replace(np.nan, None).to_dict("records"),
         }
 
-    def table(self, on: str = OUT_OF_FOLD) -> Any:
+    def table(self, on: str = OUT_OF_FOLD) -> "pd.DataFrame":
         """Returns the scores `on` one set and their differences, as a text table."""
         import pandas as pd
 
-        gains = self.differences.set_index(["on", "model", "metric"])
-        cells: dict[str, dict[str, str]] = {}
+        lines = {}
         for row in self.means[self.means["on"] == on].to_dict("records"):
-            line = cells[printable(row["model"])] = {}
-            for metric, (title, factor, places) in _SHOWN.items():
-                line[title] = f"{factor * row[metric]:.{places}f}"
+            cells = {}
+            for metric, display in _DISPLAYS.items():
+                cells[display.title] = display.number(row[metric])
                 if self.seeds > 1:
-                    line[title] += f" ± {factor * row[f'{metric}_sd']:.{places}f}"
-                if metric != "macro_f1" and len(gains):
-                    line[f"{title} difference"] = ""
-                    if (key := (on, row["model"], metric)) in gains.index:
-                        ends = (f"{factor * x:+.{places}f}" for x in gains.loc[key])
-                        line[f"{title} difference"] = "{} ({} to {})".format(*ends)
-        return pd.DataFrame.from_dict(cells, orient="index")
+                    cells[display.title] += f" ± {display.number(row[f'{metric}_sd'])}"
+                if display.shows_difference and len(self.differences):
+                    difference = self._difference_cell(on, row["model"], metric)
+                    cells[f"{display.title} difference"] = difference
+            lines[printable(row["model"])] = cells
+        return pd.DataFrame.from_dict(lines, orient="index")
+
+    def _difference_cell(self, on: str, model: str, metric: str) -> str:
+        differences = self.differences.set_index(["on", "model", "metric"])
+        if (on, model, metric) not in differences.index:  # As for the baseline.
+            return ""
+        values = differences.loc[on, model, metric]
+        gain, low, high = (_DISPLAYS[metric].number(value, "+") for value in values)
+        return f"{gain} ({low} to {high})"
 
     def __str__(self) -> str:
-        parts = [
+        tables = [
             f"{printable(on).capitalize()}\n{self.table(on).to_string()}"
             for on in self.predictions
         ]
         seeds = f"{self.seeds} seeds" if self.seeds > 1 else "one seed"
-        return "\n\n".join(parts) + (
-            f"\n\nMeans over {seeds} of {self.folds} folds. A lower log loss is better. "
+        note = (
+            f"Means over {seeds} of {self.folds} folds. A lower log loss is better. "
             f"Differences are from {printable(self.baseline)},\nwith 95% intervals: one "
             "that holds zero shows no measurable difference."
-            + " With one seed,\nthey leave out how much seeds vary."
-            * (self.seeds == 1)
         )
+        if self.seeds == 1:
+            note += " With one seed,\nthey leave out how much seeds vary."
+        return "\n\n".join([*tables, note])
 
     __repr__ = __str__
 
@@ -132,19 +175,17 @@ class Comparison:
         """Draws each model's difference from the first `on` one set."""
         from matplotlib.figure import Figure
 
-        names = [*self.predictions[on]]
+        names = list(self.predictions[on])
         figure = Figure(figsize=(9, 1.4 + 0.35 * len(names)), layout="constrained")
-        axes = figure.subplots(1, 2, sharey=True)
-        rows = self.differences[self.differences["on"] == on]
-        titles = "Accuracy, in points (right is better)", "Log loss (left is better)"
-        for axis, metric, title in zip(axes, METRICS[::2], titles, strict=True):
-            own, places = rows[rows["metric"] == metric], range(1, len(names))
-            gain, low, high = (
-                own[name] * _SHOWN[metric][1] for name in ("difference", "low", "high")
-            )
+        axes = figure.subplots(1, len(_AXIS_TITLES), sharey=True)
+        differences = self.differences[self.differences["on"] == on]
+        heights = range(1, len(names))  # The baseline stands at 0.
+        for axis, (metric, title) in zip(axes, _AXIS_TITLES.items(), strict=True):
+            rows = differences[differences["metric"] == metric]
+            shown = rows[["difference", "low", "high"]] * _DISPLAYS[metric].factor
             axis.axvline(0, color="#777777", linewidth=1)
-            axis.hlines(places, low, high, color="#0072b2")
-            axis.plot([0, *gain], [0, *places], "o", color="#0072b2")
+            axis.hlines(heights, shown["low"], shown["high"], color="#0072b2")
+            axis.plot([0, *shown["difference"]], [0, *heights], "o", color="#0072b2")
             axis.set_xlabel(title)
             axis.spines[["top", "right"]].set_visible(False)
         axes[0].set_yticks(range(len(names)), names, parse_math=False)
@@ -152,9 +193,6 @@ class Comparison:
         heading = f"Differences from {self.baseline}, {on}, with 95% intervals"
         figure.suptitle(heading, parse_math=False)
         return figure
-
-
-MIXED = "mixed sentences"
 
 
 def compare(
@@ -190,152 +228,188 @@ def compare(
         verbose: As in Keras's `fit`.
     """
     check_positive("seeds", seeds)
-    given, rows, also = _recipes(contenders), _training_rows(data), dict(also or {})
-    recipes = {
+    recipes = _as_recipes(contenders)
+    rows = _training_rows(data)
+    members_by_name = {
         name: [
-            each if each.epochs else each.changed(epochs=epochs)
-            for each in checked_members(recipe, rows)
+            member if member.epochs else member.changed(epochs=epochs)
+            for member in checked_members(recipe, rows)
         ]
-        for name, recipe in given.items()
+        for name, recipe in recipes.items()
     }
-    if taken := also.keys() & {OUT_OF_FOLD, MIXED}:
-        raise ValueError(f"`also` must use other names than {taken}.")
-    fixed = {k: as_dataset(x, labelled=True) for k, x in also.items() if not callable(x)}
-    makers: dict[str, Callable[[AspectDataset], AspectDataset]] = {
-        OUT_OF_FOLD: lambda held: held,
-        **{name: make for name, make in also.items() if callable(make)},
+    also = also or {}
+    reserved = also.keys() & {OUT_OF_FOLD, MIXED}
+    if reserved:
+        raise ValueError(f"`also` must use other names than {reserved}.")
+    makers = {name: value for name, value in also.items() if callable(value)}
+    fixed_sets = {
+        name: as_dataset(value, labelled=True)
+        for name, value in also.items()
+        if not callable(value)
     }
+
     results: dict[str, dict[str, list[Predictions]]] = {}
     for seed in range(seeds):
-        parts = rows.folds(folds, seed=seed)
-        scored = [
-            {name: make(held) for name, make in makers.items()} | fixed
-            for _, held in parts
-        ]
-        for name, members in recipes.items():
-            answers = []
-            for at, ((kept, _), sets) in enumerate(zip(parts, scored, strict=True)):
-                title = (
-                    f"{printable(name)}: seed {seed + 1}/{seeds}, fold {at + 1}/{folds}"
-                )
-                answers.append(
-                    [
-                        _predicted(run, sets, folder, keep_members, verbose, title)
-                        for run in runs_of(members, kept, seed, at, name)
-                    ]
-                )
-            label_ids = np.concatenate([held.label_ids(rows.labels) for _, held in parts])
-            chosen = _chosen(answers, label_ids)
-            if verbose and len(chosen) < len(members):
-                print(_describe_choice(name, seed, chosen, len(members)), flush=True)
-            predicted = [_averaged([fold[at] for at in chosen]) for fold in answers]
-            for on, each in _gathered(scored, predicted, fixed, rows.labels).items():
-                results.setdefault(on, {}).setdefault(name, []).append(each)
+        splits = []
+        for training_rows, held_out in rows.folds(folds, seed=seed):
+            made_sets = {name: make(held_out) for name, make in makers.items()}
+            sets = {OUT_OF_FOLD: held_out} | made_sets | fixed_sets
+            splits.append(_Split(training_rows, sets))
+        for name, members in members_by_name.items():
+            prefix = f"{printable(name)}: seed {seed + 1}"
+            answers_by_member: list[list[_Answers]] = [[] for _ in members]
+            for fold, split in enumerate(splits):
+                for index, member in enumerate(members):
+                    run = Run(
+                        member, split.training, seed, fold, member_name(name, index)
+                    )
+                    title = f"{prefix}/{seeds}, fold {fold + 1}/{folds}"
+                    answers_by_member[index].append(
+                        _predict(run, split.sets, folder, keep_members, verbose, title)
+                    )
+            selected = _select(answers_by_member, splits, rows.labels)
+            if verbose and len(selected) < len(members):
+                left_out = _describe_left_out(selected, len(members))
+                print(f"{prefix} is better out of fold without {left_out}", flush=True)
+            answers = _average([answers_by_member[index] for index in selected])
+            joined = _join_folds(splits, answers, fixed_sets, rows.labels)
+            for on, predictions in joined.items():
+                results.setdefault(on, {}).setdefault(name, []).append(predictions)
     return Comparison(results, folds=folds)
 
 
-def _recipes(contenders: Any) -> dict[str, Recipe]:
+class _Split(NamedTuple):
+    """One fold's training rows, and by name, the sets that its members predict."""
+
+    training: AspectDataset
+    sets: dict[str, AspectDataset]
+
+
+def _as_recipes(contenders: Mapping[str, Any] | Iterable[str]) -> dict[str, Recipe]:
+    if isinstance(contenders, str):
+        contenders = [contenders]
     if not isinstance(contenders, Mapping):
-        names = [contenders] if isinstance(contenders, str) else contenders
-        contenders = {str(name): name for name in names}
+        contenders = {str(name): name for name in contenders}
     if not contenders:
         raise ValueError("`contenders` must hold one model or more.")
-    return {k: x if isinstance(x, Recipe) else Recipe(x) for k, x in contenders.items()}
+    return {
+        name: contender if isinstance(contender, Recipe) else Recipe(contender)
+        for name, contender in contenders.items()
+    }
 
 
 def _training_rows(data: Any) -> AspectDataset:
     is_named = isinstance(data, str) and data in NAMES
     rows = load_split(data, "train") if is_named else as_dataset(data, labelled=True)
-    rows.label_ids()
+    rows.label_ids()  # Refuses a row without a label.
     return rows
 
 
-def _predicted(
+def _predict(
     run: Run,
     sets: Mapping[str, AspectDataset],
     folder: AnyPath | None,
-    keep: bool,
+    keep_member: bool,
     verbose: Any,
     title: str,
-) -> dict[str, np.ndarray]:
-    """Returns one member's probabilities for each set, by `run.rows.labels`."""
-    path = run.path(folder, ".npz")
+) -> _Answers:
+    """Returns one member's probabilities for each set, in the order of the labels.
+
+    The member trains only if `folder` holds neither all of them nor its weights.
+    """
+    for rows in sets.values():
+        rows.label_ids(run.rows.labels)  # Refuses a label that training lacks.
     keys = {name: run_key(rows) for name, rows in sets.items()}
-    for each in sets.values():
-        each.label_ids(run.rows.labels)
-    stored = {}
+    path = run.path(folder, ".npz")
+    log_probabilities = {}
     if path and path.exists():
         with np.load(path) as file:
-            stored = dict(file)
-    missing = [name for name, key in keys.items() if key not in stored]
+            log_probabilities = dict(file)
+    is_done = all(key in log_probabilities for key in keys.values())
     if verbose:
-        print(title + ", done already" * (not missing), flush=True)
-    if missing:
-        backup = run.path(folder, ".weights.npz")
-        is_kept = bool(backup and backup.exists())
-        model = run.trained(backup if keep or is_kept else None, verbose)
-        labels = AspectDataset(Example("", 0, 0, label) for label in run.rows.labels)
-        columns = labels.label_ids(model.labels)
-        # A member that has trained anew is another model, so nothing old stands.
-        stored, missing = (stored, missing) if is_kept else ({}, [*sets])
-        for name in missing:
-            predicted = model.predict(sets[name], verbose=0)[:, columns]
-            stored[keys[name]] = np.log(predicted + 1e-20).astype("float16")
+        print(f"{title}, done already" if is_done else title, flush=True)
+    if not is_done:
+        backup = run.path(folder, WEIGHTS_SUFFIX)
+        has_backup = bool(backup and backup.exists())
+        model = run.trained(backup if keep_member or has_backup else None, verbose)
+        if not has_backup:  # It has trained anew, so the old answers are another model's.
+            log_probabilities = {}
+        one_of_each = AspectDataset(Example("", 0, 0, label) for label in run.rows.labels)
+        columns = one_of_each.label_ids(model.labels)
+        for name, key in keys.items():
+            if key not in log_probabilities:
+                predicted = model.predict(sets[name], verbose=0)[:, columns]
+                log_probabilities[key] = np.log(predicted + 1e-20).astype("float16")
         if path:
-            backups.write_arrays(path, stored)
-    return {name: np.exp(stored[key].astype("float64")) for name, key in keys.items()}
+            backups.write_arrays(path, log_probabilities)
+    return {
+        name: np.exp(log_probabilities[key].astype("float64"))
+        for name, key in keys.items()
+    }
 
 
-def _chosen(
-    answers: list[list[dict[str, np.ndarray]]], label_ids: np.ndarray
+def _select(
+    answers_by_member: list[list[_Answers]], splits: list[_Split], labels: Sequence[str]
 ) -> list[int]:
-    """Returns which of each fold's members `train_folds` would keep."""
-    by_recipe = zip(*answers, strict=True)
-    return helpful(
-        [np.concatenate([x[OUT_OF_FOLD] for x in folds]) for folds in by_recipe],
-        label_ids,
+    """Returns the indices of the members that `train_folds` would keep."""
+    label_ids = [split.sets[OUT_OF_FOLD].label_ids(labels) for split in splits]
+    probabilities = [
+        np.concatenate([answers[OUT_OF_FOLD] for answers in by_fold])
+        for by_fold in answers_by_member
+    ]
+    return select_members(probabilities, np.concatenate(label_ids))
+
+
+def _describe_left_out(selected: list[int], num_members: int) -> str:
+    return " and ".join(
+        f"partner {index}" if index else "the recipe's own members"
+        for index in range(num_members)
+        if index not in selected
     )
 
 
-def _describe_choice(name: str, seed: int, chosen: list[int], count: int) -> str:
-    left_out = " and ".join(
-        f"partner {at}" if at else "the recipe's own members"
-        for at in range(count)
-        if at not in chosen
-    )
-    return f"{printable(name)}: seed {seed + 1} is better out of fold without {left_out}"
+def _average(answers_by_member: list[list[_Answers]]) -> list[_Answers]:
+    """Returns for each fold the mean of its members' answers."""
+    return [
+        {name: np.mean([each[name] for each in members], axis=0) for name in members[0]}
+        for members in zip(*answers_by_member, strict=True)
+    ]
 
 
-def _averaged(members: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.mean([x[name] for x in members], axis=0) for name in members[0]}
-
-
-def _gathered(
-    scored: list[dict[str, AspectDataset]],
-    predicted: list[dict[str, np.ndarray]],
-    fixed: Mapping[str, AspectDataset],
+def _join_folds(
+    splits: list[_Split],
+    answers_by_fold: list[_Answers],
+    fixed_sets: Mapping[str, AspectDataset],
     labels: tuple[str, ...],
 ) -> dict[str, Predictions]:
     """Joins the folds of one seed, and applies the temperature that suits them."""
     joined = {}
-    for name in scored[0]:
-        rows = AspectDataset((x for sets in scored for x in sets[name]), labels=labels)
-        joined[name] = rows, np.concatenate([each[name] for each in predicted])
-        if name in fixed:
-            mean = np.mean([each[name] for each in predicted], axis=0)
-            joined[f"{name}, ensemble"] = AspectDataset(fixed[name], labels=labels), mean
+    for name in splits[0].sets:
+        examples = (row for split in splits for row in split.sets[name])
+        by_fold = [answers[name] for answers in answers_by_fold]
+        joined[name] = Predictions(
+            AspectDataset(examples, labels=labels), np.concatenate(by_fold)
+        )
+        if name in fixed_sets:
+            joined[f"{name}, ensemble"] = Predictions(
+                AspectDataset(fixed_sets[name], labels=labels), np.mean(by_fold, axis=0)
+            )
     rows, probabilities = joined[OUT_OF_FOLD]
-    temperature, seen = (
-        best_temperature(probabilities, rows.label_ids()),
-        dict[str, set](),
-    )
-    for row in rows:
-        seen.setdefault(sentence_key(row.text), set()).add(row.label)
-    mixed = [at for at, x in enumerate(rows.texts) if len(seen[sentence_key(x)]) > 1]
+    temperature = best_temperature(probabilities, rows.label_ids())
+    mixed = _rows_of_mixed_sentences(rows)
     if mixed:
-        joined[MIXED] = rows[mixed], probabilities[mixed]
+        joined[MIXED] = Predictions(rows[mixed], probabilities[mixed])
     return {
-        name: Predictions(rows, with_temperature(probabilities, temperature))
-        for name, (rows, probabilities) in joined.items()
-        if rows
+        name: Predictions(each.rows, with_temperature(each.probabilities, temperature))
+        for name, each in joined.items()
+        if each.rows
     }
+
+
+def _rows_of_mixed_sentences(rows: AspectDataset) -> list[int]:
+    """Returns the indices of the rows whose sentence has aspects of several labels."""
+    keys = [sentence_key(text) for text in rows.texts]
+    labels_by_sentence = defaultdict(set)
+    for key, row in zip(keys, rows, strict=True):
+        labels_by_sentence[key].add(row.label)
+    return [index for index, key in enumerate(keys) if len(labels_by_sentence[key]) > 1]

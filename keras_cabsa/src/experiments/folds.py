@@ -1,7 +1,4 @@
-"""Trains one member a fold, so that every row is predicted by a model new to it.
-
-Chooses by out-of-fold rows which of a recipe and its partners are kept.
-"""
+"""Trains one member a fold, so that every row is predicted by a model new to it."""
 
 import dataclasses
 import gc
@@ -13,13 +10,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_cabsa.models import NAMES
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.experiments import backups
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
+from keras_cabsa.src.models.creation import architectures
 from keras_cabsa.src.models.ensemble import Ensemble, check_alike
 from keras_cabsa.src.models.prediction.calibration import (
     best_temperature,
@@ -28,28 +25,7 @@ from keras_cabsa.src.models.prediction.calibration import (
 from keras_cabsa.src.models.storage import presets
 from keras_cabsa.src.utils.atomic import AnyPath
 
-
-def helpful(answers: Sequence[np.ndarray], label_ids: np.ndarray) -> list[int]:
-    """Returns the indices of those to average, given each one's out-of-fold answers.
-
-    They are dropped one at a time, for as long as that lowers the mean's log loss.
-    Accuracy would be too noisy a guide, and the temperature keeps confidence out of it.
-    """
-
-    def log_loss(kept: list[int]) -> float:
-        mean = np.mean([answers[at] for at in kept], axis=0)
-        mean = with_temperature(mean, best_temperature(mean, label_ids))
-        return float(-np.log(mean[np.arange(len(mean)), label_ids] + 1e-20).mean())
-
-    kept = list(range(len(answers)))
-    while len(kept) > 1:
-        fewer = min(([x for x in kept if x != out] for out in kept), key=log_loss)
-        if log_loss(fewer) >= log_loss(kept):
-            break
-        kept = fewer
-    return kept
-
-
+WEIGHTS_SUFFIX = ".weights.npz"
 # The weights that earlier members trained, by `id`, for as long as anything holds them.
 _TRAINED = weakref.WeakValueDictionary[int, keras.Variable]()
 
@@ -96,43 +72,78 @@ def train_folds(
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
     rows = as_dataset(rows, labelled=True)
-    parts = rows.folds(recipe.folds if folds is None else folds, seed=seed)
+    splits = rows.folds(recipe.folds if folds is None else folds, seed=seed)
     recipes = checked_members(recipe, rows)
     _check_partners(recipes, rows)
-    predicted: list[np.ndarray] = []
     # All rows give the vocabulary, which members must have in common.
     runs = [
-        dataclasses.replace(run, built_for=rows)
-        for fold, (kept, _) in enumerate(parts)
-        for run in runs_of(recipes, kept, seed, fold)
+        Run(member, training_rows, seed, fold, member_name("", index), built_for=rows)
+        for fold, (training_rows, _) in enumerate(splits)
+        for index, member in enumerate(recipes)
     ]
+    recipe_of_run = list(range(len(recipes))) * len(splits)
+    predictions: list[np.ndarray] = []
 
-    def members() -> Iterator[AspectClassifier]:
-        for at, run in enumerate(runs):
-            backup = run.path(folder, ".weights.npz")
+    # A generator, so that each member can give up its base before the next is built.
+    def trained_members() -> Iterator[AspectClassifier]:
+        for number, run in enumerate(runs, start=1):
+            backup = run.path(folder, WEIGHTS_SUFFIX)
             if verbose:
-                resumed = ", which is trained already" * bool(backup and backup.exists())
-                print(f"Member {at + 1} of {len(runs)}{resumed}", flush=True)
+                note = ", which is trained already" if backup and backup.exists() else ""
+                print(f"Member {number} of {len(runs)}{note}", flush=True)
             member = run.trained(backup, verbose)
-            predicted.append(member.predict(parts[run.fold][1], verbose=0))
+            _, held_out = splits[run.fold]
+            predictions.append(member.predict(held_out, verbose=0))
             yield member
 
-    model = Ensemble(members())
-    answers = np.zeros((len(recipes), len(rows), len(model.labels)), "float32")
-    for fold, (_, held) in enumerate(parts):
-        texts, first = set(held.texts), fold * len(recipes)
-        is_held = [text in texts for text in rows.texts]
-        answers[:, is_held] = predicted[first : first + len(recipes)]
+    model = Ensemble(trained_members())
+    out_of_fold = np.zeros((len(recipes), len(rows), len(model.labels)), "float32")
+    for run, index, predicted in zip(runs, recipe_of_run, predictions, strict=True):
+        _, held_out = splits[run.fold]
+        held_texts = set(held_out.texts)
+        is_held_out = [text in held_texts for text in rows.texts]
+        out_of_fold[index, is_held_out] = predicted
+
     label_ids = rows.label_ids(model.labels)
-    chosen = helpful(list(answers), label_ids)
-    left_out = tuple(each for at, each in enumerate(recipes) if at not in chosen)
+    selected = select_members(list(out_of_fold), label_ids)
+    left_out = tuple(each for index, each in enumerate(recipes) if index not in selected)
     if left_out:
-        staying = [x for at, x in enumerate(model.members) if at % len(recipes) in chosen]
-        model = Ensemble(staying, share_bases=False)  # They share them already.
-    probabilities = answers[chosen].mean(axis=0)
+        members = [
+            member
+            for member, index in zip(model.members, recipe_of_run, strict=True)
+            if index in selected
+        ]
+        model = Ensemble(members, share_bases=False)  # They share them already.
+    probabilities = out_of_fold[selected].mean(axis=0)
     temperature = best_temperature(probabilities, label_ids)
     model.predictor.temperature = temperature
     return Folds(model, with_temperature(probabilities, temperature), left_out)
+
+
+def select_members(
+    probabilities: Sequence[np.ndarray], label_ids: np.ndarray
+) -> list[int]:
+    """Returns the indices of the members to average, given their out-of-fold answers.
+
+    They are dropped one at a time, for as long as that lowers the mean's log loss.
+    Accuracy would be too noisy a guide, and the temperature keeps confidence out of it.
+    """
+
+    def log_loss(indices: list[int]) -> float:
+        mean = np.mean([probabilities[index] for index in indices], axis=0)
+        mean = with_temperature(mean, best_temperature(mean, label_ids))
+        return float(-np.log(mean[np.arange(len(mean)), label_ids] + 1e-20).mean())
+
+    selected = list(range(len(probabilities)))
+    while len(selected) > 1:
+        candidates = [
+            [index for index in selected if index != dropped] for dropped in selected
+        ]
+        best = min(candidates, key=log_loss)
+        if log_loss(best) >= log_loss(selected):
+            break
+        selected = best
+    return selected
 
 
 @dataclasses.dataclass(frozen=True)
@@ -165,9 +176,8 @@ class Run:
     def trained(self, backup: Path | None, verbose: Any) -> AspectClassifier:
         """Returns the member from `backup`, or else trains it and puts it there."""
         gc.collect()  # Earlier members are large, and Keras's objects hold cycles.
-        seed = int(
-            np.random.SeedSequence([self.seed, self.fold]).generate_state(1)[0] // 2
-        )
+        (state,) = np.random.SeedSequence([self.seed, self.fold]).generate_state(1)
+        seed = int(state // 2)  # It has to fit a signed 32-bit integer.
         keras.utils.set_random_seed(seed)
         model = self.recipe.build(self.built_for or self.rows)
         if any(id(weight) in _TRAINED for weight in model.trainable_weights):
@@ -191,10 +201,11 @@ class Run:
 def checked_members(recipe: Recipe, rows: AspectDataset) -> list[Recipe]:
     """Returns a fold's recipes, and refuses a misspelt name before hours of training."""
     members = recipe.members_for(rows)
-    for model in (each.model for each in members if not each.is_named):
-        if not (callable(model) or presets.exists(model)):
+    for member in members:
+        if member.is_stored and not presets.exists(str(member.model)):
+            names = ", ".join(architectures())
             raise ValueError(
-                f"{model} is neither a stored model nor one of {', '.join(NAMES)}."
+                f"{member.model} is neither a stored model nor one of {names}."
             )
     return members
 
@@ -208,11 +219,6 @@ def _check_partners(recipes: list[Recipe], rows: AspectDataset) -> None:
             check_alike(first, partner.build(rows))
 
 
-def runs_of(
-    recipes: list[Recipe], rows: AspectDataset, seed: int, fold: int, name: str = ""
-) -> list[Run]:
-    """Returns the runs of one fold, for what `checked_members` gave."""
-    return [
-        Run(recipe, rows, seed, fold, f"{name}, partner {at}" if at else name)
-        for at, recipe in enumerate(recipes)
-    ]
+def member_name(name: str, index: int) -> str:
+    """Returns the `Run.name` of the recipe at `index` in `checked_members`."""
+    return f"{name}, partner {index}" if index else name

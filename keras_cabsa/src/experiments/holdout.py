@@ -1,10 +1,12 @@
 """Trains one model with a validation split, and says whether it got worse."""
 
 import dataclasses
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 from scipy import stats
 
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
@@ -19,9 +21,10 @@ from keras_cabsa.src.shapley.posce_callback import PosCE
 from keras_cabsa.src.utils.atomic import AnyPath
 
 # Fewer validation rows than this can neither fit a temperature nor tell epochs apart.
-MIN_TELLING_ROWS = 200
+MIN_VALIDATION_ROWS = 200
 # A model is worse if it loses this share of what it had, by more than chance would.
-MAX_LOSS, LEVEL = 0.1, 0.05
+MAX_LOST_SHARE = 0.1
+SIGNIFICANCE_LEVEL = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +54,7 @@ def train(
     seed: int = 0,
     folder: AnyPath | None = None,
     verbose: Any = "auto",
-    on_start: Any = None,
+    on_start: Callable[[AspectClassifier, AspectDataset], object] | None = None,
 ) -> Trained:
     """Trains as `keras-cabsa train` does, with its care for a few rows.
 
@@ -65,31 +68,38 @@ def train(
         seed: Chooses the split, and seeds Keras.
         folder: Where to back up each epoch, so that a killed call can resume.
         verbose: As in Keras's `fit`.
-        on_start: Is called with the model and the held-out rows before training.
+        on_start: A function that gets the model and the held-out rows before training.
 
     Raises:
         CollapseError: If the run collapsed to one label. It holds the model of the last
             good epoch, if there was one.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
-    is_stored = not (recipe.is_named or callable(recipe.model))
     rows = as_dataset(rows, labelled=True)
-    # A tenth of a few dozen reviews would show nothing.
-    rows, valid = rows.split(validation_split or (0.2 if is_stored else 0.1), seed=seed)
+    if not validation_split:
+        # A stored model may train on a few dozen reviews, of which a tenth shows nothing.
+        validation_split = 0.2 if recipe.is_stored else 0.1
+    rows, validation = rows.split(validation_split, seed=seed)
     keras.utils.set_random_seed(seed)
     model = recipe.build(rows)
     if on_start:
-        on_start(model, valid)
-    before = _abilities(model, valid) if is_stored else {}
-    epochs, is_telling = recipe.epochs_for(model, rows), len(valid) >= MIN_TELLING_ROWS
-    is_chosen = is_telling or not is_stored
-    update = PosCE.default_epoch(epochs) if recipe.updates_posce(model) else 0
+        on_start(model, validation)
+    before = _correct_answers(model, validation) if recipe.is_stored else {}
+
+    epochs = recipe.epochs_for(model, rows)
+    is_chosen = not recipe.is_stored or len(validation) >= MIN_VALIDATION_ROWS
+    if not is_chosen:
+        skipped_epochs = epochs - 1
+    elif recipe.updates_posce(model):
+        skipped_epochs = PosCE.default_epoch(epochs)
+    else:
+        skipped_epochs = 0
     run_folder = None
     if folder:
-        run_folder = Path(folder, run_key(recipe.identity(), seed, rows, valid))
+        run_folder = Path(folder, run_key(recipe.identity(), seed, rows, validation))
     best = KeepBest(
         model.default_monitor,
-        after_epoch=update if is_chosen else epochs - 1,
+        after_epoch=skipped_epochs,
         folder=run_folder,
     )
     last_good = LastGoodEpoch(run_folder)
@@ -100,7 +110,7 @@ def train(
             model,
             rows,
             seed=seed,
-            validation_data=valid,
+            validation_data=validation,
             initial_epoch=best.finished_epochs,
             callbacks=[best],
             last_good=last_good,
@@ -109,19 +119,21 @@ def train(
     except CollapseError as error:
         if last_good.epoch:
             last_good.restore(model)
-            _prepare_for_saving(model, valid, is_stored=is_stored)
+            _prepare_for_saving(model, validation, is_stored=recipe.is_stored)
             error.model = model
         raise
-    _prepare_for_saving(model, valid, is_stored=is_stored)
-    harm = _harm(before, _abilities(model, valid)) if is_stored else None
-    return Trained(model, valid, best.best_epoch or epochs, is_chosen, harm)
+    _prepare_for_saving(model, validation, is_stored=recipe.is_stored)
+    harm = None
+    if recipe.is_stored:
+        harm = _regression(before, _correct_answers(model, validation))
+    return Trained(model, validation, best.best_epoch or epochs, is_chosen, harm)
 
 
 def _prepare_for_saving(
     model: AspectClassifier, validation: AspectDataset, *, is_stored: bool
 ) -> None:
     """Calibrates a finder, and gives the model an optimizer with no moments to store."""
-    if model.finds_aspects and len(validation) >= MIN_TELLING_ROWS:
+    if model.finds_aspects and len(validation) >= MIN_VALIDATION_ROWS:
         model.calibrate(validation)
     if is_stored:
         model.compile()  # At its own rate, and not the lower one for few rows.
@@ -130,27 +142,35 @@ def _prepare_for_saving(
         model.compile(optimizer.from_config(optimizer.get_config()))
 
 
-def _abilities(model: AspectClassifier, rows: AspectDataset) -> dict[str, set[Any]]:
-    """Returns the things of each kind that the model gets right, or finds."""
-    is_right = model.predict(rows, verbose=0).argmax(1) == rows.label_ids(model.labels)
-    abilities: dict[str, set[Any]] = {"right labels": {*is_right.nonzero()[0]}}
+def _correct_answers(
+    model: AspectClassifier, rows: AspectDataset
+) -> dict[str, set[Hashable]]:
+    """Returns the rows that the model labels rightly, and the sentences that it finds."""
+    predicted = model.predict(rows, verbose=0).argmax(axis=1)
+    right_rows = np.flatnonzero(predicted == rows.label_ids(model.labels))
+    correct: dict[str, set[Hashable]] = {"right labels": set(right_rows)}
     if model.finds_aspects:
         # Where a text is fully marked, a model is meant to drop what is not marked.
         marks = marks_by_text(rows)
-        abilities["sentences with a finding"] = {
+        correct["sentences with a finding"] = {
             (text, finding["sentence"])
-            for text, findings in zip(marks, model.analyze([*marks]), strict=True)
+            for text, findings in zip(marks, model.analyze(list(marks)), strict=True)
             for finding in findings
             if not marks[text].fully_marked
             or (finding["start"], finding["end"]) in marks[text].aspects
         }
-    return abilities
+    return correct
 
 
-def _harm(before: dict[str, set[Any]], after: dict[str, set[Any]]) -> str | None:
+def _regression(
+    before: dict[str, set[Hashable]], after: dict[str, set[Hashable]]
+) -> str | None:
+    """Says which of `_correct_answers` clearly fell, by a sign test, if any did."""
     for name, had in before.items():
-        lost, gained = len(had - after[name]), len(after[name] - had)
-        by_chance = stats.binom.cdf(gained, lost + gained, 0.5)
-        if lost - gained > MAX_LOSS * len(had) and by_chance < LEVEL:
+        lost = len(had - after[name])
+        gained = len(after[name] - had)
+        is_large = lost - gained > MAX_LOST_SHARE * len(had)
+        p_value = stats.binom.cdf(gained, lost + gained, 0.5)
+        if is_large and p_value < SIGNIFICANCE_LEVEL:
             return f"its {name} fell from {len(had)} to {len(after[name])}"
     return None

@@ -1,3 +1,5 @@
+"""The callback that ends training with the best epoch, and can resume a run."""
+
 import json
 import os
 import warnings
@@ -35,7 +37,8 @@ class KeepBest(keras.callbacks.Callback):
         folder: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self.monitor, self.after_epoch = monitor, after_epoch
+        self.monitor = monitor
+        self.after_epoch = after_epoch
         self.folder = Path(folder) if folder else None
         self.history: list[dict[str, float]] = []
         self._weights: list[Any] = []
@@ -54,7 +57,8 @@ class KeepBest(keras.callbacks.Callback):
             for logs in self.history
             if logs["epoch"] > self.after_epoch and self.monitor in logs
         ]
-        return max(scores, default=(0, 0))[1]
+        _, epoch = max(scores, default=(0, 0))
+        return epoch
 
     def on_train_begin(self, logs: Any = None) -> None:
         if not self.folder:
@@ -63,25 +67,29 @@ class KeepBest(keras.callbacks.Callback):
             self.model.load_weights(self._path(self.finished_epochs))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.history.append({k: float(v) for k, v in logs.items()} | {"epoch": epoch + 1})
+        values = {name: float(value) for name, value in logs.items()}
+        self.history.append(values | {"epoch": epoch + 1})
         if not self.folder:
-            if self.best_epoch == epoch + 1:
+            if self.best_epoch == self.finished_epochs:
                 self._weights = self.model.get_weights()
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        save_weights(self.model, self._path(epoch + 1))
+        save_weights(self.model, self._path(self.finished_epochs))
         # Written last, so that it only ever names whole backups.
         with replacing(self.folder / "history.json") as draft:
             draft.write_text(json.dumps(self.history), "utf-8")
         for path in self.folder.glob("epoch-*.weights.h5"):
-            if path not in (self._path(epoch + 1), self._path(self.best_epoch)):
+            if path not in (
+                self._path(self.finished_epochs),
+                self._path(self.best_epoch),
+            ):
                 path.unlink()
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.history and not any(self.monitor in each for each in self.history):
             warnings.warn(
                 f"The last epoch was kept: {self.monitor!r} is not among the logs "
-                f"{[*self.history[-1]]}.",
+                f"{list(self.history[-1])}.",
                 stacklevel=2,
             )
         if self.best_epoch not in (0, self.finished_epochs):

@@ -9,12 +9,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_cabsa import models
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.experiments.collapse import CollapseCheck, LastGoodEpoch
 from keras_cabsa.src.experiments.run_keys import changed_fields, file_stamps
+from keras_cabsa.src.models.architectures.backbone_architecture import ROBERTA
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
-from keras_cabsa.src.models.creation import architectures
+from keras_cabsa.src.models.creation import architectures, create, default_backbone
+from keras_cabsa.src.models.loading import load
 from keras_cabsa.src.models.storage import presets
 from keras_cabsa.src.models.training.augmentation import join_opposites
 from keras_cabsa.src.shapley.posce_callback import PosCE
@@ -22,10 +23,12 @@ from keras_cabsa.src.utils import devices
 from keras_cabsa.src.utils.checks import check_positive
 
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
-FEW_ROWS, FEW_ROWS_RATE = 1000, 1 / 3
+FEW_ROWS = 1000
+FEW_ROWS_RATE_FACTOR = 1 / 3
 JOINED_CLAUSES = 3
+ROBERTA_LARGE = "hf://FacebookAI/roberta-large"
 # The fields that say which members there are, and not how one of them trains.
-_OF_THE_ENSEMBLE = ("folds", "partners", "min_rows")
+_ENSEMBLE_FIELDS = ("folds", "partners", "min_rows")
 _LARGEST_WEIGHT = 1e19  # The product of two larger ones overflows float32.
 
 
@@ -92,6 +95,11 @@ class Recipe:
         """Whether the model is a new one that `models.create` makes."""
         return self.model in architectures()
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether training goes on from a stored model."""
+        return not (self.is_named or callable(self.model))
+
     def changed(self, settings: Mapping[str, Any] = {}, **fields: Any) -> "Recipe":
         """Returns a copy with more `settings`, and with other `fields`.
 
@@ -99,43 +107,55 @@ class Recipe:
         read text differently.
         """
         if "partners" not in fields:
-            kept = () if settings.keys() & {"backbone", "start"} else self.partners
-            fields["partners"] = tuple(x.changed(settings, **fields) for x in kept)
+            changes_base = "backbone" in settings or "start" in settings
+            partners = () if changes_base else self.partners
+            fields["partners"] = tuple(
+                partner.changed(settings, **fields) for partner in partners
+            )
         return dataclasses.replace(self, settings={**self.settings, **settings}, **fields)
 
     def members_for(self, rows: AspectDataset) -> list["Recipe"]:
         """Returns the recipe of each member of a fold: this, then partners for `rows`."""
-        partners = (each for each in self.partners if len(rows) >= each.min_rows)
-        others = [member for each in partners for member in each.members_for(rows)]
-        return [self.changed(partners=()), *others]
+        members = [self.changed(partners=())]
+        for partner in self.partners:
+            if len(rows) >= partner.min_rows:
+                members += partner.members_for(rows)
+        return members
 
     def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
         """Returns how many epochs `fit` trains `model` on `rows`."""
-        if self.epochs or not self.steps:
-            return self.epochs or model.default_epochs
+        if self.epochs:
+            return self.epochs
+        if not self.steps:
+            return model.default_epochs
         batch_size = self.batch_size or model.default_batch_size
         return math.ceil(self.steps * batch_size / len(rows))
 
     def build(self, rows: AspectDataset) -> AspectClassifier:
         """Returns a compiled model that has not yet trained on `rows`."""
         if callable(self.model):
-            if not isinstance(model := self.model(rows), AspectClassifier):
+            model = self.model(rows)
+            if not isinstance(model, AspectClassifier):
                 raise TypeError(
                     f"The function must return an AspectClassifier, got {model!r}."
                 )
             return model
         if self.is_named:
-            return models.create(str(self.model), rows, **self.settings)
+            return create(str(self.model), rows, **self.settings)
+        return self._load_stored(self.model, rows)
+
+    def _load_stored(
+        self, path: str | os.PathLike[str], rows: AspectDataset
+    ) -> AspectClassifier:
         settings = dict(self.settings)
-        model = models.load(
-            self.model, compile=False, backbone=settings.pop("backbone", None)
-        )
-        rows.label_ids(model.labels)
+        backbone = settings.pop("backbone", None)
+        model = load(path, compile=False, backbone=backbone)
+        rows.label_ids(model.labels)  # Refuses a label that the model lacks.
         if settings:
             model = model.with_settings(**settings)
         model.compile()
         if len(rows) < FEW_ROWS and "learning_rate" not in settings:
-            rate = model.optimizer.learning_rate.numpy() * FEW_ROWS_RATE
+            rate = model.optimizer.learning_rate.numpy() * FEW_ROWS_RATE_FACTOR
             model.compile(model.default_optimizer(rate))
         return model
 
@@ -164,11 +184,10 @@ class Recipe:
         """
         rows = rows.with_restored_spacing() if self.restore_spacing else rows
         epochs = self.epochs_for(model, rows)
-        own = [*self.callbacks(rows, epochs)] if self.callbacks else []
-        if self.updates_posce(model) and not any(isinstance(x, PosCE) for x in own):
-            own.append(PosCE(rows, PosCE.default_epoch(epochs)))
-        if count := round(self.joins * len(rows.sentences)):
-            rows += join_opposites(rows, count, seed=seed, max_clauses=JOINED_CLAUSES)
+        own_callbacks = self._callbacks_for(model, rows, epochs)
+        num_joins = round(self.joins * len(rows.sentences))
+        if num_joins:
+            rows += join_opposites(rows, num_joins, seed=seed, max_clauses=JOINED_CLAUSES)
         batch_size = self.batch_size or model.default_batch_size
         collapse_check = CollapseCheck(
             rows,
@@ -184,7 +203,7 @@ class Recipe:
                 epochs=epochs,
                 batch_size=self.batch_size,
                 class_weight="balanced" if self.class_weights else None,
-                callbacks=[collapse_check, *own, *callbacks],
+                callbacks=[collapse_check, *own_callbacks, *callbacks],
                 **options,
             )
         except Exception as error:
@@ -204,10 +223,20 @@ class Recipe:
             raise collapse_check.error
         return history
 
+    def _callbacks_for(
+        self, model: AspectClassifier, rows: AspectDataset, epochs: int
+    ) -> list[keras.callbacks.Callback]:
+        callbacks = list(self.callbacks(rows, epochs)) if self.callbacks else []
+        has_posce = any(isinstance(callback, PosCE) for callback in callbacks)
+        if self.updates_posce(model) and not has_posce:
+            callbacks.append(PosCE(rows, PosCE.default_epoch(epochs)))
+        return callbacks
+
     def updates_posce(self, model: AspectClassifier) -> bool:
         """Tells whether `fit` fills the table of `model`: if asked to, or empty."""
-        tables = (layer.table.numpy() for layer in model.posce_layers())
-        return bool(self.settings.get("posce")) or not all(x.any() for x in tables)
+        if self.settings.get("posce"):
+            return True
+        return any(not layer.table.numpy().any() for layer in model.posce_layers())
 
     def start_digest(self) -> str | None:
         """Returns a hash of the stored model that training starts from, if any."""
@@ -221,15 +250,64 @@ class Recipe:
         fields = {
             name: value
             for name, value in changed_fields(self).items()
-            if name not in _OF_THE_ENSEMBLE
+            if name not in _ENSEMBLE_FIELDS
         }
         files = [file_stamps(self.settings.get(name)) for name in ("vectors", "backbone")]
         return fields | {"kind": type(self), "start": self.start_digest(), "files": files}
 
 
 def _has_diverged(model: AspectClassifier, rows: AspectDataset) -> bool:
-    """Reads the weights too: a row uses only some, and a gate can hide an overflow."""
+    """Tells whether a weight or an answer has overflowed."""
+    # One answer is not enough: a row uses only some weights, and a gate can hide them.
     sizes = (np.abs(weight.numpy()).max() for weight in model.trainable_weights)
     if not all(size < _LARGEST_WEIGHT for size in sizes):
         return True
     return not np.isfinite(model.predict(rows[:1], verbose=0)).all()
+
+
+def best(model: str = "c-roberta", **settings: Any) -> Recipe:
+    """Returns the most accurate recipe that we know, to give to `train_folds`.
+
+    It was chosen for `c-roberta`. If a ready model stands on the same backbone, each
+    member starts from it, and so from what it learned of other reviews. On 2,000 rows or
+    more, each member on roberta-base has a partner on roberta-large, since the two
+    make different errors. `train_folds` drops either kind if it does harm out of fold.
+
+    Args:
+        model: One of `models.NAMES`.
+        **settings: Those of `models.create`. `start=None` leaves the ready model out,
+            and so for a RoBERTa model, only the members on roberta-large remain.
+    """
+    recipe = Recipe(model, restore_spacing=True)
+    usual_backbone = default_backbone(model)
+    if not usual_backbone:
+        return recipe.changed(settings)
+
+    backbone = settings.get("backbone", usual_backbone)
+    start = settings.get("start", presets.ready_on(backbone))
+    recipe = recipe.changed({"global_clipnorm": 1.0}, batch_size=32)
+    if start:
+        recipe = recipe.changed({"start": start}, epochs=3)
+    else:
+        recipe = recipe.changed({"lora_rank": 32})
+
+    if usual_backbone == ROBERTA and "backbone" not in settings:
+        large = _on_roberta_large(model)
+        if not start:
+            settings.pop("start", None)
+            return large.changed(settings)
+        recipe = recipe.changed(partners=(large,))
+    return recipe.changed(settings)
+
+
+def _on_roberta_large(model: str) -> Recipe:
+    settings = {
+        "lora_rank": 32,
+        "learning_rate": 3e-4,
+        "global_clipnorm": 1.0,
+        "backbone": ROBERTA_LARGE,
+    }
+    # In 150 steps it does not even fit its rows, so steps are counted, and not epochs.
+    return Recipe(
+        model, settings, steps=380, batch_size=16, restore_spacing=True, min_rows=2000
+    )

@@ -86,7 +86,7 @@ class _Contents:
         if id(value) in self._seen:
             position, _ = self._seen[id(value)]
             return ["seen", position]
-        self._seen[id(value)] = len(self._seen), value
+        self._seen[id(value)] = (len(self._seen), value)
         return [type(value).__name__, self.of(_state(value))]
 
 

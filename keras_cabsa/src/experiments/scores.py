@@ -11,7 +11,7 @@ from sklearn import metrics
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.data.text.characters import printable
-from keras_cabsa.src.experiments import paired
+from keras_cabsa.src.experiments import bootstrap
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.models.prediction.calibration import calibration_error
 from keras_cabsa.src.utils.checks import check_reads_text
@@ -61,42 +61,54 @@ class Report:
     detection_f1: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
+        """Returns the scores that apply to this model, as plain values."""
+        scores = dataclasses.asdict(self)
+        return {name: value for name, value in scores.items() if value is not None}
 
     def __str__(self) -> str:
         import pandas as pd
 
-        def interval(ends: Sequence[float]) -> str:
-            return f"(95% interval {ends[0]:.1%} to {ends[1]:.1%})"
-
         names = [printable(label) for label in self.labels]
         classes = pd.DataFrame(list(self.per_class.values()), names)
         confusion = pd.DataFrame(self.confusion_matrix, names, names)
-        found = ""
-        if self.extraction_f1 is not None:
-            found = (
-                f"Finding aspects: F1 {self.extraction_f1:.2%} for exact spans, "
-                f"{self.joint_f1:.2%} with their labels\n\n"
-            )
+        overall = (
+            f"Rows      {self.rows:,}\n"
+            f"Accuracy  {_with_interval(self.accuracy, self.accuracy_interval)}\n"
+            f"Macro-F1  {_with_interval(self.macro_f1, self.macro_f1_interval)}\n"
+            f"Baseline  {self.majority_accuracy:.2%} "
+            f"(always {printable(self.majority_label)})"
+        )
+        paragraphs = [
+            overall,
+            "\n".join(self._extraction_lines()),
+            classes.to_string(float_format="{:.1%}".format),
+            f"Confusion matrix: true down, predicted across\n{confusion.to_string()}",
+        ]
+        return "\n\n".join(filter(None, paragraphs))
+
+    def _extraction_lines(self) -> list[str]:
+        lines = []
         if self.detection_f1 is not None:
-            found = (
+            lines.append(
                 f"Detecting categories: F1 {self.detection_f1:.2%}, and "
-                f"{self.joint_f1:.2%} with their labels\n\n"
+                f"{self.joint_f1:.2%} with their labels"
+            )
+        elif self.extraction_f1 is not None:
+            lines.append(
+                f"Finding aspects: F1 {self.extraction_f1:.2%} for exact spans, "
+                f"{self.joint_f1:.2%} with their labels"
             )
         if self.opinion_f1 is not None:
-            found = (
-                f"{found[:-1]}Finding opinions: F1 {self.opinion_f1:.2%} for exact "
-                f"spans, {self.triplet_f1:.2%} with their aspects and labels\n\n"
+            lines.append(
+                f"Finding opinions: F1 {self.opinion_f1:.2%} for exact spans, "
+                f"{self.triplet_f1:.2%} with their aspects and labels"
             )
-        return (
-            f"Rows      {self.rows:,}\n"
-            f"Accuracy  {self.accuracy:.2%} {interval(self.accuracy_interval)}\n"
-            f"Macro-F1  {self.macro_f1:.2%} {interval(self.macro_f1_interval)}\n"
-            f"Baseline  {self.majority_accuracy:.2%} "
-            f"(always {printable(self.majority_label)})\n\n{found}"
-            f"{classes.to_string(float_format='{:.1%}'.format)}\n\n"
-            f"Confusion matrix: true down, predicted across\n{confusion.to_string()}"
-        )
+        return lines
+
+
+def _with_interval(value: float, interval: Sequence[float]) -> str:
+    low, high = interval
+    return f"{value:.2%} (95% interval {low:.1%} to {high:.1%})"
 
 
 def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
@@ -111,7 +123,7 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
     rows = as_dataset(rows, labelled=True, categories=model.categories)
     if not rows:
         raise ValueError("There are no rows with an aspect and a label.")
-    rows.label_ids(model.labels)
+    rows.label_ids(model.labels)  # Refuses a label that the model lacks.
     report = score_probabilities(model.predict(rows, verbose=verbose), rows, model.labels)
     found: dict[str, Any] = model.extraction_scores(rows) if model.finds_aspects else {}
     return dataclasses.replace(report, **found)
@@ -120,7 +132,7 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
 def score_probabilities(
     probabilities: np.ndarray, rows: AspectDataset, labels: Sequence[str] | None = None
 ) -> Report:
-    """Is `score` for answers that exist already, such as those out of fold.
+    """Scores answers that exist already, such as those out of fold.
 
     Args:
         probabilities: One row for each of `rows`, and one column a label.
@@ -130,34 +142,36 @@ def score_probabilities(
     labels = list(rows.labels if labels is None else labels)
     truth = rows.label_ids(labels)
     predicted = probabilities.argmax(axis=1)
-    if len(set(predicted)) == 1 < len(rows):
+    if len(rows) > 1 and len(set(predicted)) == 1:
         warnings.warn(
             f"The model predicts {labels[predicted[0]]!r} for every row. It may need "
             "more epochs, more data or class weights.",
             stacklevel=2,
         )
     ids = range(len(labels))
-    by_class = metrics.precision_recall_fscore_support(
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(
         truth, predicted, labels=ids, zero_division=0
     )
-    names, support = ("precision", "recall", "f1", "rows"), by_class[3].astype(int)
-    columns = [*by_class[:3], support]
-    intervals = _intervals(truth, predicted, rows.texts, len(labels))
+    per_class = {
+        label: {
+            "precision": float(precision[index]),
+            "recall": float(recall[index]),
+            "f1": float(f1[index]),
+            "rows": int(support[index]),
+        }
+        for index, label in enumerate(labels)
+    }
+    accuracy_interval, macro_f1_interval = _intervals(rows, truth, predicted, len(labels))
     return Report(
         rows=len(rows),
         accuracy=float(metrics.accuracy_score(truth, predicted)),
         macro_f1=float(metrics.f1_score(truth, predicted, average="macro")),
-        accuracy_interval=intervals[0],
-        macro_f1_interval=intervals[1],
+        accuracy_interval=accuracy_interval,
+        macro_f1_interval=macro_f1_interval,
         majority_label=labels[support.argmax()],
         majority_accuracy=float(support.max() / len(rows)),
         labels=labels,
-        per_class={
-            labels[at]: {
-                n: column[at].item() for n, column in zip(names, columns, strict=True)
-            }
-            for at in ids
-        },
+        per_class=per_class,
         confusion_matrix=metrics.confusion_matrix(truth, predicted, labels=ids).tolist(),
         calibration_error=calibration_error(
             probabilities.max(axis=1), predicted == truth
@@ -166,15 +180,17 @@ def score_probabilities(
 
 
 def _intervals(
-    truth: np.ndarray, predicted: np.ndarray, texts: Sequence[str], size: int
+    rows: AspectDataset, truth: np.ndarray, predicted: np.ndarray, num_classes: int
 ) -> list[list[float]]:
-    sentences = paired.sentence_ids(texts)
+    """Returns the 95% intervals of accuracy and of macro-F1."""
     scores = [
-        paired.accuracy_and_macro_f1(truth, predicted, drawn[sentences], size)
-        for drawn in paired.draws(sentences.max() + 1, np.random.default_rng(0))
+        bootstrap.accuracy_and_macro_f1(truth, predicted, counts, num_classes)
+        for resample in bootstrap.resamples([rows])
+        for counts in resample.row_counts
     ]
-    # Resampling a few rows that are all right would claim certainty.
     low, high = np.percentile(scores, [2.5, 97.5], axis=0)
-    middles = np.median(scores, axis=0) * len(truth)
-    least, most = wilson_interval(middles, len(truth))
-    return np.c_[np.minimum(low, least), np.maximum(high, most)].tolist()
+    # Resampling a few rows that are all right would claim certainty.
+    successes = np.median(scores, axis=0) * len(rows)
+    wilson_low, wilson_high = wilson_interval(successes, len(rows))
+    ends = [np.minimum(low, wilson_low), np.maximum(high, wilson_high)]
+    return np.stack(ends, axis=1).tolist()
