@@ -48,9 +48,14 @@ class Summary:
         named: Sequence[Topic] | None,
         corrections: list[Any],
     ) -> None:
-        self.read, self.found, self.labels = read, analyzed.findings, analyzed.labels
-        self.models, self.model = analyzed.models, analyzed.models[0]
-        self.named, self.corrections, self.reading = named, corrections, read.choices
+        self.read = read
+        self.found = analyzed.findings
+        self.labels = analyzed.labels
+        self.models = analyzed.models
+        self.model = analyzed.models[0]
+        self.named = named
+        self.corrections = corrections
+        self.reading = read.choices
         self.reviews = read.table.reset_index(drop=True)
         answered = {row for row, answers in read.answers.items() if answers}
         table = read.table.loc[sorted(answered - {*analyzed.unread})]
@@ -86,7 +91,8 @@ class Summary:
         return [*names, OTHER] if OTHER in sizes else names
 
     def _topic_table(self) -> pd.DataFrame:
-        table, changes = self.tally.by_topic(), self.changes
+        table = self.tally.by_topic()
+        changes = self.changes
         own = changes[
             (changes.along == "date") & changes.problem.isna() & changes.group.isna()
         ]
@@ -108,7 +114,7 @@ class Summary:
         quotes: dict[str, list[str]] = {name: [] for name in table.topic}
         for (topic, _), found in self.found.groupby(["topic", "kind"]):
             quotes.get(topic, []).extend(found.sentence[choose_quotes(found, 4)])
-        return table.assign(quotes=[*quotes.values()])
+        return table.assign(quotes=list(quotes.values()))
 
     @property
     def findings(self) -> pd.DataFrame:

@@ -53,9 +53,12 @@ class _Timelines:
 
 
 def content_of(summary: Any) -> Record:
-    tally, found, read = summary.tally, summary.found, summary.read
-    table, timelines = tally.table, _Timelines(tally.table.date)
-    kinds = tally.flags(found.kind, [*KIND_COLUMNS])
+    tally = summary.tally
+    found = summary.found
+    read = summary.read
+    table = tally.table
+    timelines = _Timelines(tally.table.date)
+    kinds = tally.flags(found.kind, list(KIND_COLUMNS))
     verdicts = found[found.topic == OVERALL]
     changed = _records(summary.changes)
     problems = [*_problems(summary, timelines, changed)]
@@ -116,7 +119,8 @@ def _most(topics: list[Record], kind: str) -> list[Record]:
 def _problems(
     summary: Any, timelines: _Timelines, changed: list[Record]
 ) -> Iterator[Record]:
-    found, problems = summary.found, _records(summary.problems)
+    found = summary.found
+    problems = _records(summary.problems)
     flags = summary.tally.flags(found.problem, [x["problem"] for x in problems])
     for problem, own in zip(problems, flags.T, strict=True):
         name = problem["problem"]
@@ -137,7 +141,8 @@ def _problems(
 def _topics(
     summary: Any, timelines: _Timelines, problems: list[Record]
 ) -> Iterator[Record]:
-    found, complaints = summary.found, summary.tally.counted["complaints"]
+    found = summary.found
+    complaints = summary.tally.counted["complaints"]
     for topic, flags in zip(_records(summary.topics), complaints.T, strict=True):
         own = found[found.topic == topic["topic"]]
         yield topic | {
@@ -150,14 +155,16 @@ def _topics(
 def _groups(
     summary: Any, timelines: _Timelines, complains: np.ndarray
 ) -> Iterator[Record]:
-    table, found, rows = summary.tally.table, summary.found, summary.groups
+    table = summary.tally.table
+    found = summary.found
+    rows = summary.groups
     if rows is None:
         return
     groups = table[summary.read.group_column]
     troubles = found[found.kind == "complaint"].dropna(subset="problem")
     troubles = troubles.drop_duplicates(["row", "problem"])
     by_group = dict([*troubles.problem.groupby(groups[troubles.row].to_numpy())])
-    unlike = _records(rows.dropna(how="all", subset=[*claims.GROUP_FACTS]))
+    unlike = _records(rows.dropna(how="all", subset=list(claims.GROUP_FACTS)))
     for name in rows.group.unique():
         members = (groups == name).to_numpy(bool)
         ratings = table.rating[members].dropna()
@@ -168,7 +175,7 @@ def _groups(
             "complaints": int(complains[members].sum()),
             "rating": ratings.mean() if len(ratings) else None,
             "timeline": timelines.of(complains, members),
-            "commonest": [*commonest.items()],
+            "commonest": list(commonest.items()),
             "unlike": [x for x in unlike if x["group"] == name],
         }
 
@@ -176,7 +183,11 @@ def _groups(
 def _quotes(findings: pd.DataFrame, count: int) -> list[Record]:
     chosen = findings.loc[choose_quotes(findings, count)].to_dict("records")
     return [
-        {"row": x["row"], "parts": [*_parts(x)], "direction": _direction(x["sentence"])}
+        {
+            "row": x["row"],
+            "parts": list(_parts(x)),
+            "direction": _direction(x["sentence"]),
+        }
         for x in chosen
     ]
 
@@ -189,7 +200,8 @@ def _direction(text: str) -> str:
 
 def _parts(finding: Record) -> Iterator[tuple[str, bool]]:
     """Cuts a finding's sentence at its words, and says which parts are those."""
-    sentence, shift = finding["sentence"], finding["sentence_start"]
+    sentence = finding["sentence"]
+    shift = finding["sentence_start"]
     spans = [(start - shift, end - shift) for start, end in spans_of(finding)]
     edges = {at for span in spans for at in span if 0 < at < len(sentence)}
     for a, b in pairwise(sorted({0, len(sentence), *edges})):

@@ -18,7 +18,9 @@ _PHRASES = 60
 
 def packed(summary: Any) -> str:
     """Returns compressed JSON in base64, in which no review can close a tag."""
-    table, found, read = summary.tally.table, summary.found, summary.read
+    table = summary.tally.table
+    found = summary.found
+    read = summary.read
     columns = summary.reading["texts"]
     kept = [x for x in table if x not in (*OWN_COLUMNS, read.group_column)]
     named = summary.named and {topic.name: topic.examples for topic in summary.named}

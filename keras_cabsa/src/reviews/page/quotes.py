@@ -8,7 +8,8 @@ _CANDIDATES = 40
 
 def choose_quotes(findings: pd.DataFrame, count: int) -> list[int]:
     """Returns the index of up to `count` like findings, from different reviews."""
-    sentences, rows = findings.sentence.tolist(), findings.row.tolist()
+    sentences = findings.sentence.tolist()
+    rows = findings.row.tolist()
     lengths = np.array([*map(len, sentences)])
     merits = findings.confidence.to_numpy() + findings.fit.to_numpy().clip(max=1) / 4
     merits += 0.1 * np.array([*map(bool, findings.opinions)])
@@ -24,7 +25,8 @@ def choose_quotes(findings: pd.DataFrame, count: int) -> list[int]:
         return merits[at] - max((likeness(at, x) for x in chosen), default=0)
 
     while best and len(chosen) < count:
-        chosen.append(last := max(best, key=gain))
+        last = max(best, key=gain)
+        chosen.append(last)
         best = [at for at in best if rows[at] != rows[last] and likeness(at, last) < 1]
     return findings.index[chosen].tolist()
 

@@ -14,7 +14,8 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 SHUFFLES = 249
-MIN_REVIEWS, MIN_COMPLAINTS = 12, 5
+MIN_REVIEWS = 12
+MIN_COMPLAINTS = 5
 _BINS = 120
 _WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48)
 # A window with more of the reviews or of the time is a step up and a step down.
@@ -44,7 +45,9 @@ class Scan:
     def __init__(
         self, places: np.ndarray, flags: np.ndarray, *, has_spikes: bool = True
     ) -> None:
-        self.places, self.flags, self.has_spikes = places, flags, has_spikes
+        self.places = places
+        self.flags = flags
+        self.has_spikes = has_spikes
         self.series = np.flatnonzero(flags.sum(axis=0) >= MIN_COMPLAINTS)
         self._hits = sparse.coo_array(flags[:, self.series])
         ranks = np.searchsorted(np.sort(places), places)  # Equal places share a bin.
@@ -72,7 +75,9 @@ class Scan:
 
     def _ratios(self, counts: np.ndarray) -> np.ndarray:
         """Returns `(windows, series)` of log likelihood ratios."""
-        f, total, all_hits = self._xlogx, len(self.places), counts[-1]
+        f = self._xlogx
+        total = len(self.places)
+        all_hits = counts[-1]
         size = (self._sizes[self._high] - self._sizes[self._low])[:, None]
         hits = counts[self._high] - counts[self._low]
         own = (
@@ -118,14 +123,14 @@ class Scan:
                         )
 
     def _shaped(self, series: int, window: int, merit: float) -> list[tuple[Any, ...]]:
-        flags, places = self.flags[:, series], self.places
-        early, late = self.bins < self._low[window], self.bins >= self._high[window]
+        flags = self.flags[:, series]
+        places = self.places
+        early = self.bins < self._low[window]
+        late = self.bins >= self._high[window]
         within = ~early & ~late
         if self._drift(flags) >= merit:
-            first, last = (
-                places <= np.quantile(places, 0.25, method="lower"),
-                places >= np.quantile(places, 0.75, method="higher"),
-            )
+            first = places <= np.quantile(places, 0.25, method="lower")
+            last = places >= np.quantile(places, 0.75, method="higher")
             return [
                 (
                     "drift",
@@ -165,7 +170,8 @@ class Scan:
 
     def _drift(self, flags: np.ndarray) -> float:
         """Returns the log likelihood ratio of a share that follows a logistic curve."""
-        sizes, hits = np.diff(self._sizes), np.bincount(self.bins, flags)
+        sizes = np.diff(self._sizes)
+        hits = np.bincount(self.bins, flags)
         middles = (self._sizes[:-1] + sizes / 2) / len(flags) - 0.5
 
         def loss(line: Sequence[float]) -> float:
@@ -181,7 +187,8 @@ class Scan:
 
 def find_changes(scans: Sequence[Scan], level: float) -> list[list[Change]]:
     """Returns each scan's changes, at one `level` for all of them."""
-    rng, running = np.random.default_rng(0), [scan for scan in scans if scan.can_run]
+    rng = np.random.default_rng(0)
+    running = [scan for scan in scans if scan.can_run]
     by_chance = np.array(
         [
             max((scan.shuffled_best(rng) for scan in running), default=0)

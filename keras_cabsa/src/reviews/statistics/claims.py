@@ -14,7 +14,8 @@ from keras_cabsa.src.reviews.themes.topics import OTHER
 
 # A little under 1 in 20. The tests of time and of groups share it.
 LEVEL = 0.04
-_GROUPS_OVER_TIME, _SERIES_IN_A_GROUP = 8, 10
+_GROUPS_OVER_TIME = 8
+_SERIES_IN_A_GROUP = 10
 CHANGE_COLUMNS = (
     "topic problem group shape direction from to p_value before after among along"
 )
@@ -48,7 +49,7 @@ def make_claims(tally: Tally, problems: pd.DataFrame, group_column: str | None) 
     names, flags = _series(tally, problems)
     groups = tally.table[group_column] if group_column else pd.Series(dtype=object)
     sizes = groups.value_counts()
-    order = differences.in_order([*sizes.index], group_column or "")
+    order = differences.in_order(list(sizes.index), group_column or "")
     members = {name: (groups == name).to_numpy(bool) for name in [*order, *sizes.index]}
     # Groups in an order are scanned as dates are, and not compared with all the others.
     compared = [] if order else [x for x in members if sizes[x] >= differences.MIN_GROUP]
@@ -160,7 +161,8 @@ def _compare_groups(table: pd.DataFrame, groups: list[str], level: float) -> Non
         return np.vstack([rows[x].to_numpy().reshape(len(groups), -1).T for x in columns])
 
     counts, wholes, words = zip(*GROUP_FACTS.values(), strict=True)
-    hits, sizes = by_topic(counts), by_topic(wholes)
+    hits = by_topic(counts)
+    sizes = by_topic(wholes)
     p_values = np.split(differences.p_values(hits, sizes, level), len(GROUP_FACTS))
     is_high = hits * sizes.sum(axis=1)[:, None] > sizes * hits.sum(axis=1)[:, None]
     for at, column in enumerate(GROUP_FACTS):

@@ -1,6 +1,6 @@
 """Counts reviews by topic, problem, period and group. A review counts once in each.
 
-What each problem costs in stars, other problems held equal.
+It also estimates what each problem costs in stars, with the other problems held equal.
 """
 
 from collections import Counter
@@ -13,7 +13,8 @@ import pandas as pd
 from keras_cabsa.src.reviews.themes.topics import word_key
 from keras_cabsa.src.utils.intervals import wilson_interval
 
-_MIN_RATED, _MIN_WITH_PROBLEM = 20, 5
+_MIN_RATED = 20
+_MIN_WITH_PROBLEM = 5
 
 
 def rating_costs(ratings: np.ndarray, flags: np.ndarray) -> np.ndarray:
@@ -23,13 +24,15 @@ def rating_costs(ratings: np.ndarray, flags: np.ndarray) -> np.ndarray:
     there, times the share of rated reviews that have it. The errors are robust (HC3).
     """
     costs = np.full((flags.shape[1], 3), np.nan)
-    flags, ratings = flags[~np.isnan(ratings)], ratings[~np.isnan(ratings)]
+    flags = flags[~np.isnan(ratings)]
+    ratings = ratings[~np.isnan(ratings)]
     counts = flags.sum(axis=0)
     told = (counts >= _MIN_WITH_PROBLEM) & (len(ratings) - counts >= _MIN_WITH_PROBLEM)
     if len(ratings) < _MIN_RATED or not told.any() or ratings.std() == 0:
         return costs
     design = np.c_[flags[:, told], flags[:, ~told].any(axis=1), np.ones(len(ratings))]
-    inverse = np.linalg.pinv(gram := design.T @ design, hermitian=True)
+    gram = design.T @ design
+    inverse = np.linalg.pinv(gram, hermitian=True)
     solver = inverse @ design.T
     effects = solver @ ratings
     leverage = np.einsum("ij,ji->i", design, solver).clip(max=0.99)
@@ -62,12 +65,10 @@ class Tally:
         topics: Sequence[str],
         labels: Sequence[str],
     ) -> None:
-        self.table, self.findings, self.topics, self.labels = (
-            table,
-            findings,
-            [*topics],
-            labels,
-        )
+        self.table = table
+        self.findings = findings
+        self.topics = list(topics)
+        self.labels = labels
         self.mentions = self.flags(findings.topic, topics)
         self.counted = {
             x: self.flags(findings.topic[findings.label == x], topics) for x in labels
@@ -90,7 +91,8 @@ class Tally:
         )
 
     def by_topic(self) -> pd.DataFrame:
-        table, found = self._counts(), self.findings
+        table = self._counts()
+        found = self.findings
         table["mixed"] = (self.counted["praise"] & self.counted["complaints"]).sum(axis=0)
         for label in self.labels:
             low, high = wilson_interval(table[label], table.reviews)
@@ -114,17 +116,16 @@ class Tally:
 
     def by_problem(self) -> pd.DataFrame:
         """Ranks by the share of reviews with a problem, plus the cost that is sure."""
-        found, keys = self.findings, ["problem", "kind"]
+        found = self.findings
+        keys = ["problem", "kind"]
         table = (
             found.dropna(subset="problem")
             .groupby(keys, sort=False)
             .agg(topic=("topic", lambda x: x.mode().iloc[0]), reviews=("row", "nunique"))
             .reset_index()
         )
-        is_complaint, complaints = (
-            (table.kind == "complaint").to_numpy(bool),
-            found[found.kind == "complaint"],
-        )
+        is_complaint = (table.kind == "complaint").to_numpy(bool)
+        complaints = found[found.kind == "complaint"]
         # Complaints under no problem are held equal too. Bare verdicts are effects.
         rest = self.flags(complaints.topic[complaints.problem.isna()], self.topics).any(
             axis=1
@@ -156,7 +157,8 @@ def periods_of(days: pd.Series) -> dict[str, pd.Period]:
     if (days.dropna().dt.day == 1).all():  # Then only months, or quarters, are known.
         units = units[3 if (days.dropna().dt.month % 3 == 1).all() else 2 :]
     for unit in units:
-        if len(periods := pd.period_range(days.min(), days.max(), freq=unit)) <= wanted:
+        periods = pd.period_range(days.min(), days.max(), freq=unit)
+        if len(periods) <= wanted:
             break
     if len(periods) > MAX_PERIODS:
         periods = sorted(days.dt.to_period(unit).dropna().unique())

@@ -29,13 +29,15 @@ def p_values(hits: np.ndarray, sizes: np.ndarray, level: float) -> np.ndarray:
     All are `(tests, groups)`. The adjustment is Tarone's (1990): a test that could never
     reach the level does not count, so topics and groups with few reviews weaken no other.
     """
-    all_hits, total = hits.sum(axis=1, keepdims=True), sizes.sum(axis=1, keepdims=True)
+    all_hits = hits.sum(axis=1, keepdims=True)
+    total = sizes.sum(axis=1, keepdims=True)
     law = stats.hypergeom(np.maximum(total, 1), all_hits, sizes)
 
     def two_sided(count: np.ndarray) -> np.ndarray:
         return 2 * np.minimum(law.cdf(count), law.sf(count - 1))
 
-    fewest, most = np.maximum(sizes - (total - all_hits), 0), np.minimum(sizes, all_hits)
+    fewest = np.maximum(sizes - (total - all_hits), 0)
+    most = np.minimum(sizes, all_hits)
     reachable = np.sort(np.minimum(two_sided(fewest), two_sided(most)).ravel())
     # With two groups, both tests are the same one.
     share = 0.5 if hits.shape[1] == 2 else 1.0
