@@ -22,7 +22,7 @@ import tensorflow as tf
 from onnxruntime import quantization
 
 from keras_cabsa.src.serving.int8.converting import sample_features, write_graph
-from keras_cabsa.src.serving.onnx_graphs import to_onnx
+from keras_cabsa.src.serving.onnx_export import to_onnx
 from keras_cabsa.src.utils.graphs import sublayers
 
 SHAPE = 16, 32

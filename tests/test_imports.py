@@ -33,9 +33,7 @@ def run_as_new_user(code, home):
 
 
 def test_onnx_runtime_keeps_no_record_of_a_session(tmp_path):
-    code = (
-        "from keras_cabsa.src.serving.int8.sessions import weight_levels; weight_levels()"
-    )
+    code = "from keras_cabsa.src.serving.int8 import graphs; graphs.quantization_range()"
     run_as_new_user(code, tmp_path)
     assert list(tmp_path.iterdir()) == []
 

@@ -318,3 +318,11 @@ def test_adapt_refuses_a_large_file_before_it_reads_any_row(run, monkeypatch):
     monkeypatch.setattr(formats, "check_file_size", refuse)
     Path("empty.csv").touch()  # Reading it would give another error.
     assert "empty.csv is too large" in run("adapt empty.csv --out adapted", fails=True)
+
+
+def test_csv_on_a_windows_terminal_ends_each_line_once(run, monkeypatch):
+    written = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, newline="\r\n"))
+    run("predict --format csv", MODEL, "rows.csv")
+    sys.stdout.flush()
+    assert written.getvalue().count(b"\r\n") == written.getvalue().count(b"\r") == 49

@@ -79,13 +79,12 @@ def users_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(choosing, "ready_names", list)
     monkeypatch.setattr(choosing, "TOPIC_ENCODERS", ())
     load = cabsa.models.load
-    monkeypatch.setattr(
-        cabsa.models,
-        "load",
-        lambda name, **more: load(
-            "reviews-small" if name in ready_names() else name, **more
-        ),
-    )
+
+    def load_small(name, **options):
+        return load("reviews-small" if name in ready_names() else name, **options)
+
+    monkeypatch.setattr(cabsa.models, "load", load_small)
+    monkeypatch.setattr("keras_cabsa.src.experiments.recipe.load", load_small)
     monkeypatch.setattr(backbone_architecture, "BERT", ENGLISH_ENCODER)  # For `adapt`.
     monkeypatch.setattr(names, "load_vectors", lambda *_, **__: tiny.vectors())
     for module in (named, cabsa.datasets):

@@ -1,9 +1,10 @@
 import sqlite3
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from keras_cabsa.src.reviews import findings_cache as cache
+from keras_cabsa.src.reviews import cache
 from keras_cabsa.src.utils.folders import cache_folder
 from tests import tiny
 
@@ -23,9 +24,9 @@ def found(model):
 def test_findings_come_back_whole_from_a_private_file_without_words(model, found):
     store = cache.FindingCache(model.fields.finding, b"a")
     store.put(found)
-    assert store.get(TEXT) == found[TEXT, None] != []
-    assert store.get(TEXT, "Cons") is None
-    assert cache.FindingCache(model.fields.finding, b"b").get(TEXT) is None
+    assert found[TEXT, None]
+    assert dict(store.get([(TEXT, "Cons"), (TEXT, None)])) == found
+    assert not dict(cache.FindingCache(model.fields.finding, b"b").get(found))
     assert found[TEXT, None][0]["sentence"].encode() not in store.path.read_bytes()
     assert store.path.stat().st_mode & 0o777 == 0o600
 
@@ -40,14 +41,56 @@ def test_a_cache_that_fails_gives_one_warning(model, found, fault, monkeypatch):
     elif fault == "locked":
         other.execute("BEGIN EXCLUSIVE")
     elif fault == "bad entry":
-        other.executescript("UPDATE answers SET found = '[[1]]'")
+        other.executescript("UPDATE entries SET value = '[[1]]'")
     else:
         monkeypatch.setenv("KERAS_CABSA_CACHE", str(path / "folder"))
     with pytest.warns(UserWarning, match="Cannot use the cache") as caught:
         store = cache.FindingCache(model.fields.finding, b"a")
-        assert store.get(TEXT) is None
+        assert not dict(store.get(found))
         store.put(found)
     assert len(caught) == 1
+
+
+def test_a_folder_that_refuses_chmod_still_has_a_cache(model, found, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "chmod", refuse)
+    cache.FindingCache(model.fields.finding, b"a").put(found)
+    assert dict(cache.FindingCache(model.fields.finding, b"a").get(found)) == found
+
+
+def test_only_the_models_last_used_keep_their_findings(model, found, monkeypatch):
+    def open_cache(fingerprint):
+        return cache.FindingCache(model.fields.finding, fingerprint)
+
+    monkeypatch.setattr(cache, "MAX_MODELS_KEPT", 2)
+    for fingerprint in (b"a", b"b", b"a", b"c"):
+        open_cache(fingerprint).put(found)
+    database = sqlite3.connect(cache_folder() / "findings.sqlite")
+    assert database.execute("SELECT COUNT(*) FROM entries").fetchone() == (2,)
+    assert dict(open_cache(b"a").get(found)) == found
+    assert not dict(open_cache(b"b").get(found))
+
+
+def test_only_phrases_that_the_last_report_lacked_are_encoded():
+    def report(*phrases):
+        asked = []
+
+        def embed(new):
+            asked.extend(new)
+            return np.array([[len(phrase), 0.5] for phrase in new])
+
+        encoder = cache.CachedEncoder(embed, b"a")
+        assert encoder(phrases).tolist() == [[len(phrase), 0.5] for phrase in phrases]
+        encoder.forget_unused()
+        encoder.close()
+        return asked
+
+    assert report("bed", "pillow", "bed") == ["bed", "pillow"]
+    assert report("wifi", "pillow") == ["wifi"]
+    assert report("bed", "wifi") == ["bed"]
+    assert b"pillow" not in (cache_folder() / "findings.sqlite").read_bytes()
 
 
 def test_whatever_changes_an_answer_changes_the_fingerprint():

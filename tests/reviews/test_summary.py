@@ -97,7 +97,7 @@ def test_an_english_model_counts_other_languages_apart():
 
 def test_each_review_goes_to_the_model_for_its_language(monkeypatch):
     models = {"reviews-base": Finder(), "reviews-multilingual": Finder()}
-    monkeypatch.setattr(analysis, "open_model", lambda name, *_, **__: models[name])
+    monkeypatch.setattr(analysis, "open_on_own_base", lambda name, *_, **__: models[name])
     texts = ["The bed was bad.", "Das Zimmer war leider sehr laut und schmutzig."]
     assert summarize(texts, model=None).reviews.language.tolist() == ["en", "de"]
     assert [model.read for model in models.values()] == [texts[:1], texts[1:]]

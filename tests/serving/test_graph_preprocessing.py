@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 from keras_cabsa import datasets, preprocessing
 from keras_cabsa.src.backbones import checkpoints
+from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.data.text import characters, spans
 from keras_cabsa.src.serving.graph import text as graph_text
 from keras_cabsa.src.serving.graph.preprocessor import GraphPreprocessor
@@ -98,9 +99,7 @@ def test_aspects_are_located_alike(cuts):
     found = zip(*locate(*map(list, zip(*rows, strict=True))), strict=True)
     for (text, aspect), (start, end, is_found) in zip(rows, found, strict=True):
         try:
-            example = datasets.reading.as_dataset(
-                [{"text": text, "aspect": aspect}], labelled=False
-            )[0]
+            example = as_dataset([{"text": text, "aspect": aspect}], labelled=False)[0]
         except datasets.DataError:
             assert not is_found
         else:

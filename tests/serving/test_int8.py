@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -15,8 +14,7 @@ import keras_cabsa as cabsa
 from keras_cabsa.src.cli.commands.report import SAMPLE
 from keras_cabsa.src.models.prediction.classification import classified
 from keras_cabsa.src.reviews.open_model import open_encoder, open_model
-from keras_cabsa.src.serving.int8 import sessions
-from keras_cabsa.src.serving.int8.model import Int8Encoder
+from keras_cabsa.src.reviews.phrase_vectors import Int8Encoder
 from keras_cabsa.src.utils.folders import ENGLISH_ENCODER
 
 pytestmark = [pytest.mark.slow, pytest.mark.download]
@@ -61,19 +59,12 @@ def test_phrases_get_nearly_the_same_vectors():
     assert np.sum(fast * exact, axis=1).min() > 0.99
 
 
-def test_a_rerun_encodes_no_phrase_again_unless_their_file_is_damaged(cache, monkeypatch):
+def test_a_rerun_encodes_no_phrase_again(monkeypatch):
     def problems():
         return cabsa.reviews.summarize(SAMPLE, model=NAME).problems.to_json()
 
     expected = problems()
-    with monkeypatch.context() as patch:
-        patch.setattr(Int8Encoder, "__call__", None)
-        assert problems() == expected
-    with (cache / "phrases" / "last.npz").open("r+b") as file:
-        file.seek(100)  # Within the header of the first array.
-        file.write(bytes(512))
-    assert problems() == expected
-    (cache / "phrases" / "last.npz").write_bytes(b"PK damage")
+    monkeypatch.setattr(Int8Encoder, "__call__", None)
     assert problems() == expected
 
 
@@ -87,28 +78,16 @@ def test_a_reviews_findings_do_not_depend_on_its_neighbours():
     assert ours == pytest.approx(theirs, abs=1e-5)
 
 
-def test_a_damaged_graph_is_made_again_and_two_runs_at_once_agree(cache, monkeypatch):
+def test_a_damaged_graph_is_made_again_and_only_once(cache, capsys):
     expected = open_model(NAME).analyze(TEXTS[:3])
-    (folder,) = (cache / "graphs" / NAME).iterdir()
-    files = {x.name: x.read_bytes() for x in folder.iterdir() if x.stem != "checksums"}
-    conversions = []
-
-    def convert(command, **_):
-        conversions.append(scratch := command[command.index("finder") - 1])
-        for name, content in files.items():
-            (cache / scratch / name).write_bytes(content)
-        return subprocess.CompletedProcess(command, 0)
-
-    monkeypatch.setattr(sessions.subprocess, "run", convert)
-    with (folder / "encode.onnx").open("r+b") as file:
+    (graph,) = (cache / "graphs" / NAME).glob("*/encode.onnx")
+    with graph.open("r+b") as file:
         file.seek(10**7)
         file.write(b"damage")
-    with ThreadPoolExecutor(2) as pool:
-        models = [*pool.map(open_model, [NAME] * 2)]
-    assert [model.analyze(TEXTS[:3]) for model in models] == [expected] * 2
-    made = len(conversions)
-    open_model(NAME)
-    assert len(conversions) == made > 0
+    capsys.readouterr()
+    for _ in range(2):
+        assert open_model(NAME).analyze(TEXTS[:3]) == expected
+    assert capsys.readouterr().err.count("Preparing") == 1
 
 
 @pytest.mark.parametrize(

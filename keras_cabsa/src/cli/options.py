@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import inspect
-import re
+import json
 import sys
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,6 +19,8 @@ from keras_cabsa.src.utils import framework
 if TYPE_CHECKING:
     from keras_cabsa.src.data.datasets.dataset import AspectDataset
     from keras_cabsa.src.data.datasets.rows import RowReader
+    from keras_cabsa.src.models.aspect_classifier import AspectClassifier
+    from keras_cabsa.src.reviews.open_model import Model
 
 ModelFile = Annotated[
     str,
@@ -93,41 +95,38 @@ class Reading:
 
     def for_model(self, name: str | None) -> "Reading":
         """Returns these options, with `categories` if a stored model takes those."""
-        path = Path(name or "").expanduser()
-        stored = path / "preset.json" if path.is_dir() else path
-        with contextlib.suppress(
-            OSError, KeyError, zipfile.BadZipFile
-        ):  # Loading says why.
-            config = (
-                stored if path.is_dir() else zipfile.Path(path, "config.json")
-            ).read_bytes()
-            if re.search(rb'"categories": \[', config):
-                return dataclasses.replace(self, categories=True)
+        if name and _has_categories(_stored_config(Path(name).expanduser())):
+            return dataclasses.replace(self, categories=True)
         return self
 
     def read(self, data: str, split: str) -> "AspectDataset":
         """Reads a file, or that split of a named data set."""
-        from keras_cabsa import datasets
+        from keras_cabsa.src.data.datasets import named
         from keras_cabsa.src.data.datasets.reading import gather
 
-        source: Any = data
         if is_named(data):
-            source = datasets.load_split(data, split)
+            rows = named.load_split(data, split)
             if not self.label_map:
-                return source
-            reading = dataclasses.replace(self, categories=bool(source.categories))
-            return gather(reading.stream(source.to_frame()), self.renames())
-        elif not Path(data).expanduser().exists():
-            names = ", ".join(datasets.NAMES)
+                return rows
+            reading = dataclasses.replace(self, categories=bool(rows.categories))
+            return gather(reading.stream(rows.to_frame()), self.renames())
+        if not Path(data).expanduser().exists():
+            names = ", ".join(named.NAMES)
             raise ValueError(f"{data} is neither a file nor one of {names}.")
-        return gather(self.stream(source), self.renames())
+        return gather(self.stream(data), self.renames())
 
     def stream(self, source: Any) -> "RowReader":
+        """Returns a reader of a file's or a table's rows of text and aspect."""
         from keras_cabsa.src.data.datasets.rows import RowReader
 
-        roles = ("aspect", "label", "start", "end", "audio")
-        columns = {role: getattr(self, f"{role}_column") for role in roles}
-        columns["text"] = self.text_column and self.text_column[0]
+        columns = {
+            "aspect": self.aspect_column,
+            "label": self.label_column,
+            "start": self.start_column,
+            "end": self.end_column,
+            "audio": self.audio_column,
+            "text": self.text_column[0] if self.text_column else None,
+        }
         return RowReader(
             source,
             columns,
@@ -137,84 +136,120 @@ class Reading:
         )
 
     def of_file(self) -> dict[str, Any]:
-        names = ("skip_bad_rows", "sheet", "encoding")
-        return {name: getattr(self, name) for name in names} | {
-            "header": not self.no_header
+        """Returns the arguments that every reader of a file takes."""
+        return {
+            "skip_bad_rows": self.skip_bad_rows,
+            "sheet": self.sheet,
+            "encoding": self.encoding,
+            "header": not self.no_header,
         }
 
     def of_reviews(self) -> dict[str, Any]:
         """Returns the arguments of `reviews.summarize` that say how to read."""
-        return self.of_file() | {
-            x: getattr(self, x) for x in ("text_column", *_OF_REVIEWS)
-        }
+        names = ("text_column", *_REVIEW_OPTIONS)
+        return self.of_file() | {name: getattr(self, name) for name in names}
 
     def renames(self) -> dict[str, str]:
-        pairs = [pair.split("=") for pair in (self.label_map or "").split(",") if pair]
-        if any(len(pair) != 2 or not pair[1].strip() for pair in pairs):
-            raise ValueError(
-                f"--label-map must look like 0=negative,1=positive, got {self.label_map}."
-            )
-        return {old: new.strip() for old, new in pairs}
+        """Returns `label_map` as a dict from each old label to its new name."""
+        renames = {}
+        for pair in filter(None, (self.label_map or "").split(",")):
+            old, _, new = pair.partition("=")
+            if not new.strip() or "=" in new:
+                raise ValueError(
+                    "--label-map must look like 0=negative,1=positive, got "
+                    f"{self.label_map}."
+                )
+            renames[old] = new.strip()
+        return renames
 
 
-_OF_TEXTS = ("text_column", "skip_bad_rows", "sheet", "encoding", "no_header")
-_OF_REVIEWS = ("date_column", "date_order", "today", "rating_column", "best_rating")
-_OF_ASPECTS = (
+def _stored_config(path: Path) -> Any:
+    """Reads a preset's or a .keras file's config without Keras, or returns None."""
+    try:
+        if path.is_dir():
+            return json.loads((path / "preset.json").read_bytes())
+        with zipfile.ZipFile(path) as archive:
+            return json.loads(archive.read("config.json"))
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile):
+        return None  # Loading the model will say what is wrong.
+
+
+def _has_categories(config: Any) -> bool:
+    """Tells whether a config holds a list of categories, at any depth."""
+    if isinstance(config, list):
+        return any(map(_has_categories, config))
+    if not isinstance(config, dict):
+        return False
+    if isinstance(config.get("categories"), list):
+        return True
+    return any(map(_has_categories, config.values()))
+
+
+_TEXT_OPTIONS = ("text_column", "skip_bad_rows", "sheet", "encoding", "no_header")
+_REVIEW_OPTIONS = ("date_column", "date_order", "today", "rating_column", "best_rating")
+_ASPECT_OPTIONS = (
     "aspect_column",
     "start_column",
     "end_column",
     "audio_column",
     "categories",
 )
-_OF_LABELS = ("label_column", "label_map", "fully_marked")
+_LABEL_OPTIONS = ("label_column", "label_map", "fully_marked")
+_Command = Callable[..., None]
 
 
-def _with_options(
-    names: Collection[str], command: Callable[..., None]
-) -> Callable[..., None]:
-    """Replaces a command's `reading` argument by those of its options that apply."""
-    known = inspect.signature(Reading).parameters
+def _with_options(*names: str) -> Callable[[_Command], _Command]:
+    """Returns a decorator that gives a command these fields of `Reading` as options.
 
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        reading = Reading(**{name: arguments.pop(name) for name in names})
-        command(reading=reading, **arguments)
+    Typer sees one parameter for each, and the command gets them as its `reading`.
+    """
+    fields = inspect.signature(Reading).parameters
 
-    own = [
-        x for x in inspect.signature(command).parameters.values() if x.name != "reading"
-    ]
-    parameters = [*own, *(known[name] for name in names)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            reading = Reading(**{name: arguments.pop(name) for name in names})
+            command(reading=reading, **arguments)
+
+        own = dict(inspect.signature(command).parameters)
+        del own["reading"]
+        parameters = [*own.values(), *(fields[name] for name in names)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
 
 
-with_text_reading = functools.partial(_with_options, _OF_TEXTS)
-with_review_reading = functools.partial(_with_options, _OF_TEXTS + _OF_REVIEWS)
-with_aspect_reading = functools.partial(_with_options, _OF_TEXTS + _OF_ASPECTS)
-with_reading = functools.partial(_with_options, _OF_TEXTS + _OF_ASPECTS + _OF_LABELS)
-with_any_reading = functools.partial(
-    _with_options, _OF_TEXTS + _OF_REVIEWS + _OF_ASPECTS + _OF_LABELS
+with_text_reading = _with_options(*_TEXT_OPTIONS)
+with_review_reading = _with_options(*_TEXT_OPTIONS, *_REVIEW_OPTIONS)
+with_aspect_reading = _with_options(*_TEXT_OPTIONS, *_ASPECT_OPTIONS)
+with_reading = _with_options(*_TEXT_OPTIONS, *_ASPECT_OPTIONS, *_LABEL_OPTIONS)
+with_any_reading = _with_options(
+    *_TEXT_OPTIONS, *_REVIEW_OPTIONS, *_ASPECT_OPTIONS, *_LABEL_OPTIONS
 )
 
 
 def is_named(data: str) -> bool:
+    """Tells whether `data` names a data set. A file of that name comes first."""
     from keras_cabsa.src.data.datasets.named import NAMES
 
     return data in NAMES and not Path(data).is_file()
 
 
-def load_model(name: str, backbone: str | None) -> Any:
+def load_model(name: str, backbone: str | None) -> "AspectClassifier":
+    """Starts Keras, and opens a stored model to predict with."""
     framework.start()
     return keras_cabsa.models.load(name, compile=False, backbone=backbone)
 
 
-def announce(model: Any) -> None:
+def announce(model: "Model") -> None:
+    """Says on which device, and in which precision, the model runs."""
     print(model.predictor.describe_device(), file=sys.stderr)
 
 
 def progress_to_stderr() -> contextlib.AbstractContextManager[Any]:
-    """Keras prints progress on standard output, which is for results."""
+    """Sends Keras's progress to standard error, since standard output is for results."""
     return contextlib.redirect_stdout(sys.stderr)
 
 

@@ -1,13 +1,22 @@
 """`--set KEY=VALUE`, and the recipe that a command's options describe."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
-import keras_cabsa as cabsa
 from keras_cabsa.src.utils.checks import check_settings
 
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+if TYPE_CHECKING:
+    from keras_cabsa.src.experiments.recipe import Recipe
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_TYPE_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+}
 
 
 def parse(assignments: Iterable[str]) -> dict[str, Any]:
@@ -27,40 +36,44 @@ def split_off(text: str) -> tuple[str, dict[str, Any]]:
     return model, parse(assignments)
 
 
-def _literal(text: str) -> Any:
-    words = {"true": True, "false": False, "none": None, "null": None}
-    for read in (lambda: words[text.lower()], lambda: int(text), lambda: float(text)):
-        try:
-            return read()
-        except (KeyError, ValueError):
-            continue
+def _literal(text: str) -> bool | int | float | str | None:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    with contextlib.suppress(ValueError):
+        return int(text)
+    with contextlib.suppress(ValueError):
+        return float(text)
     return text
 
 
-def _check(owner: str, settings: Mapping[str, Any], known: Mapping[str, Any]) -> None:
-    check_settings(owner, settings, known)
-    for name, value in settings.items():
-        kinds = get_args(known[name]) or (str if known[name] is Any else known[name],)
-        if type(value) not in kinds and not (type(value) is int and float in kinds):
-            wanted = " or ".join(_KINDS.get(kind, "none") for kind in kinds)
-            raise ValueError(f"The setting {name} must be {wanted}, got {value!r}.")
+def _check_type(name: str, value: Any, annotation: Any) -> None:
+    """Refuses a value that the setting's annotation does not allow."""
+    if annotation is Any:  # Of all the objects that it may take, a shell can give text.
+        annotation = str
+    allowed = get_args(annotation) or (annotation,)
+    if type(value) in allowed or (type(value) is int and float in allowed):
+        return
+    wanted = " or ".join(_TYPE_NAMES.get(kind, "none") for kind in allowed)
+    raise ValueError(f"The setting {name} must be {wanted}, got {value!r}.")
 
 
 def recipe_of(
     model: str, settings: Mapping[str, Any], *, is_best: bool = False, **fields: Any
-) -> Any:
+) -> "Recipe":
     """Returns a named or stored model's recipe, with the `fields` that are not None."""
+    from keras_cabsa.src.experiments.recipe import Recipe, best
     from keras_cabsa.src.models import creation
 
+    annotations: dict[str, Any] = {}
     if model in creation.architectures():
-        _check(model, settings, creation.settings_of(model))
-    else:
-        known: dict[str, Any] = {}
-        for name in cabsa.models.NAMES:  # Its own class checks the names, once loaded.
-            known |= creation.settings_of(name)
-        _check(model, {k: x for k, x in settings.items() if k in known}, known)
-    recipes = cabsa.recipes
-    recipe = (
-        recipes.best(model, **settings) if is_best else recipes.Recipe(model, settings)
-    )
-    return recipe.changed(**{k: x for k, x in fields.items() if x is not None})
+        annotations |= creation.settings_of(model)
+        check_settings(model, settings, annotations)
+    else:  # A stored model's own class checks the names, once it is loaded.
+        for name in creation.architectures():
+            annotations |= creation.settings_of(name)
+    for name, value in settings.items():
+        if name in annotations:
+            _check_type(name, value, annotations[name])
+    recipe = best(model, **settings) if is_best else Recipe(model, settings)
+    given = {name: value for name, value in fields.items() if value is not None}
+    return recipe.changed(**given)

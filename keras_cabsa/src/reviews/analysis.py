@@ -2,23 +2,25 @@
 
 import contextlib
 import json
+import operator
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 from tqdm import tqdm
 
-from keras_cabsa.src.data.findings.fields import FieldType, kind_of
+from keras_cabsa.src.data.findings.fields import FieldType, Finding, kind_of
 from keras_cabsa.src.data.text.language import is_foreign, languages_of
 from keras_cabsa.src.data.text.sentences import sentence_around
 from keras_cabsa.src.data.text.spans import MAX_TEXT_LENGTH
-from keras_cabsa.src.reviews.findings_cache import FindingCache
-from keras_cabsa.src.reviews.open_model import open_model
+from keras_cabsa.src.reviews.cache import FindingCache, Query
+from keras_cabsa.src.reviews.open_model import Model, open_on_own_base
 from keras_cabsa.src.reviews.reading.review_table import Reviews
 from keras_cabsa.src.reviews.reading.source import Answer
+from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.folders import (
     ENGLISH_MODELS,
     MULTILINGUAL_MODEL,
@@ -27,7 +29,10 @@ from keras_cabsa.src.utils.folders import (
 )
 
 CHARACTERS_AT_ONCE = 200_000
-_LONGEST_QUOTE_MARGIN = 200
+# The most characters that a quote shows on each side of a finding.
+_QUOTE_MARGIN = 200
+# How far back from a line's start to look for the end of the line before.
+_LINE_BREAK_REACH = 9
 # What `spans_of` reads.
 SPAN_COLUMNS = ["aspect", "start", "end", "opinions", "sentence", "sentence_start"]
 
@@ -43,68 +48,87 @@ class Analysis(NamedTuple):
 
 def analyze(
     reviews: Reviews,
-    model: Any,
+    model: Model | AnyPath | None,
     *,
-    backbone: Any,
+    backbone: AnyPath | Sequence[AnyPath] | None,
     exact: bool,
     cache: bool,
     progress: bool | None,
 ) -> Analysis:
-    """With no `model`, or findings in the file, each language gets its ready model."""
+    """Finds the opinions in every review. The arguments are those of `summarize`.
+
+    With no `model`, and no findings in the file, each language gets its ready model.
+    """
     rows = [row for row, answers in reviews.answers.items() if answers]
-    foreign = [row for row in rows if is_foreign(reviews.table.language[row])]
-    model = reviews.stored if model is None else model
-    if model is None:
-        # Emoji alone are in no language, and need no second model.
-        has_english = reviews.table.language.eq("en").any() or not foreign
-        english = sorted({*rows} - {*foreign}) if has_english else []
-        work = [
-            (ENGLISH_MODELS[0], english),
-            (MULTILINGUAL_MODEL, foreign if english else rows),
-        ]
+    foreign_rows = [row for row in rows if is_foreign(reviews.table.language[row])]
+    other_rows = sorted(set(rows) - set(foreign_rows))
+    chosen = reviews.stored if model is None else model
+    has_english = reviews.table.language.eq("en").any()
+    assignments: list[tuple[Model | AnyPath, list[int]]]
+    if chosen is not None:
+        assignments = [(chosen, rows)]
+    elif foreign_rows and not has_english:
+        # The other rows, such as emoji alone, need no second model.
+        assignments = [(MULTILINGUAL_MODEL, rows)]
     else:
-        work = [(model, rows)]
-    tables, described, unread = [], [], []
-    for name, own in (pair for pair in work if pair[1]):
-        network = _loaded(name, backbone, exact)
-        if foreign and model is not None and network.reads_english_only:
-            unread, own = foreign, sorted({*own} - {*foreign})
-            _warn_of_unread(network, len(foreign))
-        if progress:
-            print(
-                f"{network.name}: {network.predictor.describe_device()}", file=sys.stderr
+        assignments = [
+            (ENGLISH_MODELS[0], other_rows),
+            (MULTILINGUAL_MODEL, foreign_rows),
+        ]
+    backbones = [backbone] if isinstance(backbone, str | os.PathLike) else backbone or []
+
+    tables = []
+    descriptions = []
+    unread_rows = []
+    for finder, own_rows in assignments:
+        if not own_rows:
+            continue
+        if isinstance(finder, str | os.PathLike):
+            finder = open_on_own_base(
+                finder, backbones, may_fetch=chosen is None, exact=exact
             )
-        answers = [(row, answer) for row in own for answer in reviews.answers[row]]
-        tables.append(_find_all(network, answers, cache, progress))
-        described.append(_described(network) | {"reviews": len(own)})
+        _check_suits_a_report(finder)
+        if foreign_rows and chosen is not None and finder.reads_english_only:
+            unread_rows = foreign_rows
+            own_rows = other_rows
+            _warn_of_unread(finder, len(unread_rows))
+        if progress:
+            print(f"{finder.name}: {finder.predictor.describe_device()}", file=sys.stderr)
+        answers = [(row, answer) for row in own_rows for answer in reviews.answers[row]]
+        tables.append(_table_of_findings(finder, answers, cache, progress))
+        descriptions.append(_describe(finder) | {"reviews": len(own_rows)})
+        labels = finder.labels
     findings = pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
-    described.sort(key=lambda each: -each["reviews"])
-    return Analysis(findings, described, network.labels, unread)
+    descriptions.sort(key=lambda description: -description["reviews"])
+    return Analysis(findings, descriptions, labels, unread_rows)
 
 
 def findings_by_review(
-    model: Any, reviews: Sequence[Sequence[Answer]]
+    model: Model, reviews: Sequence[Sequence[Answer]]
 ) -> list[tuple[list[Any], str | None]]:
     """Returns each review's findings, and its language if the model could not read it."""
     unread: list[str | None] = [None] * len(reviews)
     if model.reads_english_only:
-        languages = languages_of(
-            [" ".join(x.text for x in answers) for answers in reviews]
-        )
+        texts = [" ".join(answer.text for answer in answers) for answers in reviews]
+        languages = languages_of(texts)
         unread = [language if is_foreign(language) else None for language in languages]
-    if any(unread):
-        _warn_of_unread(model, sum(map(bool, unread)))
-    asked = [
-        (at, x) for at, answers in enumerate(reviews) for x in answers if not unread[at]
+    num_unread = len(unread) - unread.count(None)
+    if num_unread:
+        _warn_of_unread(model, num_unread)
+    readable = [
+        (index, answer)
+        for index, answers in enumerate(reviews)
+        if not unread[index]
+        for answer in answers
     ]
+    queries = [(answer.text[:MAX_TEXT_LENGTH], answer.question) for _, answer in readable]
     found: list[list[Any]] = [[] for _ in reviews]
-    keys = [(answer.text[:MAX_TEXT_LENGTH], answer.question) for _, answer in asked]
-    for (at, answer), findings in zip(asked, _analyzed(model, keys), strict=True):
-        found[at] += [{"column": answer.column} | each for each in findings]
-    return [*zip(found, unread, strict=True)]
+    for (index, answer), findings in zip(readable, _run(model, queries), strict=True):
+        found[index] += [{"column": answer.column, **finding} for finding in findings]
+    return list(zip(found, unread, strict=True))
 
 
-def _warn_of_unread(model: Any, count: int) -> None:
+def _warn_of_unread(model: Model, count: int) -> None:
     warnings.warn(
         f"{model.name} reads English only, so {count:,} review(s) in other languages "
         f"were not read. {MULTILINGUAL_MODEL} reads them.",
@@ -112,119 +136,144 @@ def _warn_of_unread(model: Any, count: int) -> None:
     )
 
 
-def _analyzed(model: Any, keys: Sequence[tuple[str, str | None]]) -> list[list[Any]]:
+def _run(model: Model, queries: Sequence[Query]) -> list[list[Finding]]:
+    texts = [text for text, _ in queries]
+    questions = [question for _, question in queries]
     with warnings.catch_warnings():  # The languages were told with more in view.
         warnings.filterwarnings("ignore", ".* reads English only, and")
-        return model.analyze([text for text, _ in keys], questions=[x for _, x in keys])
+        return model.analyze(texts, questions=questions)
 
 
-def _loaded(model: Any, backbone: Any, exact: bool) -> Any:
-    if isinstance(model, str | os.PathLike):
-        model = open_model(model, backbone, exact=exact)
+def _check_suits_a_report(model: Model) -> None:
     if not model.finds_aspects:
         raise ValueError(
             f"{model.name} classifies the aspects that you name, and a report needs a "
             "model that finds them, such as reviews-base."
         )
-    if not {"praise", "complaint"} <= {*map(kind_of, model.labels)}:
+    kinds = {kind_of(label) for label in model.labels}
+    if not kinds >= {"praise", "complaint"}:
         raise ValueError(
             f"A report needs the labels negative and positive, and {model.name} has "
             f"{', '.join(model.labels)}. Train it with a label map (--label-map)."
         )
-    return model
 
 
-def _described(model: Any) -> dict[str, Any]:
-    description = {"name": model.name, "training_data": list(model.training_data)}
-    description["precision"] = model.predictor.precision()
+def _describe(model: Model) -> dict[str, Any]:
+    """Returns what a report says of the model that made it."""
+    description = {
+        "name": model.name,
+        "training_data": list(model.training_data),
+        "precision": model.predictor.precision(),
+    }
     # A ready model that was trained further keeps its name, and not its scores.
     if model.name in ready_names() and len(model.training_data) == 1:
-        description["scores"] = json.loads(
-            (READY / model.name / "scores.json").read_bytes()
-        )
+        scores = READY / model.name / "scores.json"
+        description["scores"] = json.loads(scores.read_bytes())
     return description
 
 
-def _find_all(
-    model: Any, answers: Sequence[tuple[int, Answer]], cache: bool, progress: bool | None
+def _table_of_findings(
+    model: Model,
+    answers: Sequence[tuple[int, Answer]],
+    use_cache: bool,
+    progress: bool | None,
 ) -> pd.DataFrame:
-    # A report has no use for the others, and has many findings to hold.
-    fields = [x for x in model.fields.finding if x.is_served or x.type is FieldType.QUOTE]
-    names = [field.name for field in fields]
-
-    def as_rows(text: str, findings: Sequence[Any]) -> list[tuple[Any, ...]]:
-        quoted = (each | _quote(text, each) for each in findings)
-        return [
-            tuple(each[name] for name in (*names, "sentence_start")) for each in quoted
-        ]
-
-    distinct = dict.fromkeys((answer.text, answer.question) for _, answer in answers)
-    store = FindingCache(fields, model.fingerprint() if cache else None)
-    with contextlib.closing(store):
-        stored = ((key, store.get(*key)) for key in distinct)
-        found = {key: as_rows(key[0], own) for key, own in stored if own is not None}
-        with tqdm(
-            desc="Resuming" if found else "Reading",
-            total=len(distinct),
-            initial=len(found),
-            unit=" texts",
-            disable=progress if progress is None else not progress,
-        ) as bar:
-            for chunk in _chunks([key for key in distinct if key not in found]):
-                new = dict(zip(chunk, _analyzed(model, chunk), strict=True))
-                store.put(new)
-                found |= {key: as_rows(key[0], own) for key, own in new.items()}
-                bar.update(len(chunk))
-    rows = [
-        (row, x.column, *each) for row, x in answers for each in found[x.text, x.question]
+    """Returns one row a finding, for pairs of a review's row and one of its texts."""
+    # A report has no use for the other fields, and has many findings to hold.
+    fields = [
+        field
+        for field in model.fields.finding
+        if field.is_served or field.type is FieldType.QUOTE
     ]
-    table = pd.DataFrame(
-        rows, columns=["row", "column", *names, "sentence_start"], dtype=object
-    )
-    kinds = {"row": int, "start": "Int64", "end": "Int64", "confidence": float}
-    return table.astype(kinds).round({"confidence": 6})
+    columns = [field.name for field in fields] + ["sentence_start"]
+    get_columns = operator.itemgetter(*columns)
+    queries = dict.fromkeys((answer.text, answer.question) for _, answer in answers)
+    cache = FindingCache(fields, model.fingerprint() if use_cache else None)
+    values_by_query = {}
+    with contextlib.closing(cache):
+        for query, findings in _cached_or_new(model, list(queries), cache, progress):
+            text, _ = query
+            values_by_query[query] = [
+                get_columns({**finding, **_quote(text, finding)}) for finding in findings
+            ]
+    rows = [
+        (row, answer.column, *values)
+        for row, answer in answers
+        for values in values_by_query[answer.text, answer.question]
+    ]
+    table = pd.DataFrame(rows, columns=["row", "column", *columns], dtype=object)
+    dtypes = {"row": int, "start": "Int64", "end": "Int64", "confidence": float}
+    return table.astype(dtypes).round({"confidence": 6})
 
 
-def _chunks(keys: Sequence[Any]) -> Iterator[list[Any]]:
-    chunk, size = [], 0
-    for key in keys:
-        chunk.append(key)
-        if (size := size + len(key[0])) >= CHARACTERS_AT_ONCE:
+def _cached_or_new(
+    model: Model, queries: Sequence[Query], cache: FindingCache, progress: bool | None
+) -> Iterator[tuple[Query, Sequence[Finding]]]:
+    """Yields each query's findings, and stores the new ones a chunk at a time."""
+    cached = set()
+    for query, findings in cache.get(queries):
+        cached.add(query)
+        yield query, findings
+    with tqdm(
+        desc="Resuming" if cached else "Reading",
+        total=len(queries),
+        initial=len(cached),
+        unit=" texts",
+        disable=None if progress is None else not progress,
+    ) as bar:
+        for chunk in _chunks(query for query in queries if query not in cached):
+            new = dict(zip(chunk, _run(model, chunk), strict=True))
+            cache.put(new)
+            yield from new.items()
+            bar.update(len(chunk))
+
+
+def _chunks(queries: Iterable[Query]) -> Iterator[list[Query]]:
+    """Groups the queries, with about `CHARACTERS_AT_ONCE` of text in each group."""
+    chunk = []
+    size = 0
+    for text, question in queries:
+        chunk.append((text, question))
+        size += len(text)
+        if size >= CHARACTERS_AT_ONCE:
             yield chunk
-            chunk, size = [], 0
+            chunk = []
+            size = 0
     if chunk:
         yield chunk
 
 
-def spans_of(finding: Any) -> list[tuple[int, int]]:
+def spans_of(finding: Mapping[str, Any]) -> list[tuple[int, int]]:
     """Returns the aspect's span, if any, and each opinion's, or else the sentence's."""
-    parts = [*([finding] if finding["aspect"] else []), *finding["opinions"]]
-    if not parts:  # As for a category.
-        start = finding["sentence_start"]
-        return [(start, start + len(finding["sentence"]))]
-    return [(part["start"], part["end"]) for part in parts]
+    spans = [(opinion["start"], opinion["end"]) for opinion in finding["opinions"]]
+    if finding["aspect"]:
+        return [(finding["start"], finding["end"]), *spans]
+    if spans:
+        return spans
+    start = finding["sentence_start"]  # As for a category.
+    return [(start, start + len(finding["sentence"]))]
 
 
-def _quote(text: str, finding: Any) -> dict[str, Any]:
+def _quote(text: str, finding: Finding) -> dict[str, Any]:
     """Returns the finding's sentence, or as much of it as makes a quote."""
     if not (finding["aspect"] or finding["opinions"]):
-        sentence = (finding["sentence"] or text)[: 3 * _LONGEST_QUOTE_MARGIN]
+        sentence = (finding["sentence"] or text)[: 3 * _QUOTE_MARGIN]
         return {"sentence": sentence, "sentence_start": text.index(sentence)}
-    spans = spans_of(finding)
-    start, end = min(span[0] for span in spans), max(span[1] for span in spans)
-    first, last = sentence_around(text, start, end)
+    starts, ends = zip(*spans_of(finding), strict=True)
+    earliest = max(min(starts) - _QUOTE_MARGIN, 0)
+    latest = min(max(ends) + _QUOTE_MARGIN, len(text))
+    start, end = sentence_around(text, min(starts), max(ends))
     # People and their tools also break a line within a sentence.
-    while first > max(start - _LONGEST_QUOTE_MARGIN, 0) and _runs_on(text, first):
-        first = sentence_around(text, first - 1, first)[0]
-    while last < min(end + _LONGEST_QUOTE_MARGIN, len(text)) and _runs_on(text, last):
-        last = sentence_around(text, last, last + 1)[1]
-    first, last = (
-        max(first, start - _LONGEST_QUOTE_MARGIN),
-        min(last, end + _LONGEST_QUOTE_MARGIN),
-    )
-    sentence = text[first:last].strip()
-    return {"sentence": sentence, "sentence_start": text.index(sentence, first)}
+    while start > earliest and _sentence_continues(text, start):
+        start, _ = sentence_around(text, start - 1, start)
+    while end < latest and _sentence_continues(text, end):
+        _, end = sentence_around(text, end, end + 1)
+    start = max(start, earliest)
+    sentence = text[start : min(end, latest)].strip()
+    return {"sentence": sentence, "sentence_start": text.index(sentence, start)}
 
 
-def _runs_on(text: str, edge: int) -> bool:
-    return text[edge].islower() and text[max(edge - 9, 0) : edge].rstrip()[-1:].isalnum()
+def _sentence_continues(text: str, edge: int) -> bool:
+    """Tells whether a small letter at `edge` follows a word with no punctuation."""
+    before = text[max(edge - _LINE_BREAK_REACH, 0) : edge].rstrip()
+    return text[edge].islower() and before[-1:].isalnum()

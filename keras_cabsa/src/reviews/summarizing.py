@@ -59,7 +59,8 @@ def summarize(
             review goes to the ready model for its language.
         encoder: The sentence encoder that compares findings: `hf://owner/name`, a folder,
             or a function from phrases to unit vectors. By default, a MiniLM.
-        backbone: Where the model's base is, if not under its stored name.
+        backbone: Where the model's base is, if not under its stored name. Of a list,
+            each model takes the one that has the hash of its own base.
         full_precision: Whether to compute in float32. By default, a CPU runs the ready
             models and the usual encoders in int8, which is faster.
         cache: Whether to keep findings in the user's cache, so that a later or a killed

@@ -20,6 +20,10 @@ from keras_cabsa.src.data.files.writers import (
 )
 
 Tables = Mapping[str, pd.DataFrame]
+# A column is as wide as its first rows need, in characters.
+_ROWS_MEASURED = 50
+_COLUMN_MARGIN = 3
+_MAX_COLUMN_WIDTH = 50
 
 
 def writer_for(path: Path) -> Callable[[Tables, dict[str, Any], Path], None] | None:
@@ -38,78 +42,95 @@ def writer_for(path: Path) -> Callable[[Tables, dict[str, Any], Path], None] | N
 
 
 def _write_json(tables: Tables, about: dict[str, Any], path: Path) -> None:
+    """Writes `about` and the tables as one object, a row at a time."""
     with path.open("w", encoding="utf-8") as file:
         file.write(json.dumps(about).removesuffix("}"))
         for name, table in tables.items():
             file.write(f',\n"{name}": ')
-            file.writelines(
-                json_list(dict(zip(table, x, strict=True)) for x in plain_rows(table))
-            )
+            records = (dict(zip(table, row, strict=True)) for row in plain_rows(table))
+            file.writelines(json_list(records))
         file.write("}\n")
 
 
 def _write_workbook(tables: Tables, about: dict[str, Any], path: Path) -> None:
-    if (longest := max(map(len, tables.values()))) >= MAX_XLSX_ROWS:
+    """Writes one sheet a table, and a last one on how the reviews were read."""
+    longest = max(len(table) for table in tables.values())
+    if longest >= MAX_XLSX_ROWS:
         raise ValueError(
             f"A sheet holds {MAX_XLSX_ROWS:,} rows, and a table has {longest:,}. Write "
             ".json instead."
         )
     notes = {"model": about["model"]["name"]} | about["counts"] | about["reading"]
-    others = tables["reviews"].drop(columns="texts")
-    texts = pd.DataFrame(tables["reviews"].texts.tolist(), dtype=object)
-    reviews = pd.concat(
-        [others, texts.rename(columns=names_beside(texts, others))], axis=1
-    )
-    notes_table = pd.DataFrame(notes.items(), columns=["what", "value"])
+    sheets = {
+        **tables,
+        "reviews": _with_a_column_a_text(tables["reviews"]),
+        "about": pd.DataFrame(notes.items(), columns=["what", "value"]),
+    }
     with new_workbook(path) as book:
-        for name, table in {**tables, "reviews": reviews, "about": notes_table}.items():
+        for name, table in sheets.items():
             _fill_sheet(book.create_sheet(name.capitalize()), table)
 
 
+def _with_a_column_a_text(reviews: pd.DataFrame) -> pd.DataFrame:
+    """Spreads `texts`, which holds a dict for each review, over columns."""
+    others = reviews.drop(columns="texts")
+    texts = pd.DataFrame(reviews.texts.tolist(), dtype=object)
+    return pd.concat([others, texts.rename(columns=names_beside(texts, others))], axis=1)
+
+
 def _fill_sheet(sheet: Any, table: pd.DataFrame) -> None:
+    """Writes a table under a bold header that stays in view, and can filter."""
     from openpyxl.styles import Font
     from openpyxl.utils import get_column_letter
 
     sheet.freeze_panes = "B2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(table.shape[1])}{len(table) + 1}"
-    for at, column in enumerate(table, 1):
-        widest = max(len(str(value)) for value in [column, *table[column].head(50)])
-        sheet.column_dimensions[get_column_letter(at)].width = min(widest + 3, 50)
+    for number, column in enumerate(table, start=1):
+        measured = [column, *table[column].head(_ROWS_MEASURED)]
+        width = max(len(str(value)) for value in measured) + _COLUMN_MARGIN
+        dimensions = sheet.column_dimensions[get_column_letter(number)]
+        dimensions.width = min(width, _MAX_COLUMN_WIDTH)
     headers = [xlsx_cell(sheet, str(column)) for column in table]
     for header in headers:
         header.font = Font(bold=True)
     sheet.append(headers)
     for row in plain_rows(table):
-        sheet.append([xlsx_cell(sheet, _one_value(value)) for value in row])
+        sheet.append([xlsx_cell(sheet, _cell_value(value)) for value in row])
 
 
-def _one_value(value: Any) -> Any:
+def _cell_value(value: Any) -> Any:
+    """Spells out a list or a dict as text, and shortens text to what a cell holds."""
     if isinstance(value, list):
-        parts = (x.get("text", x) if isinstance(x, dict) else x for x in value)
+        parts = [
+            part.get("text", part) if isinstance(part, dict) else part for part in value
+        ]
         value = OPINION_SEPARATOR.join(map(str, parts)) or None
     elif isinstance(value, dict):
         value = ", ".join(f"{key}: {each}" for key, each in value.items())
-    while isinstance(value, str) and (length := xlsx_length(value)) > MAX_XLSX_CELL:
-        value = value[: len(value) * MAX_XLSX_CELL // length - 2] + "…"
-    return value
+    return _shorten(value) if isinstance(value, str) else value
+
+
+def _shorten(text: str) -> str:
+    # A character may count as several, so one cut in proportion may not be enough.
+    while xlsx_length(text) > MAX_XLSX_CELL:
+        num_fitting = len(text) * MAX_XLSX_CELL // xlsx_length(text)
+        text = text[: num_fitting - 2] + "…"
+    return text
 
 
 def plain_rows(table: pd.DataFrame) -> Iterator[list[Any]]:
     """Yields rows of Python's own values, with None for any that is missing."""
     for row in table.itertuples(index=False, name=None):
-        yield [*map(_plain, row)]
+        yield [_plain(value) for value in row]
 
 
 def _plain(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    if (
-        value is pd.NA
-        or value is pd.NaT
-        or (isinstance(value, float) and not math.isfinite(value))
-    ):
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is pd.NA or value is pd.NaT:
         return None
-    return (
-        value.date()
-        if isinstance(value, pd.Timestamp) and value == value.normalize()
-        else value
-    )
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, pd.Timestamp) and value == value.normalize():
+        return value.date()
+    return value

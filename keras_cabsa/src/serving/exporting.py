@@ -1,20 +1,17 @@
-"""Exports a model from any backend, device or precision.
-
-Adds a numbered version to a TF Serving model folder.
-"""
+"""Exports a SavedModel from any backend, device or precision, and publishes versions."""
 
 import importlib.util
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import keras
 
 from keras_cabsa.src.data.preprocessing.sentence_piece import SentencePieceTokenizer
+from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.models.storage.keras_files import save_weights
+from keras_cabsa.src.serving.subprocesses import SubprocessError, run_on_tensorflow
 from keras_cabsa.src.utils import backends
 from keras_cabsa.src.utils.atomic import flush, rename, replacing, scratch_folder
 from keras_cabsa.src.utils.checks import check_reads_text
@@ -23,7 +20,7 @@ from keras_cabsa.src.utils.graphs import sublayers
 _HALF_POLICIES = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
 
 
-def export(model: keras.Model, folder: str | os.PathLike[str]) -> None:
+def export(model: AspectClassifier, folder: str | os.PathLike[str]) -> None:
     """Writes a SavedModel that takes raw text, replacing an earlier one whole.
 
     Args:
@@ -31,15 +28,15 @@ def export(model: keras.Model, folder: str | os.PathLike[str]) -> None:
         folder: A new or empty folder, or an earlier export.
     """
     folder = Path(folder).resolve()
-    is_earlier = (folder / "saved_model.pb").exists()
-    if folder.exists() and not is_earlier and any(folder.iterdir()):
+    is_export = (folder / "saved_model.pb").exists()
+    if folder.exists() and not is_export and any(folder.iterdir()):
         raise FileExistsError(f"{folder} holds files that are not a SavedModel.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as draft:
         write_draft(model, draft)
 
 
-def write_draft(model: keras.Model, draft: Path) -> None:
+def write_draft(model: AspectClassifier, draft: Path) -> None:
     """Writes the SavedModel as `draft`, whose parent is a scratch folder."""
     check_reads_text(model, "export")
     model.check_padding()
@@ -57,59 +54,67 @@ def write_draft(model: keras.Model, draft: Path) -> None:
         _write_in_subprocess(model, draft)
 
 
-def _traces_portably(model: keras.Model) -> bool:
-    """A stock server has no XLA, cuDNN or replicas, and few half-precision kernels."""
+def _traces_portably(model: AspectClassifier) -> bool:
+    """Tells whether a graph traced in this process would run in a stock TF Serving.
+
+    That has no XLA, cuDNN or replicas, and few half-precision kernels.
+    """
     if keras.backend.backend() != "tensorflow" or backends.has_gpu():
         return False
     if model.mixed_precision:
         return False
     import tensorflow as tf
 
-    if any(isinstance(v.value, tf.distribute.DistributedValues) for v in model.weights):
+    replicated = tf.distribute.DistributedValues
+    if any(isinstance(weight.value, replicated) for weight in model.weights):
         return False
     return all(layer.compute_dtype == "float32" for layer in [model, *sublayers(model)])
 
 
-def _write_in_subprocess(model: keras.Model, draft: Path) -> None:
+def _write_in_subprocess(model: AspectClassifier, draft: Path) -> None:
+    """Rebuilds the model in float32 on TensorFlow and the CPU, and exports that."""
     config = keras.saving.serialize_keras_object(model)
     config.pop("compile_config", None)
-    paths = Path(f"{draft}.json"), Path(f"{draft}.weights.h5"), draft
-    paths[0].write_text(json.dumps(_in_float32(config)), "utf-8")
-    save_weights(model, paths[1])
-    # A user's own layers must be importable there.
-    registered = keras.saving.get_custom_objects().values()
-    modules = sorted({each.__module__ for each in registered} & _modules_in(config))
-    imports = "".join(f"import {name}; " for name in modules if name != "__main__")
-    code = f"{imports}import sys, {__package__}.saved_model as m; m.main(*sys.argv[1:])"
-    environment = os.environ | {
-        "KERAS_BACKEND": "tensorflow",
-        "CUDA_VISIBLE_DEVICES": "-1",
-        "PYTHONPATH": os.pathsep.join(sys.path),
-    }
-    command = [sys.executable, "-c", code, *map(str, paths)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
+    config_path = Path(f"{draft}.json")
+    config_path.write_text(json.dumps(_in_float32(config)), "utf-8")
+    weights_path = Path(f"{draft}.weights.h5")
+    save_weights(model, weights_path)
+    try:
+        run_on_tensorflow(
+            f"{__package__}.saved_model",
+            "rebuild_and_write",
+            [config_path, weights_path, draft],
+            imports=_modules_of_custom_objects(config),
+        )
+    except SubprocessError as error:
         raise RuntimeError(
             "Exporting from this backend, device or precision rebuilds the model in "
             "another process, which needs TensorFlow, and your own layers registered in "
-            f"an importable module. It failed:\n{done.stderr[-1500:]}"
-        )
+            f"an importable module. It failed:\n{str(error)[-1500:]}"
+        ) from None
 
 
-def _modules_in(config: Any) -> set[str]:
+def _modules_of_custom_objects(config: dict[str, Any]) -> list[str]:
+    """Returns the modules that register the classes in `config` with Keras."""
     leaves = keras.tree.flatten_with_path(config)
-    return {value for path, value in leaves if path[-1] == "module" and value}
+    named = {value for path, value in leaves if path[-1] == "module"}
+    registering = {each.__module__ for each in keras.saving.get_custom_objects().values()}
+    return sorted((named & registering) - {"__main__"})
 
 
 def _in_float32(config: Any, is_dtype: bool = False) -> Any:
+    """Returns a config with float32 in place of each half-precision dtype."""
     if isinstance(config, dict):
-        return {k: _in_float32(v, is_dtype or k == "dtype") for k, v in config.items()}
+        return {
+            key: _in_float32(value, is_dtype or key == "dtype")
+            for key, value in config.items()
+        }
     if isinstance(config, list | tuple):
         return [_in_float32(each, is_dtype) for each in config]
     return "float32" if is_dtype and config in _HALF_POLICIES else config
 
 
-def publish(model: keras.Model, base: str | os.PathLike[str]) -> Path:
+def publish(model: AspectClassifier, base: str | os.PathLike[str]) -> Path:
     """Exports `model` as the next version under `base`, and returns its folder.
 
     The version appears whole or not at all, even with several publishers at once.
@@ -125,23 +130,25 @@ def publish(model: keras.Model, base: str | os.PathLike[str]) -> Path:
             f"{base} is a SavedModel already, and a server would not load it again. Name "
             f"the folder that holds the versions, such as {base.parent}."
         )
-    wanted = None
+    named_version = None
     if base.name.isdecimal() and not any(base.glob("*")):
-        base, wanted = base.parent, base.name
+        named_version = base.name
+        base = base.parent
     base.mkdir(parents=True, exist_ok=True)
     # The server ignores a folder whose name is not a number.
     with scratch_folder(base, ".publishing-") as scratch:
-        write_draft(model, draft := scratch / "draft")
+        draft = scratch / "draft"
+        write_draft(model, draft)
         flush(draft)
         versions = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
         version = max(versions, default=0) + 1
         while True:
-            target = base / (wanted or str(version))
+            target = base / (named_version or str(version))
             try:
                 rename(draft, target)
                 return target
             except OSError:
                 # A rename cannot replace the folder of a publisher who came first.
-                if wanted or not target.exists():
+                if named_version or not target.exists():
                     raise
             version += 1

@@ -1,15 +1,7 @@
-"""Writes the SavedModel of a float32 model on the TensorFlow backend.
+"""Writes the SavedModel of a float32 model on the TensorFlow backend."""
 
-Writes the requests that TF Serving replays before it takes traffic.
-
-They are `PredictionLog` messages, encoded here by field number because the package
-that defines them pins its own TensorFlow.
-"""
-
-import functools
 import json
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,106 +13,103 @@ from keras_cabsa.src.data.preprocessing.audio import AudioPreprocessor
 from keras_cabsa.src.data.preprocessing.features import AUDIO_FEATURES
 from keras_cabsa.src.data.preprocessing.sentence_piece import SentencePieceTokenizer
 from keras_cabsa.src.data.text.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
+from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.serving.graph import categories as graph_categories
 from keras_cabsa.src.serving.graph import fields as graph_fields
 from keras_cabsa.src.serving.graph import finding as graph_finding
 from keras_cabsa.src.serving.graph.batches import by_length
-from keras_cabsa.src.serving.graph.passages import GraphPassages
+from keras_cabsa.src.serving.graph.finding import Outputs
 from keras_cabsa.src.serving.graph.preprocessor import GraphPreprocessor
 from keras_cabsa.src.serving.graph.text import GraphText, Texts, is_inside_word
 from keras_cabsa.src.utils.sound import SAMPLE_RATE
 
-_TEXT = "The crème brûlée was unforgettable, but the service was slow."
-
-
-def write_warmup(path: Path, signatures: Iterable[str], *, hears: bool) -> None:
-    start = _TEXT.index("service")
-    requests: dict[str, dict[str, Any]] = {
-        "serving_default": {"text": _TEXT, "aspect": "service"},
-        "spans": {"text": _TEXT, "start": start, "end": start + len("service")},
-        "analyze": {"text": _TEXT},
-    }
-    sound = {"waveform": [0.0] * 1600, "waveform_length": 1600} if hears else {}
-    with tf.io.TFRecordWriter(str(path)) as writer:
-        for signature in signatures:
-            for batch_size in (1, 8):
-                request = _field(1, _field(3, signature.encode()))  # model_spec
-                for name, value in (requests[signature] | sound).items():
-                    tensor = tf.make_tensor_proto(
-                        [value] * batch_size
-                    ).SerializeToString()
-                    request += _field(2, _field(1, name.encode()) + _field(2, tensor))
-                writer.write(_field(6, _field(1, request)))  # predict_log.request
-
-
-def _field(number: int, payload: bytes) -> bytes:
-    header, size = [number << 3 | 2], len(payload)
-    while size >= 0x80:
-        header.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*header, size]) + payload
+_WARMUP_TEXT = "The crème brûlée was unforgettable, but the service was slow."
+_WARMUP_ASPECT = "service"
+_WARMUP_SAMPLES = 1600
+# From some rows' texts and indices to the start and the end of each one's aspect.
+_Locate = Callable[[Texts, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
 class Endpoints:
-    """The signatures. A bad row is answered as not found, and fails no other."""
+    """The signatures. A bad row is answered as not found, and fails no other.
 
-    def __init__(self, model: keras.Model) -> None:
-        self.model, self.text = model, GraphText.shared()
+    For a model that takes sound, `audio` is the waveforms and then their lengths.
+    """
+
+    def __init__(self, model: AspectClassifier) -> None:
+        self.model = model
+        self.text = GraphText.shared()
         self.fields = graph_fields.served(model.fields.answer)
         self.preprocessor = GraphPreprocessor(model.preprocessor)
         model.predictor.refresh()
 
-    def serving_default(self, text: tf.Tensor, aspect: tf.Tensor, *sound: Any) -> dict:
+    def serving_default(
+        self, text: tf.Tensor, aspect: tf.Tensor, *audio: tf.Tensor
+    ) -> Outputs:
+        """Classifies each text's aspect, which is given by its words."""
         text, aspect = _as_rows(text=text, aspect=aspect)
         if self.model.categories:
             return graph_categories.classify(self.model, self.preprocessor, text, aspect)
-        return self._by_length(
-            text,
-            lambda texts, rows: self.text.locate(texts, tf.gather(aspect, rows)),
-            sound,
-        )
+
+        def locate(texts: Texts, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return self.text.locate(texts, tf.gather(aspect, rows))
+
+        return self._classify(text, locate, audio)
 
     def spans(
-        self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor, *sound: Any
-    ) -> dict:
-        text, *span = _as_rows(text=text, start=start, end=end)
-        return self._by_length(
-            text, lambda _, rows: [tf.gather(x, rows) for x in span], sound
-        )
+        self, text: tf.Tensor, start: tf.Tensor, end: tf.Tensor, *audio: tf.Tensor
+    ) -> Outputs:
+        """Classifies each text's aspect, which is given by its offsets."""
+        text, start, end = _as_rows(text=text, start=start, end=end)
 
-    def analyze(self, text: tf.Tensor) -> dict:
+        def locate(texts: Texts, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return tf.gather(start, rows), tf.gather(end, rows)
+
+        return self._classify(text, locate, audio)
+
+    def analyze(self, text: tf.Tensor) -> Outputs:
+        """Finds and classifies the aspects of bare texts."""
         (text,) = _as_rows(text=text)
-        read = functools.partial(GraphPassages, self.preprocessor)
-        tables = (
-            graph_categories.tables if self.model.categories else graph_finding.tables
-        )
-        return graph_finding.analyze(self.model, read, text, tables)
+        find = graph_finding.find_aspects
+        if self.model.categories:
+            find = graph_categories.find_categories
+        return graph_finding.analyze(self.model, self.preprocessor, text, find)
 
-    def _by_length(
-        self, text: tf.Tensor, span_of: Callable[..., Any], sound: Any
-    ) -> dict:
-        if sound:
-            count, samples = tf.size(text), tf.shape(sound[0])[1]
-            sound = tf.reshape(sound[0], [count, samples]), tf.reshape(sound[1], [count])
+    def _classify(
+        self, text: tf.Tensor, locate: _Locate, audio: Sequence[tf.Tensor]
+    ) -> Outputs:
+        if audio:
+            waveforms, lengths = audio
+            num_rows = tf.size(text)
+            waveforms = tf.reshape(waveforms, [num_rows, tf.shape(waveforms)[1]])
+            audio = [waveforms, tf.reshape(lengths, [num_rows])]
 
-        def run(rows: tf.Tensor) -> dict:
+        def run(rows: tf.Tensor) -> Outputs:
             texts = self.text.decode(tf.gather(text, rows))
-            heard = [tf.gather(each, rows) for each in sound]
-            start, end = span_of(texts, rows)
-            return self._answer(texts, start, end, heard)
+            start, end = locate(texts, rows)
+            batch_audio = [tf.gather(each, rows) for each in audio]
+            return self._classify_batch(texts, start, end, batch_audio)
 
         empty = {field.name: graph_fields.no_rows(field) for field in self.fields}
         return by_length(tf.strings.length(text), run, empty)
 
-    def _answer(self, texts: Texts, start: tf.Tensor, end: tf.Tensor, sound: Any) -> dict:
+    def _classify_batch(
+        self, texts: Texts, start: tf.Tensor, end: tf.Tensor, audio: Sequence[tf.Tensor]
+    ) -> Outputs:
         found = self.text.is_usable(texts, start, end)
-        start, end = tf.where(found, start, 0), tf.where(found, end, 0)
+        start = tf.where(found, start, 0)
+        end = tf.where(found, end, 0)
         features = self.preprocessor(texts, start, end)
         truncated = features.pop("truncated")
-        if sound:
-            samples, is_audible = _checked_sound(sound, self.model.preprocessor)
-            features, found = features | samples, found & is_audible
-            truncated |= sound[1] > samples["waveform_length"]
+        preprocessor = self.model.preprocessor
+        if isinstance(preprocessor, AudioPreprocessor):
+            waveforms, lengths = audio
+            audio_features, is_audible = _audio_features(
+                waveforms, lengths, preprocessor.max_samples
+            )
+            features |= audio_features
+            found &= is_audible
+            truncated |= lengths > audio_features["waveform_length"]
         answers = self.model.predictor.forward(features, deduplicate_rows=True)
         values = graph_fields.decoded(self.model.fields, answers) | {
             "start": start,
@@ -133,37 +122,42 @@ class Endpoints:
 
 
 def _as_rows(**inputs: tf.Tensor) -> list[tf.Tensor]:
-    """Clients choose shapes freely, and a mismatch must neither drop nor invent rows."""
+    """Flattens the inputs, and fails the request unless they have the same size.
+
+    Clients choose shapes freely, and a mismatch must neither drop nor invent rows.
+    """
     # The graph's optimizer trusts the signature, and would drop a reshape to one axis.
-    rows = [tf.reshape(x, [-1, 1])[:, 0] for x in inputs.values()]
-    sizes = tf.stack([tf.size(x) for x in rows])
+    columns = [tf.reshape(tensor, [-1, 1])[:, 0] for tensor in inputs.values()]
+    sizes = tf.stack([tf.size(column) for column in columns])
     message = f"{', '.join(inputs)} must each have one value a row. Their sizes are"
     check = tf.debugging.Assert(tf.reduce_all(sizes == sizes[0]), [message, sizes])
     with tf.control_dependencies([check]):
-        return [tf.identity(x) for x in rows]
+        return [tf.identity(column) for column in columns]
 
 
-def _checked_sound(sound: Any, preprocessor: Any) -> tuple[dict, tf.Tensor]:
-    """Returns the features as `read_sound` makes them, and which rows are usable."""
-    waveform, length = sound
-    fits = (length > 0) & (length <= tf.shape(waveform)[1])
-    waveform = waveform[:, : preprocessor.max_samples]
-    length = tf.clip_by_value(length, 0, tf.shape(waveform)[1])
-    unused = tf.range(tf.shape(waveform)[1]) >= length[:, None]
-    finite = tf.math.is_finite(waveform)
-    waveform = tf.clip_by_value(tf.where(finite, waveform, 0.0), -1.0, 1.0)
-    features = {"waveform": waveform, "waveform_length": length}
-    return features, fits & tf.reduce_all(finite | unused, axis=1)
+def _audio_features(
+    waveforms: tf.Tensor, lengths: tf.Tensor, max_samples: int
+) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+    """Returns the features as Python makes them, and which rows are usable."""
+    fits = (lengths > 0) & (lengths <= tf.shape(waveforms)[1])
+    waveforms = waveforms[:, :max_samples]
+    width = tf.shape(waveforms)[1]
+    lengths = tf.clip_by_value(lengths, 0, width)
+    is_padding = tf.range(width) >= lengths[:, None]
+    is_finite = tf.math.is_finite(waveforms)
+    waveforms = tf.clip_by_value(tf.where(is_finite, waveforms, 0.0), -1.0, 1.0)
+    features = {"waveform": waveforms, "waveform_length": lengths}
+    return features, fits & tf.reduce_all(is_finite | is_padding, axis=1)
 
 
-def write(model: keras.Model, folder: Path) -> None:
+def write(model: AspectClassifier, folder: Path) -> None:
+    """Writes the graph and its weights, and beside them the warm-up and `model.json`."""
     endpoints = Endpoints(model)
-    hears = isinstance(model.preprocessor, AudioPreprocessor)
-    sound = [
-        tf.TensorSpec([None, *shape], kind, name)
-        for name, (shape, kind) in AUDIO_FEATURES.items()
-        if hears
-    ]
+    has_audio = isinstance(model.preprocessor, AudioPreprocessor)
+    audio_specs = []
+    if has_audio:
+        for name, (shape, dtype) in AUDIO_FEATURES.items():
+            audio_specs.append(tf.TensorSpec([None, *shape], dtype, name))
     archive = keras.export.ExportArchive()
     # Tracking the model too would store each weight twice.
     archive.track(endpoints.preprocessor)
@@ -176,8 +170,8 @@ def write(model: keras.Model, folder: Path) -> None:
     if model.finds_aspects:
         signatures["analyze"] = {"text": tf.string}
     for name, inputs in signatures.items():
-        signature = [tf.TensorSpec([None], kind, key) for key, kind in inputs.items()]
-        archive.add_endpoint(name, getattr(endpoints, name), signature + sound)
+        specs = [tf.TensorSpec([None], dtype, key) for key, dtype in inputs.items()]
+        archive.add_endpoint(name, getattr(endpoints, name), specs + audio_specs)
     try:
         archive.write_out(str(folder), verbose=False)
     except tf.errors.OpError as error:  # Such as a full disk.
@@ -185,12 +179,13 @@ def write(model: keras.Model, folder: Path) -> None:
         raise OSError(f"Cannot write the SavedModel: {cause}") from error
     extra = folder / "assets.extra"
     extra.mkdir()
-    write_warmup(extra / "tf_serving_warmup_requests", signatures, hears=hears)
+    _write_warmup(extra / "tf_serving_warmup_requests", signatures, has_audio=has_audio)
     description = json.dumps(_description(model), indent=2, ensure_ascii=False)
     (extra / "model.json").write_text(description + "\n", "utf-8")
 
 
-def _description(model: keras.Model) -> dict[str, Any]:
+def _description(model: AspectClassifier) -> dict[str, Any]:
+    """Returns what a client needs to know of the export, for `model.json`."""
     description = {
         "model": model.name,
         "labels": list(model.labels),
@@ -217,11 +212,55 @@ def _description(model: keras.Model) -> dict[str, Any]:
     return description
 
 
-def main(config: str, weights: str, folder: str) -> None:
+def _write_warmup(path: Path, signatures: Iterable[str], *, has_audio: bool) -> None:
+    """Writes the requests that TF Serving replays before it takes traffic."""
+    start = _WARMUP_TEXT.index(_WARMUP_ASPECT)
+    rows: dict[str, dict[str, Any]] = {
+        "serving_default": {"text": _WARMUP_TEXT, "aspect": _WARMUP_ASPECT},
+        "spans": {
+            "text": _WARMUP_TEXT,
+            "start": start,
+            "end": start + len(_WARMUP_ASPECT),
+        },
+        "analyze": {"text": _WARMUP_TEXT},
+    }
+    silence = {"waveform": [0.0] * _WARMUP_SAMPLES, "waveform_length": _WARMUP_SAMPLES}
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for signature in signatures:
+            row = rows[signature] | silence if has_audio else rows[signature]
+            for batch_size in (1, 8):
+                inputs = {name: [value] * batch_size for name, value in row.items()}
+                writer.write(_prediction_log(signature, inputs))
+
+
+def _prediction_log(signature: str, inputs: dict[str, list[Any]]) -> bytes:
+    """Encodes TF Serving's `PredictionLog` of one request.
+
+    It goes by field number, since the package that defines it pins its own TensorFlow.
+    """
+    model_spec = _proto_field(3, signature.encode())  # ModelSpec.signature_name
+    request = _proto_field(1, model_spec)  # PredictRequest.model_spec
+    for name, values in inputs.items():
+        tensor = tf.make_tensor_proto(values).SerializeToString()
+        entry = _proto_field(1, name.encode()) + _proto_field(2, tensor)
+        request += _proto_field(2, entry)  # PredictRequest.inputs
+    predict_log = _proto_field(1, request)  # PredictLog.request
+    return _proto_field(6, predict_log)  # PredictionLog.predict_log
+
+
+def _proto_field(number: int, payload: bytes) -> bytes:
+    """Encodes a length-delimited field: its tag, its size as a varint, and its bytes."""
+    header = [number << 3 | 2]
+    size = len(payload)
+    while size >= 0x80:
+        header.append(size & 0x7F | 0x80)
+        size >>= 7
+    header.append(size)
+    return bytes(header) + payload
+
+
+def rebuild_and_write(config: str, weights: str, folder: str) -> None:
+    """Exports the model in these two files. `exporting` runs this in a new process."""
     model = keras.saving.deserialize_keras_object(json.loads(Path(config).read_bytes()))
     model.load_weights(weights)
     write(model, Path(folder))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -42,17 +42,17 @@ def classify_spark(
         output_column: The column to add.
         batch_size: The rows in one call of the model.
     """
-    path, details = _described(saved_model)
-    fields, labels = details["fields"]["serving_default"], details["labels"]
+    path, description = _read_description(saved_model)
+    fields = description["fields"]["serving_default"]
+    labels = description["labels"]
 
     def convert(row: dict[str, Any]) -> dict[str, Any]:
-        return row | {
-            "probabilities": dict(zip(labels, row["probabilities"], strict=True))
-        }
+        by_label = dict(zip(labels, row["probabilities"], strict=True))
+        return row | {"probabilities": by_label}
 
     inputs = {"text": frame[text_column], "aspect": frame[aspect_column]}
-    answer = _scored(
-        path, details, "serving_default", inputs, convert, batch_size, _struct(fields)
+    answer = _scored_column(
+        path, description, "serving_default", inputs, convert, batch_size, _struct(fields)
     )
     return frame.withColumn(output_column, answer)
 
@@ -76,27 +76,35 @@ def analyze_spark(
         frame, saved_model, text_column, output_column, batch_size: As in
             `classify_spark`.
     """
-    path, details = _described(saved_model)
-    if not (fields := details["fields"].get("analyze")):
+    path, description = _read_description(saved_model)
+    fields = description["fields"].get("analyze")
+    if not fields:
         raise ValueError(f"{path} does not find aspects. Use `classify_spark`.")
 
-    name = details["model"]
+    name = description["model"]
 
     def convert(row: dict[str, Any]) -> dict[str, Any]:
         findings: list[dict[str, Any]] = [
-            {key: row[key][at] if key in row else [] for key in fields}
-            for at in range(row["count"])
+            # The export has no table of `opinions`, which are gathered below.
+            {key: row[key][index] if key in row else [] for key in fields}
+            for index in range(row["count"])
         ]
-        for at in range(row["opinion_count"]):
-            span = {side: row[f"opinion_{side}"][at] for side in ("start", "end")}
-            findings[row["opinion_finding"][at]]["opinions"].append(span)
+        for index in range(row["opinion_count"]):
+            finding = findings[row["opinion_finding"][index]]
+            span = {
+                "start": row["opinion_start"][index],
+                "end": row["opinion_end"][index],
+            }
+            finding["opinions"].append(span)
         flags = {"capped": row["capped"], "usable": row["usable"]}
         return {"findings": findings, "column": text_column, "model": name} | flags
 
     inputs = {"text": frame[text_column]}
     schema = f"findings array<{_struct(fields)}>, capped boolean, usable boolean"
     schema += ", column string, model string"
-    answer = _scored(path, details, "analyze", inputs, convert, batch_size, schema)
+    answer = _scored_column(
+        path, description, "analyze", inputs, convert, batch_size, schema
+    )
     return frame.withColumn(output_column, answer)
 
 
@@ -105,20 +113,20 @@ def _struct(fields: Mapping[str, FieldType]) -> str:
     return f"struct<{', '.join(members)}>"
 
 
-def _described(saved_model: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
+def _read_description(saved_model: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
     path = Path(saved_model).resolve()
-    description = path / "assets.extra" / "model.json"
-    if not description.is_file():
+    file = path / "assets.extra" / "model.json"
+    if not file.is_file():
         raise ValueError(f"`saved_model` must be an exported model's folder, got {path}.")
-    details = upgraded_export(json.loads(description.read_bytes()))
-    if "sample_rate" in details:
+    description = upgraded_export(json.loads(file.read_bytes()))
+    if "sample_rate" in description:
         raise ValueError(f"{path} needs sound too, and Spark scoring takes text only.")
-    return path, details
+    return path, description
 
 
-def _scored(
+def _scored_column(
     path: Path,
-    details: dict[str, Any],
+    description: dict[str, Any],
     signature: str,
     inputs: Mapping[str, Any],
     convert: Callable[[dict[str, Any]], dict[str, Any]],
@@ -130,29 +138,38 @@ def _scored(
     from pyspark.sql import functions as sql
     from pyspark.sql.types import StringType
 
-    names = [*inputs]
+    names = list(inputs)
 
     def load() -> Any:
         import tensorflow as tf
 
-        if details.get("needs_tensorflow_text"):
+        if description.get("needs_tensorflow_text"):
             import tensorflow_text  # noqa: F401
         model = tf.saved_model.load(str(path))
 
         def run(*columns: np.ndarray) -> np.ndarray:
-            strings = (tf.constant([*map(bytes, x)], tf.string) for x in columns)
-            outputs = model.signatures[signature](
-                **dict(zip(names, strings, strict=True))
-            )
-            values = zip(*(x.numpy().tolist() for x in outputs.values()), strict=True)
-            rows = (convert(dict(zip(outputs, each, strict=True))) for each in values)
+            tensors = {
+                name: tf.constant([bytes(cell) for cell in column], tf.string)
+                for name, column in zip(names, columns, strict=True)
+            }
+            outputs = model.signatures[signature](**tensors)
+            output_columns = [tensor.numpy().tolist() for tensor in outputs.values()]
             # As JSON, since `predict_batch_udf` returns neither flags nor nested lists.
-            return np.array([json.dumps(x, default=bytes.decode) for x in rows], object)
+            answers = []
+            for values in zip(*output_columns, strict=True):
+                row = convert(dict(zip(outputs, values, strict=True)))
+                answers.append(json.dumps(row, default=bytes.decode))
+            return np.array(answers, object)
 
-        # Spark counts the arguments.
-        return (lambda a: run(a)) if len(names) == 1 else (lambda a, b: run(a, b))
+        # Spark counts the function's arguments.
+        if len(names) == 1:
+            return lambda text: run(text)
+        return lambda text, aspect: run(text, aspect)
 
     udf = predict_batch_udf(load, return_type=StringType(), batch_size=batch_size)
     # As bytes, so that invalid UTF-8 reaches the model, and is answered there.
-    columns = (sql.coalesce(x.cast("string"), sql.lit("")) for x in inputs.values())
-    return sql.from_json(udf(*(x.cast("binary") for x in columns)), schema)
+    columns = [
+        sql.coalesce(column.cast("string"), sql.lit("")).cast("binary")
+        for column in inputs.values()
+    ]
+    return sql.from_json(udf(*columns), schema)

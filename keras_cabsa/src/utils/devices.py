@@ -2,14 +2,12 @@
 
 import functools
 import os
-import shutil
-import subprocess
 import warnings
 from pathlib import Path
 
 import keras
 
-from keras_cabsa.src.utils import backends
+from keras_cabsa.src.utils import backends, gpu_driver
 
 # More would fall out of a CPU's cache, and fewer would leave a GPU idle.
 CPU_TOKENS = 2048
@@ -75,23 +73,19 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def describe(dtype: str) -> str:
     """Returns a sentence on where the work is done, and warns of a GPU left unused."""
-    if advice := _unusable_gpu():
-        warnings.warn(advice, stacklevel=2)
+    warn_of_unusable_gpu()
     device = f"the GPU ({backends.gpu_details()[0]})" if backends.has_gpu() else "the CPU"
     precision = dtype if dtype == "float32" else f"mixed precision ({dtype})"
     return f"Running on {device} with {keras.backend.backend()}, in {precision}."
 
 
-def _unusable_gpu() -> str | None:
-    """Returns advice if the driver lists a GPU that the framework does not use."""
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if backends.has_gpu() or is_hidden or not (program := shutil.which("nvidia-smi")):
-        return None
-    listed = subprocess.run([program, "-L"], capture_output=True, text=True).stdout
-    if "GPU" not in listed:
-        return None
+def warn_of_unusable_gpu() -> None:
+    """Warns if the driver lists a GPU that the framework does not use."""
+    if backends.has_gpu() or not gpu_driver.lists_gpu():
+        return
     backend = keras.backend.backend()
-    return (
+    warnings.warn(
         f"This machine has a GPU that {backend} cannot use, so the CPU does the work. "
-        f"It may lack the CUDA libraries, which come with {_INSTALLS[backend]}."
+        f"It may lack the CUDA libraries, which come with {_INSTALLS[backend]}.",
+        stacklevel=1,
     )

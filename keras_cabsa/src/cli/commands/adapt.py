@@ -31,7 +31,9 @@ def adapt(
 
     reading.stream(file).check_size()
     source = ReviewSource(file, reading.text_column, **reading.of_file())
-    texts = [x.text for row in source.rows() for x in source.answers(row.values)]
+    texts = [
+        answer.text for row in source.rows() for answer in source.answers(row.values)
+    ]
     framework.start()
     from keras_cabsa.src.models.architectures.backbone_architecture import BERT
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -46,21 +46,18 @@ def compare(
     After a kill, the same command goes on from the last finished run.
     """
     check_output(out, is_folder=True)
-    figure, scores = out / "comparison.png", out / "comparison.json"
+    figure = out / "comparison.png"
+    scores = out / "comparison.json"
     check_apart(scores, data, test)
-    shared, rows = settings.parse(assignments or []), reading.read(data, "train")
+    shared_settings = settings.parse(assignments or [])
+    rows = reading.read(data, "train")
     also = {"test": reading.read(test, "test")} if test else {}
     framework.start()
     contenders = {}
     for name in filter(None, map(str.strip, models.split(","))):
-        model, own = settings.split_off(name)
-        sources = {}
-        if model in cabsa.models.NAMES:
-            from keras_cabsa.src.models import creation
-
-            has_backbone = creation.default_backbone(model)
-            sources = {"backbone": backbone} if has_backbone else {"vectors": vectors}
-        chosen = {key: x for key, x in sources.items() if x} | shared | own
+        model, own_settings = settings.split_off(name)
+        chosen = _pretrained_source(model, backbone, vectors)
+        chosen |= shared_settings | own_settings
         contenders[name] = settings.recipe_of(model, chosen, batch_size=batch_size)
     with options.progress_to_stderr():
         result = cabsa.evaluation.compare(
@@ -80,3 +77,16 @@ def compare(
         result.plot().savefig(draft, format="png", dpi=150)
     print(described if as_json else result)
     print(f"Wrote {figure} and {scores}.", file=sys.stderr)
+
+
+def _pretrained_source(
+    model: str, backbone: str | None, vectors: str | None
+) -> dict[str, Any]:
+    """Returns whichever of --backbone and --vectors applies to a model, as a setting."""
+    from keras_cabsa.src.models import creation
+
+    if model not in creation.architectures():
+        return {}
+    if creation.default_backbone(model):
+        return {"backbone": backbone} if backbone else {}
+    return {"vectors": vectors} if vectors else {}

@@ -16,8 +16,11 @@ def evaluate(
 ) -> None:
     """Score a model on a labelled file, or on a named data set's test split."""
     rows = reading.for_model(model).read(data, "test")
-    network = options.load_model(model, backbone)
-    options.announce(network)
+    classifier = options.load_model(model, backbone)
+    options.announce(classifier)
     with options.progress_to_stderr():
-        report = cabsa.evaluation.score(network, rows, verbose=options.verbosity())
-    print(json.dumps(report.to_dict() | {"dropped": rows.dropped}) if as_json else report)
+        report = cabsa.evaluation.score(classifier, rows, verbose=options.verbosity())
+    if as_json:
+        print(json.dumps(report.to_dict() | {"dropped": rows.dropped}))
+    else:
+        print(report)

@@ -21,15 +21,15 @@ def explain(
     seed: Annotated[int, Option(min=0)] = 0,
     as_json: options.AsJson = False,
     html: Annotated[Path | None, Option(help="Also write a page here.")] = None,
-    audio: Annotated[Path | None, Option(help="For a model that hears.")] = None,
+    audio: Annotated[Path | None, Option(help="For a model that takes sound.")] = None,
     backbone: options.Base = None,
 ) -> None:
     """Show how much each word contributes to a label."""
     if html:
         check_output(html, model, audio, backbone)
-    network = options.load_model(model, backbone)
+    classifier = options.load_model(model, backbone)
     explanation = cabsa.explain(
-        network,
+        classifier,
         text,
         aspect,
         start=start,

@@ -19,5 +19,5 @@ def export(
 ) -> None:
     """Publish a SavedModel as the next version under BASE, and print its folder."""
     check_apart(base, model, backbone)
-    network = options.load_model(model, backbone)
-    print(cabsa.serving.publish(network, base))
+    classifier = options.load_model(model, backbone)
+    print(cabsa.serving.publish(classifier, base))

@@ -47,7 +47,10 @@ def report(
     encoder: Annotated[
         str | None, Option(help="A sentence encoder: hf://owner/name or a folder.")
     ] = None,
-    backbone: options.Base = None,
+    backbone: Annotated[
+        list[str] | None,
+        Option(help="A folder with a model's base, to work offline. Give one for each."),
+    ] = None,
     full_precision: Annotated[
         bool, Option("--full-precision", help="Compute in float32, and not in int8.")
     ] = False,
@@ -59,10 +62,10 @@ def report(
     if str(file) == "sample" and not file.exists():
         file = SAMPLE
     topics_file = topics if topics and os.path.isfile(topics) else None  # noqa: PTH113
-    check_output(out, file, model, topics_file, backbone, encoder)
+    check_output(out, file, model, topics_file, encoder, *(backbone or ()))
     from keras_cabsa.src.reviews.table_files import writer_for
 
-    writer_for(out)
+    writer_for(out)  # Refuses a wrong ending before the work.
     summary = cabsa.reviews.summarize(
         file,
         topics=topics,

@@ -1,10 +1,11 @@
 """The `train` command."""
 
+import dataclasses
 import enum
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -13,9 +14,16 @@ from keras_cabsa.src.cli import options, settings
 from keras_cabsa.src.utils import framework
 from keras_cabsa.src.utils.outputs import check_output
 
+if TYPE_CHECKING:
+    from keras_cabsa.src.data.datasets.dataset import AspectDataset
+    from keras_cabsa.src.experiments.holdout import Trained
+    from keras_cabsa.src.experiments.recipe import Recipe
+    from keras_cabsa.src.models.aspect_classifier import AspectClassifier
+
 
 class NamedRecipe(enum.StrEnum):
-    DEFAULT, BEST = "default", "best"
+    DEFAULT = "default"
+    BEST = "best"
 
 
 @options.with_reading
@@ -86,33 +94,39 @@ def train(
         raise ValueError(
             "--recipe best goes with --model, and not with --from or --paper."
         )
-    if validation_split and (folds > 1 if folds else is_best):
+    uses_folds = is_best if folds is None else folds > 1
+    if validation_split and uses_folds:
         raise ValueError("With folds every row is validated: drop --validation-split.")
     if out.suffix != ".keras" and not as_preset:
         raise ValueError(f"--out must end in .keras, got {out}. Or pass --as-preset.")
-    flags = {"backbone": backbone, "vectors": vectors, "learning_rate": learning_rate}
-    flags |= {"posce": posce, "paper": paper}
-    assigned = settings.parse(assignments or [])
-    chosen: dict[str, Any] = {
-        name: value for name, value in flags.items() if value
-    } | assigned
-    inputs = data, start, chosen.get("backbone"), chosen.get("vectors")
+    flags = {
+        "backbone": backbone,
+        "vectors": vectors,
+        "learning_rate": learning_rate,
+        "posce": posce,
+        "paper": paper,
+    }
+    chosen: dict[str, Any] = {name: value for name, value in flags.items() if value}
+    chosen |= settings.parse(assignments or [])
+    inputs = (data, start, chosen.get("backbone"), chosen.get("vectors"))
     check_output(out, *inputs, is_folder=as_preset)
+
+    # Bad rows, and too few, are refused before the framework has to load.
     rows = reading.for_model(start).read(data, "train")
     rows.label_ids()
     test = reading.read(data, "test") if options.is_named(data) else None
-    rows.split(0.5)  # Refuses too few rows before the framework has to load.
-    framework.start()
-    if model:
-        from keras_cabsa.src.models import creation
+    rows.split(0.5)
 
+    framework.start()
+    from keras_cabsa.src.models import creation
+    from keras_cabsa.src.models.storage import presets
+
+    if model:
         creation.default_backbone(model)  # Refuses a misspelt name.
     if as_preset:
-        from keras_cabsa.src.models.storage import presets
-
         presets.check_target(out)
     # A preset's folder may be called as a model is.
-    stored = f"./{start}" if start in cabsa.models.NAMES else str(start)
+    stored = f"./{start}" if start in creation.architectures() else str(start)
     plan = settings.recipe_of(
         model or stored,
         chosen,
@@ -122,78 +136,127 @@ def train(
         class_weights=class_weights or None,
         joins=joins,
     )
-    backups = out.with_name(f"{out.name}.resume")
-    run = {"seed": seed, "folder": backups, "verbose": options.verbosity()}
-    if (count := folds or (plan.folds if is_best else 1)) > 1:
-        network, harm = _by_folds(plan, rows, test, folds=count, **run), None
+    output = _Output(out, as_preset)
+    if uses_folds:
+        _train_folds(plan, rows, test, output, folds=folds, seed=seed)
     else:
-        try:
-            network, harm = _with_validation(
-                plan, rows, test, validation_split=validation_split, **run
-            )
-        except cabsa.recipes.CollapseError as error:
-            message = f"{error} {out} was not written."
-            if error.model is not None:
-                target = out.with_stem(f"{out.stem}.last-good")
-                _save(error.model, target, as_preset)
-                message += f" The model of epoch {error.epoch} is in {target}."
-            shutil.rmtree(backups)
-            raise ValueError(message) from error
-    target = out.with_stem(f"{out.stem}.worse") if harm else out
-    _save(network, target, as_preset)
-    shutil.rmtree(backups)
-    if harm:
-        raise ValueError(
-            f"Training made the model worse on the held-out rows: {harm}. So {out} was "
-            f"not written, and the model is in {target}. Try more rows, or a "
-            "lower --learning-rate."
-        )
+        _train_one(plan, rows, test, output, validation_split=validation_split, seed=seed)
     print(f"Saved {out}.", file=sys.stderr)
 
 
-def _save(model: Any, path: Path, as_preset: bool) -> None:
-    if as_preset:
-        model.save_to_preset(path)
-    else:
-        model.save(path)
+@dataclasses.dataclass(frozen=True)
+class _Output:
+    """Where the command writes its model, and the backups that let it resume."""
+
+    path: Path
+    as_preset: bool
+
+    @property
+    def backups(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.resume")
+
+    def save(self, model: "AspectClassifier", tag: str = "") -> Path:
+        """Saves a model, with any `tag` in its name, and then drops the backups."""
+        target = self.path.with_stem(f"{self.path.stem}.{tag}") if tag else self.path
+        if self.as_preset:
+            model.save_to_preset(target)
+        else:
+            model.save(target)
+        shutil.rmtree(self.backups)
+        return target
 
 
-def _by_folds(plan: Any, rows: Any, test: Any, **run: Any) -> Any:
+def _train_folds(
+    recipe: "Recipe",
+    rows: "AspectDataset",
+    test: "AspectDataset | None",
+    output: _Output,
+    *,
+    folds: int | None,
+    seed: int,
+) -> None:
+    """Trains one member a fold, prints their scores, and saves them as one model."""
     with options.progress_to_stderr():
-        folds = cabsa.recipes.train_folds(plan, rows, **run)
+        result = cabsa.recipes.train_folds(
+            recipe,
+            rows,
+            folds=folds,
+            seed=seed,
+            folder=output.backups,
+            verbose=options.verbosity(),
+        )
     report = cabsa.evaluation.score_probabilities(
-        folds.probabilities, rows, folds.model.labels
+        result.probabilities, rows, result.model.labels
     )
-    for recipe in folds.left_out:
-        base = recipe.settings.get("start") or recipe.settings.get("backbone")
+    for left_out in result.left_out:
+        base = left_out.settings.get("start") or left_out.settings.get("backbone")
         print(f"Left out the members on {base}, which did harm out of fold.")
     print(f"Out of fold: each row by the members that did not train on it\n{report}")
     if test:
-        report = cabsa.evaluation.score(folds.model, test)
+        report = cabsa.evaluation.score(result.model, test)
         print(f"\nTest split, by all members together\n{report}")
-    return folds.model
+    output.save(result.model)
 
 
-def _with_validation(
-    plan: Any, rows: Any, test: Any, **run: Any
-) -> tuple[Any, str | None]:
-    before = {}
+def _train_one(
+    recipe: "Recipe",
+    rows: "AspectDataset",
+    test: "AspectDataset | None",
+    output: _Output,
+    *,
+    validation_split: float | None,
+    seed: int,
+) -> None:
+    """Trains one model and saves it: under another name, if the run went wrong."""
+    scores_before = {}
 
-    def score_first(network: Any, valid: Any) -> None:
-        if not plan.is_named:
-            before.update(cabsa.evaluation.score(network, test or valid).to_dict())
+    def score_stored_model(model: "AspectClassifier", held_out: "AspectDataset") -> None:
+        scores_before.update(cabsa.evaluation.score(model, test or held_out).to_dict())
 
-    with options.progress_to_stderr():
-        trained = cabsa.recipes.train(plan, rows, on_start=score_first, **run)
-        print(f"Kept epoch {trained.epoch}.")
-    title = "Validation split" + (
-        ", on which the epoch was chosen" if trained.is_chosen else ""
-    )
-    after = cabsa.evaluation.score(trained.model, test or trained.validation)
-    print(f"{'Test split' if test else title}\n{after}")
-    if before:
+    try:
+        with options.progress_to_stderr():
+            trained = cabsa.recipes.train(
+                recipe,
+                rows,
+                validation_split=validation_split,
+                seed=seed,
+                folder=output.backups,
+                verbose=options.verbosity(),
+                on_start=score_stored_model if recipe.is_stored else None,
+            )
+    except cabsa.recipes.CollapseError as error:
+        message = f"{error} {output.path} was not written."
+        if error.model is None:
+            shutil.rmtree(output.backups)
+        else:
+            target = output.save(error.model, tag="last-good")
+            message += f" The model of epoch {error.epoch} is in {target}."
+        raise ValueError(message) from error
+    print(f"Kept epoch {trained.epoch}.", file=sys.stderr)
+    _print_scores(trained, test, scores_before)
+    if trained.harm:
+        target = output.save(trained.model, tag="worse")
+        raise ValueError(
+            f"Training made the model worse on the held-out rows: {trained.harm}. So "
+            f"{output.path} was not written, and the model is in {target}. Try more "
+            "rows, or a lower --learning-rate."
+        )
+    output.save(trained.model)
+
+
+def _print_scores(
+    trained: "Trained", test: "AspectDataset | None", scores_before: dict[str, Any]
+) -> None:
+    if test:
+        title = "Test split"
+    elif trained.is_chosen:
+        title = "Validation split, on which the epoch was chosen"
+    else:
+        title = "Validation split"
+    report = cabsa.evaluation.score(trained.model, test or trained.validation)
+    print(f"{title}\n{report}")
+    if scores_before:
         print("\nOn the same rows, before and after this training")
-    for name, old in before.items():
+    for name, before in scores_before.items():
         if name == "accuracy" or name.endswith("_f1"):
-            print(f"{name:15}{old:7.1%} to {getattr(after, name):.1%}")
-    return trained.model, trained.harm
+            print(f"{name:15}{before:7.1%} to {getattr(report, name):.1%}")

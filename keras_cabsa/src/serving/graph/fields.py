@@ -1,4 +1,4 @@
-"""`findings.fields`, as tensors."""
+"""Turns a network's numbers into the export's outputs, by the table of fields."""
 
 from collections.abc import Sequence
 
@@ -17,22 +17,24 @@ BLANKS = {
 
 
 def served(fields: Sequence[Field]) -> list[Field]:
+    """Returns the fields that an export gives."""
     return [field for field in fields if field.is_served]
 
 
 def decoded(fields: Fields, answers: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Is `Fields.decoded`, for many rows."""
-    count = len(fields.labels)
-    values = {"probabilities": answers[:, :count]}
-    for at, field in enumerate(fields.predicted, count):
-        values[field.name] = answers[:, at]
+    """Names the columns of `answers`, and looks up choices, as `Fields.decoded` does."""
+    num_labels = len(fields.labels)
+    values = {"probabilities": answers[:, :num_labels]}
+    for column, field in enumerate(fields.predicted, num_labels):
+        values[field.name] = answers[:, column]
         if field.choices:
-            indices = tf.cast(answers[:, at], tf.int32)
+            indices = tf.cast(answers[:, column], tf.int32)
             values[field.name] = tf.gather(list(field.choices), indices)
     return values
 
 
 def no_rows(field: Field, *shape: int) -> tf.Tensor:
+    """Returns a field's output for an empty request. `shape` is that of one row."""
     by_choice = [len(field.choices)] if field.type is FieldType.BY_CHOICE else []
     return tf.zeros([0, *shape, *by_choice], tf.constant(BLANKS[field.type]).dtype)
 

@@ -1,4 +1,4 @@
-"""`preprocessing.passages`, in TensorFlow operations."""
+"""Splits bare texts into passages for `analyze`, as `encode_passages` does."""
 
 import tensorflow as tf
 
@@ -9,6 +9,8 @@ from keras_cabsa.src.serving.graph.preprocessor import GraphPreprocessor
 class GraphPassages:
     """A batch of texts as pieces end to end, of which each passage is a range.
 
+    A passage is a sentence, or one of the even parts of a sentence that is too long.
+
     Attributes:
         first, sizes: Each passage's first piece, and how many it has.
         texts, starts, ends: Each piece's text, and its word's span there.
@@ -18,50 +20,64 @@ class GraphPassages:
     def __init__(self, preprocessor: GraphPreprocessor, strings: tf.Tensor) -> None:
         texts = graph_text.GraphText.shared().decode(strings)
         self.usable = (texts.lengths > 0) | (strings == "")
-        self.tokenizer = preprocessor.settings.tokenizer
+        self._tokenizer = preprocessor.settings.tokenizer
         sentences = graph_text.sentences(texts)
-        nowhere, count = tf.zeros_like(sentences.starts), tf.size(sentences.starts)
-        self.pieces, self.words, *by_word = preprocessor.tokenizer(
-            sentences, nowhere, nowhere
-        )
-        sentence, starts, ends = (tf.gather(x, self.words) for x in by_word)
-        origin = tf.gather(sentences.starts, sentence)
-        self.texts = tf.searchsorted(texts.starts + texts.lengths, origin, side="right")
-        shift = origin - tf.gather(texts.starts, self.texts)
-        self.starts, self.ends = starts + shift, ends + shift
+        zeros = tf.zeros_like(sentences.starts)
+        self._tokens = preprocessor.tokenizer(sentences, start=zeros, end=zeros)
 
-        totals = graph_text.count_by(tf.ones_like(sentence), sentence, count)
-        sizes = _parts(totals, _parts(totals, preprocessor.settings.max_passage_pieces))
-        part, sentence = graph_text.spread(nowhere, _parts(totals, sizes))
-        base, totals, sizes = (
-            tf.gather(x, sentence)
-            for x in (tf.cumsum(totals, exclusive=True), totals, sizes)
+        words = self._tokens.words
+        sentence_of_piece = tf.gather(self._tokens.word_rows, words)
+        sentence_starts = tf.gather(sentences.starts, sentence_of_piece)
+        text_ends = texts.starts + texts.lengths
+        self.texts = tf.searchsorted(text_ends, sentence_starts, side="right")
+        offsets = sentence_starts - tf.gather(texts.starts, self.texts)
+        self.starts = tf.gather(self._tokens.word_starts, words) + offsets
+        self.ends = tf.gather(self._tokens.word_ends, words) + offsets
+
+        num_pieces = graph_text.count_by(
+            tf.ones_like(words), sentence_of_piece, tf.size(sentences.starts)
         )
-        self.first = base + part * sizes
-        self.sizes = tf.minimum(sizes, totals - part * sizes)
+        fewest_parts = _ceil_divide(num_pieces, preprocessor.settings.max_passage_pieces)
+        part_sizes = _ceil_divide(num_pieces, fewest_parts)
+        parts, sentence = graph_text.spread(zeros, _ceil_divide(num_pieces, part_sizes))
+        part_size = tf.gather(part_sizes, sentence)
+        num_before = parts * part_size
+        first_pieces = tf.cumsum(num_pieces, exclusive=True)
+        self.first = tf.gather(first_pieces, sentence) + num_before
+        self.sizes = tf.minimum(part_size, tf.gather(num_pieces, sentence) - num_before)
 
     def pad(self, rows: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         """Returns some passages' features, and the piece that each token is."""
-        opening, closing = self.tokenizer.start_ids, self.tokenizer.end_ids
-        first, size = (tf.gather(x, rows)[:, None] for x in (self.first, self.sizes))
-        lengths = size + len(opening) + len(closing)
-        steps = tf.range(tf.reduce_max(lengths)) + tf.zeros_like(size)
-        inner = steps - len(opening)
-        in_text, real = (inner >= 0) & (inner < size), steps < lengths
-        source = tf.where(in_text, first + inner, first)
-        special = tf.where(inner < 0, steps, steps - size)
-        specials = [*opening, *closing, 0]
-        special = tf.gather(specials, tf.clip_by_value(special, 0, len(specials) - 1))
-        words = tf.gather(self.words, source) - tf.gather(self.words, first)
-        return {
-            "token_ids": tf.where(in_text, tf.gather(self.pieces, source), special),
-            "padding_mask": tf.cast(real, tf.int32),
+        start_ids = self._tokenizer.start_ids
+        end_ids = self._tokenizer.end_ids
+        first = tf.gather(self.first, rows)[:, None]
+        sizes = tf.gather(self.sizes, rows)[:, None]
+        lengths = sizes + len(start_ids) + len(end_ids)
+        steps = tf.range(tf.reduce_max(lengths)) + tf.zeros_like(sizes)
+        text_steps = steps - len(start_ids)
+        in_text = (text_steps >= 0) & (text_steps < sizes)
+        is_real = steps < lengths
+        pieces = tf.where(in_text, first + text_steps, first)
+
+        # Without its text, a row is the start ids, the end ids, and then padding.
+        frame = [*start_ids, *end_ids, 0]
+        frame_steps = tf.where(text_steps < 0, steps, steps - sizes)
+        frame_ids = tf.gather(frame, tf.clip_by_value(frame_steps, 0, len(frame) - 1))
+        words = self._tokens.words
+        word_ids = tf.gather(words, pieces) - tf.gather(words, first)
+        features = {
+            "token_ids": tf.where(
+                in_text, tf.gather(self._tokens.ids, pieces), frame_ids
+            ),
+            "padding_mask": tf.cast(is_real, tf.int32),
             "aspect_mask": tf.zeros_like(steps),
             "segment_ids": tf.zeros_like(steps),
-            "word_ids": tf.where(in_text, words, -1),
-            "position_ids": tf.where(real, steps, 0),
-        }, source
+            "word_ids": tf.where(in_text, word_ids, -1),
+            "position_ids": tf.where(is_real, steps, 0),
+        }
+        return features, pieces
 
 
-def _parts(total: tf.Tensor, size: tf.Tensor | int) -> tf.Tensor:
-    return -(-total // tf.maximum(size, 1))
+def _ceil_divide(total: tf.Tensor, divisor: tf.Tensor | int) -> tf.Tensor:
+    divisor = tf.maximum(divisor, 1)  # It is 0 for a sentence without pieces.
+    return (total + divisor - 1) // divisor

@@ -1,4 +1,6 @@
-"""The package `text`, in core TensorFlow operations.
+"""Decodes texts, splits sentences and locates aspects, in core TensorFlow operations.
+
+The rules and the tables are those of `data.text`, and property tests compare the two.
 
 A batch's texts lie end to end as code points, so the work follows their total
 length, and one long text does not pad the others.
@@ -7,8 +9,8 @@ length, and one long text does not pad the others.
 import functools
 import sys
 import unicodedata
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -22,16 +24,27 @@ from keras_cabsa.src.data.text.spans import (
     MAX_TEXT_LENGTH,
 )
 
-_CODES = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1]  # All but the surrogates.
+# Every code point but the surrogates.
+_CODES = np.concatenate([np.arange(0xD800), np.arange(0xE000, sys.maxunicode + 1)])
+_MAX_UTF8_BYTES = 4
 
 
 class Texts(NamedTuple):
-    """Code points, their shapes, and for each text where it starts and its length."""
+    """A batch of texts, end to end.
+
+    Attributes:
+        codes: All their code points.
+        classes: Each code point's entry in `characters.character_classes`, as a code.
+        starts, lengths: Where each text lies among them.
+    """
 
     codes: tf.Tensor
-    shapes: tf.Tensor
+    classes: tf.Tensor
     starts: tf.Tensor
     lengths: tf.Tensor
+
+
+# Tables of Unicode.
 
 
 @functools.cache
@@ -40,115 +53,128 @@ def every_character() -> str:
 
 
 @functools.cache
-def _telling_characters() -> np.ndarray:
+def _distinct_characters() -> np.ndarray:
     """Returns the indices in `every_character` at which a rule of ours may change.
 
     Seven in eight are undefined or for private use, and those are alike in long runs.
     """
-    categories = np.array([*map(unicodedata.category, every_character())])
-    tells = ~np.isin(categories, ("Cn", "Co")) | (categories != np.roll(categories, 1))
-    edges = np.add(characters.IDEOGRAPH_BLOCKS + characters.EMOJI_BLOCKS, (0, 1))
-    return np.flatnonzero(tells | np.isin(_CODES, edges))
+    categories = np.array([unicodedata.category(each) for each in every_character()])
+    is_defined = ~np.isin(categories, ("Cn", "Co"))
+    opens_run = categories != np.roll(categories, 1)
+    blocks = characters.IDEOGRAPH_BLOCKS + characters.EMOJI_BLOCKS
+    is_block_edge = np.isin(_CODES, _block_edges(blocks))
+    return np.flatnonzero(is_defined | opens_run | is_block_edge)
 
 
-def tabulated(value_of: Callable[[str], int]) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Is `step_function` of a rule that is alike for undefined neighbours."""
-    every, telling = every_character(), _telling_characters()
-    values = [value_of(every[at]) for at in telling.tolist()]
-    return step_function(np.repeat(values, np.diff(telling, append=len(every))))
+def _block_edges(blocks: Iterable[tuple[int, int]]) -> list[int]:
+    """Returns each block's first code point, and the one after its last."""
+    return [edge for first, last in blocks for edge in (first, last + 1)]
+
+
+def tabulated(rule: Callable[[str], int]) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Turns a Python function of a character into a graph function of code points.
+
+    The rule must give one value for each run of undefined characters.
+    """
+    every = every_character()
+    distinct = _distinct_characters()
+    values = [rule(every[index]) for index in distinct.tolist()]
+    return step_function(np.repeat(values, np.diff(distinct, append=len(every))))
 
 
 def step_function(values: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Stores one integer for each of `every_character`, as runs of equal values."""
-    firsts = np.flatnonzero(np.diff(values, prepend=values[0] - 1))
-    edges, levels = _CODES[firsts[1:]].astype("int32"), values[firsts].astype("int32")
-    return lambda x: tf.gather(levels, tf.searchsorted(edges, x, side="right"))
+    """Returns a look-up from code points to `values`, one for each of `every_character`.
+
+    The graph stores only the places at which the value changes.
+    """
+    run_starts = np.flatnonzero(np.diff(values, prepend=values[0] - 1))
+    edges = _CODES[run_starts[1:]].astype("int32")
+    run_values = values[run_starts].astype("int32")
+    return lambda codes: tf.gather(
+        run_values, tf.searchsorted(edges, codes, side="right")
+    )
+
+
+# Ragged arrays, held flat.
 
 
 def spread(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the ranges' indices end to end, and which range each belongs to."""
+    """Returns the ranges' indices end to end, and which range each belongs to.
+
+    For starts `[5, 20]` and lengths `[2, 1]`, those are `[5, 6, 20]` and `[0, 0, 1]`.
+    """
     ends = tf.cumsum(lengths)
     flat = tf.range(tf.reduce_sum(lengths))
-    owner = tf.searchsorted(ends, flat, side="right")
-    return flat + tf.gather(starts - ends + lengths, owner), owner
+    owners = tf.searchsorted(ends, flat, side="right")
+    return flat + tf.gather(starts - ends + lengths, owners), owners
 
 
 def indices(flags: tf.Tensor) -> tf.Tensor:
+    """Returns the indices of the true flags."""
     return tf.cast(tf.where(flags)[:, 0], tf.int32)
 
 
 def argsort(values: tf.Tensor) -> tf.Tensor:
-    """Is stable: equal values keep their order."""
+    """Returns the indices that sort `values`. Equal values keep their order."""
     return tf.math.top_k(-values, tf.size(values)).indices
 
 
-def count_by(flags: tf.Tensor, owner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    return tf.math.unsorted_segment_sum(tf.cast(flags, tf.int32), owner, size)
+def count_by(flags: tf.Tensor, owners: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Sums flags or counts for each of `size` owners."""
+    return tf.math.unsorted_segment_sum(tf.cast(flags, tf.int32), owners, size)
 
 
-def encode(codes: tf.Tensor, lengths: tf.Tensor, encoding: str = "UTF-8") -> tf.Tensor:
-    """Joins code points into strings of the given lengths."""
+def previous(values: tf.Tensor, first: Any) -> tf.Tensor:
+    """Returns the value before each one, and `first` for the first."""
+    return tf.concat([[first], values], 0)[:-1]
+
+
+def following(values: tf.Tensor, last: Any) -> tf.Tensor:
+    """Returns the value after each one, and `last` for the last."""
+    return tf.concat([values, [last]], 0)[1:]
+
+
+def encode(codes: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """Joins code points into UTF-8 strings of the given lengths."""
     splits = tf.concat([[0], tf.cumsum(lengths)], 0)
     return tf.raw_ops.UnicodeEncode(
-        input_values=codes, input_splits=splits, output_encoding=encoding
+        input_values=codes, input_splits=splits, output_encoding="UTF-8"
     )
-
-
-def decode(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the strings' code points, and their row splits."""
-    splits, codes = tf.raw_ops.UnicodeDecode(
-        input=strings, input_encoding="UTF-8", Tsplits=tf.int32
-    )
-    return codes, splits
-
-
-def is_among(shapes: tf.Tensor, wanted: str) -> tf.Tensor:
-    return tf.gather([chr(code) in wanted for code in range(128)], shapes)
-
-
-def begins_word(texts: Texts) -> tf.Tensor:
-    """Is `characters.begins_word`, at each code point."""
-    edges = [at for a, b in characters.UNSPACED_BLOCKS for at in (a, b + 1)]
-    is_spaced = tf.searchsorted(edges, texts.codes, side="right") % 2 == 0
-    joins = is_among(texts.shapes, characters.WORD_SHAPES) & is_spaced
-    joined = joins & tf.concat([[False], joins], 0)[:-1]
-    return (texts.shapes != ord(characters.MARK)) & ~joined
-
-
-def is_inside_word(texts: Texts, start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
-    """Is `spans.is_inside_word`. Each span must lie within its text."""
-    cuts = ~tf.pad(begins_word(texts), [[0, 1]])
-    before, after = (tf.gather(cuts, texts.starts + at) for at in (start, end))
-    return (before & (start > 0)) | (after & (end < texts.lengths))
-
-
-def _is_inflected(
-    texts: Texts, folded: tf.Tensor, at: tf.Tensor, length: tf.Tensor, row: tf.Tensor
-) -> tf.Tensor:
-    """Is the rule of `spans.find_all` for a match that is not a whole word."""
-    first = tf.gather(texts.starts, row)
-    stop, end = first + tf.gather(texts.lengths, row), at + length
-    begins, folded = tf.pad(begins_word(texts), [[0, 3]]), tf.pad(folded, [[0, 2]])
-
-    def is_edge(place: tf.Tensor) -> tf.Tensor:
-        return (
-            (place == first)
-            | (place == stop)
-            | ((place < stop) & tf.gather(begins, place))
-        )
-
-    last, one, two = (tf.gather(folded, end + step) for step in (-1, 0, 1))
-    takes_any = last >= FIRST_NON_LATIN
-    takes_es = tf.reduce_any(last[:, None] == [*map(ord, BEFORE_ES)], axis=1)
-    ends = is_edge(end) | ((takes_any | (one == ord("s"))) & is_edge(end + 1))
-    has_es = takes_es & (one == ord("e")) & (two == ord("s"))
-    return is_edge(at) & (ends | ((takes_any | has_es) & is_edge(end + 2)))
 
 
 def ends_before_bars(marked: tf.Tensor) -> tf.Tensor:
-    """Returns where each "|" in ASCII strings stands, end to end and without the bars."""
-    bars = indices(tf.io.decode_raw(tf.strings.reduce_join(marked), tf.uint8) == ord("|"))
+    """Returns where each "|" in ASCII strings stands, end to end and without the bars.
+
+    Core TensorFlow cannot list a pattern's matches, but it can put a bar after each.
+    """
+    codes = tf.io.decode_raw(tf.strings.reduce_join(marked), tf.uint8)
+    bars = indices(codes == ord("|"))
     return bars - tf.range(tf.size(bars))
+
+
+# Words and sentences.
+
+
+def is_among(classes: tf.Tensor, wanted: str) -> tf.Tensor:
+    """Tells which of the character classes are in `wanted`."""
+    return tf.gather([chr(code) in wanted for code in range(128)], classes)
+
+
+def begins_word(texts: Texts) -> tf.Tensor:
+    """Tells whether a word may begin at each code point, as `characters.begins_word`."""
+    edges = _block_edges(characters.UNSPACED_BLOCKS)
+    is_spaced_script = tf.searchsorted(edges, texts.codes, side="right") % 2 == 0
+    joins = is_among(texts.classes, characters.WORD_SHAPES) & is_spaced_script
+    continues_word = joins & previous(joins, False)
+    return (texts.classes != ord(characters.MARK)) & ~continues_word
+
+
+def is_inside_word(texts: Texts, start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
+    """Tells whether each span, which must lie within its text, cuts a word."""
+    cuts_word = ~tf.pad(begins_word(texts), [[0, 1]])
+    at_start = tf.gather(cuts_word, texts.starts + start) & (start > 0)
+    at_end = tf.gather(cuts_word, texts.starts + end) & (end < texts.lengths)
+    return at_start | at_end
 
 
 @functools.cache
@@ -157,12 +183,12 @@ def _outline() -> Callable[[tf.Tensor], tf.Tensor]:
 
 
 def sentences(texts: Texts) -> Texts:
-    """Is `sentences.sentence_edges`: the same code points, as one text a sentence."""
+    """Returns the same code points as one text a sentence, by `sentence_edges`'s rule."""
     marked = encode(_outline()(texts.codes), texts.lengths)
     for pattern, replacement in (*OUTLINE_EDITS, (SENTENCE_END, r"\0|")):
         marked = tf.strings.regex_replace(marked, pattern, replacement)
     ends = ends_before_bars(marked + "|")
-    starts = tf.concat([[0], ends], 0)[:-1]
+    starts = previous(ends, 0)
     kept = indices(starts < ends)
     return texts._replace(
         starts=tf.gather(starts, kept), lengths=tf.gather(ends - starts, kept)
@@ -172,22 +198,26 @@ def sentences(texts: Texts) -> Texts:
 def sentences_around(
     texts: Texts, start: tf.Tensor, end: tf.Tensor
 ) -> tuple[Texts, tf.Tensor]:
-    """Is `sentences.sentence_around`. It also returns where in its text each begins."""
+    """Returns the sentences that each span touches, and their offset in its text."""
     edges = tf.concat([sentences(texts).starts, [tf.size(texts.codes)]], 0)
     first = tf.gather(edges, tf.searchsorted(edges, texts.starts + start, "right") - 1)
     lengths = tf.gather(edges, tf.searchsorted(edges, texts.starts + end)) - first
-    at, _ = spread(first, lengths)
-    codes, shapes = tf.gather(texts.codes, at), tf.gather(texts.shapes, at)
-    return Texts(
-        codes, shapes, tf.cumsum(lengths, exclusive=True), lengths
-    ), first - texts.starts
+    positions, _ = spread(first, lengths)
+    around = Texts(
+        codes=tf.gather(texts.codes, positions),
+        classes=tf.gather(texts.classes, positions),
+        starts=tf.cumsum(lengths, exclusive=True),
+        lengths=lengths,
+    )
+    return around, first - texts.starts
 
 
 class GraphText:
     """Decodes texts and locates aspects."""
 
     def __init__(self) -> None:
-        self._shape = tabulated(lambda x: ord(characters.character_classes.rule(x)))
+        self._class_of = tabulated(lambda x: ord(characters.character_classes.rule(x)))
+        # As a difference, which is the same over whole alphabets.
         self._fold_shift = tabulated(lambda x: ord(characters.fold.rule(x)) - ord(x))
 
     @staticmethod
@@ -196,65 +226,122 @@ class GraphText:
         """Returns one instance, since tabulating Unicode takes a second."""
         return GraphText()
 
-    def decode(self, strings: tf.Tensor, limit: int = MAX_TEXT_LENGTH) -> Texts:
-        """A string that is over the limit, or is not UTF-8, becomes empty."""
-        strings = tf.where(tf.strings.length(strings) <= 4 * limit, strings, "")
-        valid = tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8") == strings
-        valid &= tf.strings.length(strings, unit="UTF8_CHAR") <= limit
-        codes, splits = decode(tf.where(valid, strings, ""))
-        return Texts(codes, self._shape(codes), splits[:-1], splits[1:] - splits[:-1])
+    def decode(self, strings: tf.Tensor) -> Texts:
+        """Returns the code points. A string that is too long or not UTF-8 has none."""
+        may_fit = tf.strings.length(strings) <= _MAX_UTF8_BYTES * MAX_TEXT_LENGTH
+        strings = tf.where(may_fit, strings, "")
+        is_valid = tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8") == strings
+        is_valid &= tf.strings.length(strings, unit="UTF8_CHAR") <= MAX_TEXT_LENGTH
+        splits, codes = tf.raw_ops.UnicodeDecode(
+            input=tf.where(is_valid, strings, ""),
+            input_encoding="UTF-8",
+            Tsplits=tf.int32,
+        )
+        return Texts(codes, self._class_of(codes), splits[:-1], splits[1:] - splits[:-1])
 
     def locate(self, texts: Texts, aspects: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns each aspect's start and end, or an empty span."""
-        rows = tf.size(texts.starts)
-        aspect = self.decode(aspects)
-        _, owner = spread(aspect.starts, aspect.lengths)
-        filled = indices(aspect.shapes != ord(characters.SPACE))
-        owner = tf.gather(owner, filled)
-        exists = count_by(tf.ones_like(filled), owner, rows) > 0
-        first = tf.where(exists, tf.math.unsorted_segment_min(filled, owner, rows), 0)
-        last = tf.where(exists, tf.math.unsorted_segment_max(filled, owner, rows), -1)
-        size = tf.where(last - first < MAX_ASPECT_LENGTH, last - first + 1, 0)
+        """Returns each aspect's start and end, whatever its case, or an empty span.
 
-        haystack, needles = (t.codes + self._fold_shift(t.codes) for t in (texts, aspect))
-        tries = tf.where(size > 0, tf.maximum(texts.lengths - size + 1, 0), 0)
-        at, row = spread(texts.starts, tries)
+        The first match that is a whole word wins, and then the first inflected one.
+        """
+        folded = self._case_folded(texts)
+        needles = _stripped(self._case_folded(self.decode(aspects)))
+        positions, rows = _find_all(folded, needles)
+        end_positions = positions + tf.gather(needles.lengths, rows)
+        starts = positions - tf.gather(texts.starts, rows)
+        ends = end_positions - tf.gather(texts.starts, rows)
 
-        def narrow(step: tf.Tensor, at: tf.Tensor, row: tf.Tensor) -> tuple:
-            offset = tf.minimum(step, tf.gather(size, row) - 1)
-            wanted = tf.gather(needles, tf.gather(first, row) + offset)
-            kept = indices(tf.gather(haystack, at + offset) == wanted)
-            return tf.gather(at, kept), tf.gather(row, kept)
+        is_letter = is_among(texts.classes, characters.WORD_SHAPES)
+        letter_before = tf.gather(previous(is_letter, False), positions) & (starts > 0)
+        letter_after = tf.gather(following(is_letter, False), end_positions - 1)
+        letter_after &= ends < tf.gather(texts.lengths, rows)
+        is_whole_word = ~(letter_before | letter_after)
+        is_inflected = _is_inflected(texts, folded.codes, positions, end_positions, rows)
 
-        # One character at a time, so that no candidate is ever copied.
-        _, at, row = tf.while_loop(
-            lambda step, at, row: step < tf.reduce_max(tf.gather(size, row)),
-            lambda step, at, row: (step + 1, *narrow(step, at, row)),
-            (0, at, row),
-            (tf.TensorShape([]), tf.TensorShape([None]), tf.TensorShape([None])),
-            parallel_iterations=1,
-        )
-        start = at - tf.gather(texts.starts, row)
-        length = tf.gather(size, row)
-        in_word = tf.pad(is_among(texts.shapes, characters.WORD_SHAPES), [[1, 1]])
-        joined = (start > 0) & tf.gather(in_word, at)
-        goes_on = start + length < tf.gather(texts.lengths, row)
-        joined |= goes_on & tf.gather(in_word, at + length + 1)
-        rank = start + tf.where(joined, MAX_TEXT_LENGTH, 0)
-        is_match = ~joined | _is_inflected(texts, haystack, at, length, row)
-        rank = tf.where(is_match, rank, 2 * MAX_TEXT_LENGTH)
-        best = tf.math.unsorted_segment_min(rank, row, rows)
+        # One number orders the matches: first by their kind, and then by their start.
+        no_match = 2 * MAX_TEXT_LENGTH
+        ranks = tf.where(is_inflected, MAX_TEXT_LENGTH + starts, no_match)
+        ranks = tf.where(is_whole_word, starts, ranks)
+        best = tf.math.unsorted_segment_min(ranks, rows, tf.size(texts.starts))
         start = best % MAX_TEXT_LENGTH
-        return start, tf.where(best < 2 * MAX_TEXT_LENGTH, start + size, start)
+        return start, tf.where(best < no_match, start + needles.lengths, start)
+
+    def _case_folded(self, texts: Texts) -> Texts:
+        return texts._replace(codes=texts.codes + self._fold_shift(texts.codes))
 
     @staticmethod
     def is_usable(texts: Texts, start: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
-        """Is `spans.check_span`."""
-        found = (start >= 0) & (start < end) & (end <= texts.lengths)
-        found &= end - start <= MAX_ASPECT_LENGTH
-        at, row = spread(
-            texts.starts + start * tf.cast(found, tf.int32),
-            tf.where(found, end - start, 0),
+        """Tells whether each span is in its text, short enough, and not blank."""
+        fits = (start >= 0) & (start < end) & (end <= texts.lengths)
+        fits &= end - start <= MAX_ASPECT_LENGTH
+        positions, rows = spread(
+            texts.starts + tf.where(fits, start, 0), tf.where(fits, end - start, 0)
         )
-        visible = ~is_among(tf.gather(texts.shapes, at), characters.BLANK_SHAPES)
-        return count_by(visible, row, tf.size(start)) > 0
+        is_blank = is_among(tf.gather(texts.classes, positions), characters.BLANK_SHAPES)
+        return count_by(~is_blank, rows, tf.size(start)) > 0
+
+
+def _stripped(aspects: Texts) -> Texts:
+    """Drops the spaces round each aspect, and empties one that is too long."""
+    num_rows = tf.size(aspects.starts)
+    _, rows = spread(aspects.starts, aspects.lengths)
+    visible = indices(aspects.classes != ord(characters.SPACE))
+    rows = tf.gather(rows, visible)
+    exists = count_by(tf.ones_like(visible), rows, num_rows) > 0
+    first = tf.where(exists, tf.math.unsorted_segment_min(visible, rows, num_rows), 0)
+    last = tf.where(exists, tf.math.unsorted_segment_max(visible, rows, num_rows), -1)
+    lengths = last - first + 1
+    return aspects._replace(
+        starts=first, lengths=tf.where(lengths <= MAX_ASPECT_LENGTH, lengths, 0)
+    )
+
+
+def _find_all(haystacks: Texts, needles: Texts) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns each match's position among the haystacks' code points, and its row."""
+    num_candidates = tf.maximum(haystacks.lengths - needles.lengths + 1, 0)
+    num_candidates = tf.where(needles.lengths > 0, num_candidates, 0)
+
+    # One character at a time, so that no candidate is ever copied.
+    def drop_mismatches(step: tf.Tensor, positions: tf.Tensor, rows: tf.Tensor) -> tuple:
+        offset = tf.minimum(step, tf.gather(needles.lengths, rows) - 1)
+        wanted = tf.gather(needles.codes, tf.gather(needles.starts, rows) + offset)
+        kept = indices(tf.gather(haystacks.codes, positions + offset) == wanted)
+        return step + 1, tf.gather(positions, kept), tf.gather(rows, kept)
+
+    any_length = tf.TensorShape([None])
+    _, positions, rows = tf.while_loop(
+        lambda step, _, rows: step < tf.reduce_max(tf.gather(needles.lengths, rows)),
+        drop_mismatches,
+        loop_vars=(0, *spread(haystacks.starts, num_candidates)),
+        shape_invariants=(tf.TensorShape([]), any_length, any_length),
+        parallel_iterations=1,
+    )
+    return positions, rows
+
+
+def _is_inflected(
+    texts: Texts, folded: tf.Tensor, start: tf.Tensor, end: tf.Tensor, rows: tf.Tensor
+) -> tf.Tensor:
+    """Tells whether each match is a word but for an ending, as `spans.find_all` does.
+
+    A Latin word may add "s" or "es", and any other word one or two letters.
+    """
+    text_start = tf.gather(texts.starts, rows)
+    text_end = text_start + tf.gather(texts.lengths, rows)
+    begins = tf.pad(begins_word(texts), [[0, 3]])
+    folded = tf.pad(folded, [[0, 2]])
+
+    def is_edge(position: tf.Tensor) -> tf.Tensor:
+        is_between_words = (position < text_end) & tf.gather(begins, position)
+        return (position == text_start) | (position == text_end) | is_between_words
+
+    last_letter = tf.gather(folded, end - 1)
+    first_added = tf.gather(folded, end)
+    second_added = tf.gather(folded, end + 1)
+    takes_any = last_letter >= FIRST_NON_LATIN
+    before_es = [ord(letter) for letter in BEFORE_ES]
+    takes_es = tf.reduce_any(last_letter[:, None] == before_es, axis=1)
+    has_es = takes_es & (first_added == ord("e")) & (second_added == ord("s"))
+    adds_one = (takes_any | (first_added == ord("s"))) & is_edge(end + 1)
+    adds_two = (takes_any | has_es) & is_edge(end + 2)
+    return is_edge(start) & (is_edge(end) | adds_one | adds_two)

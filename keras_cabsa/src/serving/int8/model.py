@@ -1,72 +1,52 @@
-"""A ready model and a topic encoder that answer from their converted graphs."""
+"""A ready model that answers from its converted graphs."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 
-from keras_cabsa import preprocessing
-from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example
 from keras_cabsa.src.data.findings import assembling
-from keras_cabsa.src.data.findings.assembling import analyze_answers
 from keras_cabsa.src.data.findings.fields import Fields, Finding
 from keras_cabsa.src.data.preprocessing.features import Encoded
 from keras_cabsa.src.data.preprocessing.passages import encode_passages
-from keras_cabsa.src.serving.int8.sessions import Graphs
+from keras_cabsa.src.serving.int8.graphs import Graphs
+from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.folders import ENGLISH_MODELS, READY
 
-_TOKENS_AT_ONCE = 512
+_TOKENS_PER_BATCH = 512
+_Arrays = dict[str, np.ndarray]
+_Result = TypeVar("_Result")
 
 
-def _preprocessor(config: dict[str, Any]) -> preprocessing.Preprocessor:
-    kind, settings = config["tokenizer"]
-    tokenizer = getattr(preprocessing, kind).from_config(settings)
-    return preprocessing.Preprocessor(**config | {"tokenizer": tokenizer})
+def map_batches(
+    lengths: np.ndarray, function: Callable[[np.ndarray], _Result]
+) -> Iterator[tuple[np.ndarray, _Result]]:
+    """Yields each batch's row indices and `function` of them, from one thread a core.
 
-
-def _in_batches(lengths: np.ndarray, work: Callable[[np.ndarray], Any]) -> Iterator[Any]:
-    """Yields rows of one length, so that nothing is padded, and `work` of them."""
+    A batch's rows have one length, so nothing is padded.
+    """
     batches: list[np.ndarray] = []
     for length in np.unique(lengths)[::-1]:
         rows = np.flatnonzero(lengths == length)
-        batches += np.array_split(
-            rows, min(-(-len(rows) * length // _TOKENS_AT_ONCE), len(rows))
-        )
-    cores = (
-        len(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else os.cpu_count()
-    )
-    pool = ThreadPoolExecutor(cores)
+        num_batches = math.ceil(len(rows) * length / _TOKENS_PER_BATCH)
+        batches += np.array_split(rows, min(num_batches, len(rows)))
+    pool = ThreadPoolExecutor(joblib.cpu_count())  # It heeds a container's quota.
     try:
-        yield from zip(batches, pool.map(work, batches), strict=True)
+        yield from zip(batches, pool.map(function, batches), strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-class Int8Model:
-    """Has what `report` and `predict` use of an `AspectClassifier` and its predictor."""
+class Int8Predictor:
+    """Runs a finder's three graphs, as `Predictor` runs a Keras model's functions."""
 
-    finds_aspects = True
-
-    def __init__(self, name: str, backbone: Any = None) -> None:
-        base = [] if backbone is None else [os.fspath(backbone)]
-        files = (READY / name / x for x in ("preset.json", "weights.safetensors"))
-        self._graphs = Graphs(["finder", name, *base], files)
-        about = self._graphs.description
-        self.name, self.labels = about["name"], tuple(about["labels"])
-        self.training_data, self.fields = (
-            tuple(about["training_data"]),
-            Fields(self.labels),
-        )
-        self.preprocessor = _preprocessor(about["preprocessor"])
-        self.reads_english_only = self.name in ENGLISH_MODELS
-        self.predictor = self
-
-    def fingerprint(self) -> bytes:
-        return self._graphs.key
+    def __init__(self, graphs: Graphs, fields: Fields) -> None:
+        self._graphs = graphs
+        self._answer_width = len(fields.labels) + len(fields.predicted)
 
     def precision(self) -> str:
         return "int8"
@@ -74,64 +54,90 @@ class Int8Model:
     def describe_device(self) -> str:
         return "Running on the CPU with ONNX Runtime, in int8."
 
-    def _labelled(self, features: Any, spans: np.ndarray) -> np.ndarray:
-        return self._graphs.run("label", features | {"spans": spans.astype("int32")})[
-            "answers"
-        ]
+    def encode(self, features: _Arrays) -> _Arrays:
+        """Returns the features, and among them the encoder's `tokens`."""
+        return features | self._graphs.run("encode", features)
 
-    def answers(self, encoded: Encoded, *_: Any) -> np.ndarray:
-        """Is as `Predictor.answers`."""
-        leaders = encoded.first_equal_rows()
-        distinct = np.unique(leaders)
+    def find(self, encoded: _Arrays) -> _Arrays:
+        """Returns the spans that the finder sees in what `encode` gave."""
+        return self._graphs.run("find", encoded)
 
-        def work(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            features = encoded.pad(distinct[items])
-            rows = np.flatnonzero(np.isin(leaders, distinct[items]))
-            marks = encoded.pad(rows)["aspect_mask"]
-            places = np.searchsorted(distinct[items], leaders[rows])
-            spans = np.c_[places, marks.argmax(axis=1), marks.sum(axis=1)]
-            return rows, self._labelled(
-                features | self._graphs.run("encode", features), spans
-            )
+    def label(self, encoded: _Arrays, spans: np.ndarray) -> np.ndarray:
+        """Returns the answers for `spans`: rows of passage, first token and length."""
+        if not len(spans):
+            return np.zeros((0, self._answer_width), "float32")
+        inputs = encoded | {"spans": spans.astype("int32")}
+        return self._graphs.run("label", inputs)["answers"]
 
-        answers = np.zeros(
-            (len(encoded), len(self.labels) + len(self.fields.predicted)), "f"
-        )
-        for _items, (rows, numbers) in _in_batches(encoded.lengths[distinct], work):
-            answers[rows] = numbers
+    def answers(
+        self, encoded: Encoded, batch_size: int | None = None, verbose: Any = 0
+    ) -> np.ndarray:
+        """Returns every row's answers, in order, and encodes each sentence once.
+
+        It chooses its own batches, and shows no progress.
+        """
+        sentence_of_row = encoded.first_equal_rows()
+        sentences = np.unique(sentence_of_row)
+
+        def answer(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            batch_sentences = sentences[batch]
+            rows = np.flatnonzero(np.isin(sentence_of_row, batch_sentences))
+            passages = np.searchsorted(batch_sentences, sentence_of_row[rows])
+            aspect_mask = encoded.pad(rows)["aspect_mask"]
+            first_tokens = aspect_mask.argmax(axis=1)
+            spans = np.column_stack([passages, first_tokens, aspect_mask.sum(axis=1)])
+            return rows, self.label(self.encode(encoded.pad(batch_sentences)), spans)
+
+        answers = np.zeros((len(encoded), self._answer_width), "float32")
+        for _, (rows, batch_answers) in map_batches(encoded.lengths[sentences], answer):
+            answers[rows] = batch_answers
         return answers
 
-    def analyze(self, texts: Sequence[str], questions: Any = None) -> list[list[Finding]]:
+
+class Int8Model:
+    """A ready model in int8, with what `report` and `predict` use of a Keras one.
+
+    Args:
+        name: A ready model, such as "reviews-base".
+        backbone: Where its base is, if not under its stored name.
+    """
+
+    finds_aspects = True
+
+    def __init__(self, name: str, backbone: AnyPath | None = None) -> None:
+        self._graphs = Graphs(
+            f"{__package__}.converting",
+            name,
+            options=[] if backbone is None else [os.fspath(backbone)],
+            files=[READY / name / "preset.json", READY / name / "weights.safetensors"],
+        )
+        description = self._graphs.description
+        self.name: str = description["name"]
+        self.labels: tuple[str, ...] = tuple(description["labels"])
+        self.training_data: tuple[str, ...] = tuple(description["training_data"])
+        self.reads_english_only = self.name in ENGLISH_MODELS
+        self.fields = Fields(self.labels)
+        self.preprocessor = self._graphs.preprocessor
+        self.predictor = Int8Predictor(self._graphs, self.fields)
+
+    def fingerprint(self) -> bytes:
+        """Returns a hash of everything that can change this model's answers."""
+        return self._graphs.key
+
+    def analyze(
+        self, texts: Sequence[str], *, questions: Sequence[str | None] | None = None
+    ) -> list[list[Finding]]:
+        """Returns each text's findings, as `AspectClassifier.analyze` does."""
         if questions is not None:
-            return analyze_answers(self.analyze, texts, questions)
+            return assembling.analyze_answers(self.analyze, texts, questions)
         passages = encode_passages(self.preprocessor, texts)
 
-        def work(rows: np.ndarray) -> Any:
-            features = passages.encoded.pad(rows)
-            features |= self._graphs.run("encode", features)
-            found = self._graphs.run("find", features)
-            spans = assembling.leading_spans(found)
-            return found, self._labelled(features, spans).tolist() if len(spans) else []
+        def find_and_label(rows: np.ndarray) -> tuple[_Arrays, list[list[float]]]:
+            encoded = self.predictor.encode(passages.encoded.pad(rows))
+            found = self.predictor.find(encoded)
+            answers = self.predictor.label(encoded, assembling.leading_spans(found))
+            return found, answers.tolist()
 
-        batches = _in_batches(passages.encoded.lengths, work)
-        results = ((rows, found, numbers) for rows, (found, numbers) in batches)
+        batches = map_batches(passages.encoded.lengths, find_and_label)
+        results = ((rows, found, answers) for rows, (found, answers) in batches)
         return assembling.findings_from(self.fields, texts, passages, results)
-
-
-class Int8Encoder:
-    """Is as `PhraseEncoder`, for one whose commit is pinned."""
-
-    def __init__(self, name: str) -> None:
-        self._graphs = Graphs(["encoder", name])
-        self.fingerprint = self._graphs.key
-        self._reader = _preprocessor(self._graphs.description["preprocessor"])
-
-    def __call__(self, phrases: Sequence[str]) -> np.ndarray:
-        encoded = self._reader.encode(AspectDataset(Example(x, 0, 0) for x in phrases))
-        vectors: list[Any] = [None] * len(phrases)
-        for rows, outputs in _in_batches(
-            encoded.lengths, lambda x: self._graphs.run("embed", encoded.pad(x))
-        ):
-            for row, vector in zip(rows, outputs["vectors"], strict=True):
-                vectors[row] = vector
-        return np.array(vectors)
