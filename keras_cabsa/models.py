@@ -4,6 +4,10 @@ from keras_cabsa.src.models.adaptation import adapt_backbone
 from keras_cabsa.src.models.architectures.aen import AENClassifier
 from keras_cabsa.src.models.architectures.aoa import AOAClassifier
 from keras_cabsa.src.models.architectures.atae_lstm import ATAELSTMClassifier
+from keras_cabsa.src.models.architectures.backbone_architecture import (
+    BackboneArchitecture,
+    BackboneGraph,
+)
 from keras_cabsa.src.models.architectures.lcf_atepc import LCFClassifier
 from keras_cabsa.src.models.architectures.lstm import LSTMClassifier
 from keras_cabsa.src.models.architectures.mcnn_lstm import MCNNLSTMClassifier
@@ -12,6 +16,10 @@ from keras_cabsa.src.models.architectures.mha2 import MHA2Classifier
 from keras_cabsa.src.models.architectures.td_lstm import TDLSTMClassifier
 from keras_cabsa.src.models.architectures.tnet import TNetClassifier
 from keras_cabsa.src.models.architectures.transformer import TransformerClassifier
+from keras_cabsa.src.models.architectures.word_vector_architecture import (
+    WordVectorArchitecture,
+    WordVectorGraph,
+)
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.models.creation import architectures, create
 from keras_cabsa.src.models.ensemble import Ensemble
@@ -25,6 +33,8 @@ __all__ = [
     "AOAClassifier",
     "ATAELSTMClassifier",
     "AspectClassifier",
+    "BackboneArchitecture",
+    "BackboneGraph",
     "Ensemble",
     "LCFClassifier",
     "LSTMClassifier",
@@ -34,6 +44,8 @@ __all__ = [
     "TDLSTMClassifier",
     "TNetClassifier",
     "TransformerClassifier",
+    "WordVectorArchitecture",
+    "WordVectorGraph",
     "adapt_backbone",
     "create",
     "load",

@@ -158,7 +158,9 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
             weight.assign(plan.blend * weight.numpy() + (1 - plan.blend) * first[path])
     shift = [np.log(NEUTRAL_ODDS) * (label == "neutral") for label in model.labels]
     model.get_layer("classifier").bias.assign_add(np.array(shift, "float32"))
-    return model.with_settings(insists=True, learning_rate=plan.learning_rate * LAST_RATE)
+    return model.with_settings(
+        force_best_opinion=True, learning_rate=plan.learning_rate * LAST_RATE
+    )
 
 
 def own_validation_rows(plan: Plan) -> Any:

@@ -1,7 +1,6 @@
 """Tiny data, tokenizers and models that need no download."""
 
 import functools
-import inspect
 import io
 import json
 from pathlib import Path
@@ -117,7 +116,7 @@ def model(name, rows=ROWS, **settings):
         parts = backbone("roberta" if "roberta" in name else "bert")
     else:
         parts = {"vectors": vectors()}
-    known = inspect.signature(architectures()[name].__init__).parameters
+    known = architectures()[name].known_settings()
     small = {"hidden_dim": 6, "filters": 4, "max_seconds": 0.2}
     small = {key: value for key, value in small.items() if key in known}
     return cabsa.models.create(name, rows, **small | parts | settings)

@@ -27,7 +27,9 @@ def public_callables():
 
 
 def undocumented(thing):
-    text = inspect.getdoc(thing) or ""
+    # A class's arguments may be described by the base class of ours that takes them.
+    bases = [x for x in getattr(thing, "__mro__", ()) if "keras_cabsa" in x.__module__]
+    text = "\n".join(inspect.getdoc(x) or "" for x in bases or [thing])
     if inspect.isclass(thing) and issubclass(thing, Exception | dict | enum.Enum):
         return []
     # A method of Keras's need only describe the arguments that it adds.

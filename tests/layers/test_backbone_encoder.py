@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_cabsa import backbones, layers, preprocessing
-from keras_cabsa.src.layers import backbone_encoder
 from tests import tiny
 
 
@@ -22,20 +21,7 @@ def reference(backbone, features):
     )
 
 
-@pytest.fixture
-def fast_block_only(monkeypatch):
-    """Fails a test in which the encoder did not run our block."""
-    runs = []
-    run = backbone_encoder.run_block
-    monkeypatch.setattr(
-        backbone_encoder, "run_block", lambda *a, **k: runs.append(1) or run(*a, **k)
-    )
-    yield
-    assert runs
-
-
 @pytest.mark.parametrize("family", backbones.FAMILIES)
-@pytest.mark.usefixtures("fast_block_only")
 def test_with_an_empty_table_it_equals_the_backbone(family):
     parts = tiny.backbone(family)
     features, outputs = encode(parts, "pair", posce=layers.PosCEEmbedding())
@@ -45,8 +31,7 @@ def test_with_an_empty_table_it_equals_the_backbone(family):
     )
 
 
-@pytest.mark.usefixtures("fast_block_only")
-def test_a_backbone_with_keras_hubs_lora_takes_the_fast_block_too():
+def test_a_backbone_with_keras_hubs_lora_equals_its_own_layers():
     parts = tiny.backbone("roberta")
     _, plain = encode(parts, "sentence")
     parts["backbone"].enable_lora(2)

@@ -220,10 +220,10 @@ def test_a_question_stands_before_each_sentence_and_is_no_part_of_a_finding():
     assert [x["start"] for x in found if (x["start"] or 0) > len(first)] == expected != []
 
 
-def test_a_finder_that_insists_gives_the_likeliest_opinion_of_a_doubtful_sentence(model):
-    insisting = model.with_settings(insists=True)
-    insisting.span_finder.thresholds.assign([1.0, 1.0])
-    doubtful, plain = insisting.analyze(["we waited an hour .", "we went back"])
+def test_a_finder_can_force_the_likeliest_opinion_of_a_doubtful_sentence(model):
+    forcing = model.with_settings(force_best_opinion=True)
+    forcing.span_finder.thresholds.assign([1.0, 1.0])
+    doubtful, plain = forcing.analyze(["we waited an hour .", "we went back"])
     assert (summary(doubtful), plain) == ([(None, ["waited an hour"], "negative")], [])
 
 

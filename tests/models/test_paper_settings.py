@@ -56,9 +56,13 @@ def test_the_complex_papers_bert_reads_two_sequences_and_its_twin_a_pair():
         ("bert-spc", {"paper": True, "posce": True}, 1e-5),
     ],
 )
-def test_the_posce_papers_rates_penalty_and_pooling(name, options, rate):
+def test_the_posce_papers_rates_and_penalty(name, options, rate):
     model = tiny.model(name, **options)
     assert tiny.numpy(model.optimizer.learning_rate) == pytest.approx(rate)
     squares = sum((tiny.numpy(x) ** 2).sum() for x in model.trainable_weights)
     assert sum(tiny.numpy(model.losses)) == pytest.approx(1e-5 * squares, rel=1e-3)
-    assert model.settings.get("pooling", "mean") == "mean"
+
+
+def test_the_posce_papers_bert_pools_the_mean():
+    model = tiny.model("bert-spc", paper=True, posce=True)
+    assert model.get_layer("pooling").mode == "mean"

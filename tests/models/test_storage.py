@@ -83,6 +83,22 @@ def test_wrong_files_get_plain_errors(tmp_path):
         cabsa.models.load(path)
 
 
+@pytest.mark.parametrize(("version", "splits_emoji"), [(4, False), (5, True)])
+def test_the_stored_version_decides_which_migrations_run(version, splits_emoji):
+    model = tiny.model("bert-spc", finder=True)
+    config = model.get_config() | {"format_version": version, "insists": True}
+    del config["force_best_opinion"], config["tokenizer"]["config"]["splits_emoji"]
+    loaded = type(model).from_config(config)
+    assert loaded.span_finder.force_best_opinion
+    assert loaded.preprocessor.tokenizer.get_config()["splits_emoji"] == splits_emoji
+
+
+def test_a_finder_in_a_graph_of_format_5_keeps_its_setting():
+    config = cabsa.layers.OpinionFinder().get_config() | {"insists": True}
+    del config["force_best_opinion"]
+    assert cabsa.layers.OpinionFinder.from_config(config).force_best_opinion
+
+
 def test_a_later_format_asks_for_an_upgrade():
     model = tiny.model("lstm")
     with pytest.raises(ValueError, match="Upgrade"):

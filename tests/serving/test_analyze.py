@@ -29,7 +29,7 @@ def exported(name, family):
     keras.utils.set_random_seed(0)
     options = {"finder": name != "lcf-atepc", "max_length": 24} | tiny.backbone(family)
     if name == "c-roberta":
-        options |= {"requests": True, "insists": True}
+        options |= {"requests": True, "force_best_opinion": True}
     model = tiny.find_at_random(tiny.model(name, **options))
     folder = cabsa.serving.publish(model, _FOLDER.name)
     return model, tf.saved_model.load(str(folder)), folder

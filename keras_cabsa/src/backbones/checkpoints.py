@@ -1,6 +1,7 @@
-"""Opens a pretrained backbone by name, and says truly why if it cannot.
+"""Opens a pretrained backbone by name, and checks it as the base of a preset.
 
-A base: a pretrained backbone that is known by its name, commit and hash.
+A preset knows its base by name, commit and hash. `transformers_format` says why such
+checkpoints are read here, and not by KerasHub's converters.
 """
 
 import contextlib
@@ -36,23 +37,29 @@ def opened(name: AnyPath, revision: str | None = None) -> Iterator[Checkpoint]:
             pinned = Source(f"{source.name}@{revision}")
             source.commit = pinned.commit if pinned.file("config.json") else ""
         config = source.json("config.json")
-        if not config and source.repository:
-            raise ValueError("the hub has no config.json under that name")
-        if not config and source.is_folder:
-            raise ValueError("the folder has no config.json")
-        if not config and "/" in source.name and "://" not in source.name:
-            raise ValueError(
-                f"there is no such folder. A model on Hugging Face is {HUB}owner/name"
-            )
+        if not config:
+            _check_could_be_preset(source)
         if config and "class_name" not in config:
             yield TransformersCheckpoint(source, config)
         else:
             yield KerasHubCheckpoint(source, config)
     except Exception as error:  # Each hub's client and each format has its own errors.
-        cause = str(error)[:600] if isinstance(error, ValueError) else repr(error)[:600]
+        cause = str(error) if isinstance(error, ValueError) else repr(error)
         raise CheckpointError(
-            f"Cannot load the backbone {os.fspath(name)!r}: {cause.rstrip('.')}."
+            f"Cannot load the backbone {os.fspath(name)!r}: {cause[:600].rstrip('.')}."
         ) from error
+
+
+def _check_could_be_preset(source: Source) -> None:
+    """Refuses a source without a config.json, unless KerasHub may know its name."""
+    if source.repository:
+        raise ValueError("the hub has no config.json under that name")
+    if source.is_folder:
+        raise ValueError("the folder has no config.json")
+    if "/" in source.name and "://" not in source.name:
+        raise ValueError(
+            f"there is no such folder. A model on Hugging Face is {HUB}owner/name"
+        )
 
 
 def load(backbone: Any, tokenizer: Any = None) -> tuple[keras.Model, Any]:
@@ -78,7 +85,9 @@ def load(backbone: Any, tokenizer: Any = None) -> tuple[keras.Model, Any]:
 
 
 def read_base(
-    checkpoint: Checkpoint, backbone: keras.Model, use: Callable[[Any, np.ndarray], Any]
+    checkpoint: Checkpoint,
+    backbone: keras.Model,
+    use: Callable[[keras.Variable, np.ndarray], object],
 ) -> str:
     """Calls `use` with each weight and the base's value, and returns the base's hash.
 

@@ -26,7 +26,8 @@ class KerasHubCheckpoint:
     def __init__(self, source: Source, config: Mapping[str, Any]) -> None:
         import keras_hub
 
-        self.source, self._hub = source, keras_hub
+        self.source = source
+        self._hub = keras_hub
         # Kaggle's files are out of our reach, but a tokenizer is small and knows it too.
         family_of(config.get("class_name") or self._tokenizer().backbone_cls.__name__)
 

@@ -46,7 +46,8 @@ def origin_of(backbone: keras.Model) -> Origin | None:
 
 
 def serialize_backbone(backbone: keras.Model) -> dict[str, Any]:
-    config, origin = keras.saving.serialize_keras_object(backbone), origin_of(backbone)
+    config = keras.saving.serialize_keras_object(backbone)
+    origin = origin_of(backbone)
     # Which layers are quantized is stored by the model, which also has others.
     policy = keras.DTypePolicy(backbone.embeddings_layer_norm.dtype_policy.name)
     config["config"]["dtype"] = keras.dtype_policies.serialize(policy)

@@ -18,7 +18,8 @@ class Source:
     """
 
     def __init__(self, name: AnyPath) -> None:
-        self.name, self.commit = os.fspath(name), ""
+        self.name = os.fspath(name)
+        self.commit = ""
         on_hub = self.name.removeprefix(HUB) if self.name.startswith(HUB) else ""
         self.repository, _, self._revision = on_hub.partition("@")
         self.is_folder = Path(self.name).expanduser().is_dir()

@@ -1,4 +1,11 @@
-"""A checkpoint as `transformers` saves one: `config.json` and safetensors."""
+"""Reads and writes a checkpoint as `transformers` does: `config.json` and safetensors.
+
+KerasHub 0.32 has converters for these families, but their outputs are not those of
+`transformers`, which our manual promises. Its BERT always uses the approximate GELU, and
+its RoBERTa converter never reads the row of the token type. We also need to read a
+checkpoint's weights without building a model, to compare a preset with its base, and to
+write them back after `adapt_backbone`.
+"""
 
 import functools
 import shutil
@@ -52,7 +59,8 @@ class TransformersCheckpoint:
         for key, required in _REQUIRED_CONFIG.items():
             if (config.get(key) or required) != required:
                 raise ValueError(f"its {key} is {config[key]!r}, which is not supported")
-        self.source, self.family = source, families.FAMILIES[kind]
+        self.source = source
+        self.family = families.FAMILIES[kind]
         keys = self.family.config_keys
         self._settings = {
             name: config[key] for name, key in keys.items() if key in config
@@ -149,7 +157,8 @@ class TransformersCheckpoint:
             (families.pooler(backbone), "pooler.dense"),
         ]
         for at, block in enumerate(backbone.transformer_layers):
-            parts, start = block_parts(block), self.family.block.format(at)
+            parts = block_parts(block)
+            start = self.family.block.format(at)
             owners += [(parts[k], start + v) for k, v in self.family.block_parts.items()]
         keys = {
             id(

@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_cabsa.src.layers.functions import (
     PairLayer,
+    Regularizer,
     masked_softmax,
     one_mask,
     project,
@@ -25,7 +26,8 @@ _RECORDED = contextvars.ContextVar[list[Tensor] | None]("recorded", default=None
 @contextlib.contextmanager
 def recorded_weights() -> Iterator[list[Tensor]]:
     """Yields a list that gets the weights of each attention layer that runs eagerly."""
-    token = _RECORDED.set(recorded := list[Tensor]())
+    recorded: list[Tensor] = []
+    token = _RECORDED.set(recorded)
     try:
         yield recorded
     finally:
@@ -50,18 +52,20 @@ class AspectAttention(PairLayer):
         units: int | None = None,
         *,
         return_weights: bool = False,
-        kernel_regularizer: Any = None,
+        kernel_regularizer: Regularizer = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if units is not None:
             check_positive("units", units)
-        self.units, self.return_weights = units, return_weights
+        self.units = units
+        self.return_weights = return_weights
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
         self.supports_masking = True
 
     def build(self, inputs_shape: Any, aspect_shape: Any = None) -> None:
-        width, units = inputs_shape[-1], self.units or inputs_shape[-1]
+        width = inputs_shape[-1]
+        units = self.units or inputs_shape[-1]
         self.state_kernel = self.add_kernel("state_kernel", (width, units))
         if aspect_shape is not None:
             shape = (aspect_shape[-1], units)
@@ -86,7 +90,8 @@ class AspectAttention(PairLayer):
     ) -> Any:
         mask = one_mask(mask, inputs_mask)
         weights = masked_softmax(self.scores(inputs, aspect), mask)
-        if (recorded := _RECORDED.get()) is not None:
+        recorded = _RECORDED.get()
+        if recorded is not None:
             recorded.append(weights)
         pooled = keras.tree.map_structure(
             lambda part: weighted_sum(weights, zero_masked(part, mask)), inputs

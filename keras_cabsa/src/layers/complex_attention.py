@@ -31,7 +31,8 @@ class ComplexAttention(AspectAttention):
     """
 
     def build(self, inputs_shape: Any, aspect_shape: Any = None) -> None:
-        aspect_shape = aspect_shape and part_shape(aspect_shape, "aspect")
+        if aspect_shape is not None:
+            aspect_shape = part_shape(aspect_shape, "aspect")
         super().build(part_shape(inputs_shape), aspect_shape)
 
     def add_kernel(self, name: str, shape: Shape) -> Any:
@@ -42,7 +43,11 @@ class ComplexAttention(AspectAttention):
         """Returns one score for each step of `states`, given the `aspect` or None."""
         real, imaginary = complex_project(states, self.state_kernel)
         if aspect is not None:
-            shift = complex_project(aspect, self.aspect_kernel)
-            real, imaginary = real + shift[0][:, None], imaginary + shift[1][:, None]
-        scores = project(ops.tanh(real), self.query[0])
-        return (scores - project(ops.tanh(imaginary), self.query[1]))[..., 0]
+            real_shift, imaginary_shift = complex_project(aspect, self.aspect_kernel)
+            real = real + real_shift[:, None]
+            imaginary = imaginary + imaginary_shift[:, None]
+        # The real part of a product: Re(a) Re(b) - Im(a) Im(b).
+        real_query, imaginary_query = self.query
+        scores = project(ops.tanh(real), real_query)
+        scores = scores - project(ops.tanh(imaginary), imaginary_query)
+        return scores[..., 0]

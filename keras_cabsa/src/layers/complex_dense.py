@@ -5,6 +5,7 @@ import keras
 from keras_cabsa.src.layers.functions import (
     Pair,
     PairLayer,
+    Regularizer,
     complex_project,
     part_shape,
     regularizer_configs,
@@ -40,13 +41,14 @@ class ComplexDense(PairLayer):
         *,
         activation: Any = None,
         use_bias: bool = True,
-        kernel_regularizer: Any = None,
-        bias_regularizer: Any = None,
+        kernel_regularizer: Regularizer = None,
+        bias_regularizer: Regularizer = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive("units", units)
-        self.units, self.use_bias = units, use_bias
+        self.units = units
+        self.use_bias = use_bias
         self.activation = keras.activations.get(activation)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
         self.bias_regularizer = keras.regularizers.get(bias_regularizer)
@@ -56,21 +58,20 @@ class ComplexDense(PairLayer):
         shape = (part_shape(input_shape)[-1], self.units)
         self.real_kernel, self.imaginary_kernel = complex_weight(self, "kernel", shape)
         if self.use_bias:
-            self.real_bias, self.imaginary_bias = (
-                self.add_weight(
-                    (self.units,),
-                    "zeros",
-                    regularizer=self.bias_regularizer,
-                    name=f"{part}_bias",
-                )
-                for part in ("real", "imaginary")
-            )
+            self.real_bias = self._add_bias("real_bias")
+            self.imaginary_bias = self._add_bias("imaginary_bias")
+
+    def _add_bias(self, name: str) -> keras.Variable:
+        return self.add_weight(
+            (self.units,), "zeros", regularizer=self.bias_regularizer, name=name
+        )
 
     def call(self, inputs: Pair) -> tuple[Tensor, Tensor]:
         kernel = self.real_kernel, self.imaginary_kernel
         real, imaginary = complex_project(inputs, kernel)
         if self.use_bias:
-            real, imaginary = real + self.real_bias, imaginary + self.imaginary_bias
+            real = real + self.real_bias
+            imaginary = imaginary + self.imaginary_bias
         return self.activation(real), self.activation(imaginary)
 
     def compute_output_shape(self, input_shape: Any) -> tuple[Shape, Shape]:

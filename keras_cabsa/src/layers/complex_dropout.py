@@ -10,7 +10,7 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class ComplexDropout(keras.layers.Dropout):
-    """Keras's `Dropout`, with the same arguments, for a complex pair.
+    """Drops numbers from a complex pair, as Keras's `Dropout` does from a real tensor.
 
     A number's two parts are dropped together, so those that stay keep their phase.
 

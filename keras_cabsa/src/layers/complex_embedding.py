@@ -5,7 +5,12 @@ import numpy as np
 from keras import ops
 
 from keras_cabsa.src.layers.complex_projection import ComplexProjection
-from keras_cabsa.src.layers.functions import project, regularizer_configs, unit_length
+from keras_cabsa.src.layers.functions import (
+    Regularizer,
+    project,
+    regularizer_configs,
+    unit_length,
+)
 from keras_cabsa.src.utils.backends import Shape, Tensor
 from keras_cabsa.src.utils.checks import check_choice
 from keras_cabsa.src.utils.registration import serializable
@@ -46,7 +51,7 @@ class ComplexEmbedding(keras.layers.Layer):
         normalize: bool = False,
         freeze: bool | None = None,
         mask_zero: bool = True,
-        embeddings_regularizer: Any = None,
+        embeddings_regularizer: Regularizer = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -56,8 +61,11 @@ class ComplexEmbedding(keras.layers.Layer):
                 f"`vectors` must have shape {(input_dim, output_dim)}, got "
                 f"{np.shape(vectors)}."
             )
-        self.input_dim, self.output_dim, self.form = input_dim, output_dim, form
-        self.normalize, self.mask_zero = normalize, mask_zero
+        self.input_dim = input_dim
+        self.output_dim = output_dim
+        self.form = form
+        self.normalize = normalize
+        self.mask_zero = mask_zero
         self.freeze = vectors is not None if freeze is None else freeze
         self.embeddings_regularizer = keras.regularizers.get(embeddings_regularizer)
         self._vectors = vectors
@@ -78,7 +86,8 @@ class ComplexEmbedding(keras.layers.Layer):
             self.vectors.assign(self._vectors)
             self._vectors = None
         if self.form == "random":
-            self.real_map = self.add_weight(shape[1:] * 2, "identity", name="real_map")
+            square = (self.output_dim, self.output_dim)
+            self.real_map = self.add_weight(square, "identity", name="real_map")
             normal = keras.initializers.RandomNormal(stddev=1.0)
             self.imaginary_vectors = self.add_weight(
                 shape,
@@ -110,13 +119,22 @@ class ComplexEmbedding(keras.layers.Layer):
         return real, imaginary
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any = None) -> Any:
-        return [ops.not_equal(inputs, 0)] * 2 if self.mask_zero else None
+        if not self.mask_zero:
+            return None
+        mask = ops.not_equal(inputs, 0)
+        return [mask, mask]
 
     def compute_output_shape(self, input_shape: Shape) -> tuple[Shape, Shape]:
         shape = (*input_shape, self.output_dim)
         return shape, shape
 
     def get_config(self) -> dict[str, Any]:
-        names = ("input_dim", "output_dim", "form", "normalize", "freeze", "mask_zero")
-        settings = {name: getattr(self, name) for name in names}
-        return super().get_config() | settings | regularizer_configs(self, "embeddings")
+        return super().get_config() | {
+            "input_dim": self.input_dim,
+            "output_dim": self.output_dim,
+            "form": self.form,
+            "normalize": self.normalize,
+            "freeze": self.freeze,
+            "mask_zero": self.mask_zero,
+            **regularizer_configs(self, "embeddings"),
+        }

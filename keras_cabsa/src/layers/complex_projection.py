@@ -30,7 +30,8 @@ class ComplexProjection(keras.layers.Layer):
             check_positive("units", units)
             if form == "polar":
                 raise ValueError(f"The polar form takes no `units`, got {units!r}.")
-        self.units, self.form = units, form
+        self.units = units
+        self.form = form
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
@@ -38,8 +39,10 @@ class ComplexProjection(keras.layers.Layer):
             start = keras.initializers.Constant(math.pi / 4)
             self.phase = self.add_weight((1,), start, name="phase")
             return
-        shape = (input_shape[-1], self.units or input_shape[-1])
-        initializer = "identity" if shape[0] == shape[1] else "glorot_uniform"
+        width = input_shape[-1]
+        units = self.units or width
+        shape = (width, units)
+        initializer = "identity" if units == width else "glorot_uniform"
         self.real_map = self.add_weight(shape, initializer, name="real_map")
         self.imaginary_map = self.add_weight(shape, initializer, name="imaginary_map")
 

@@ -8,7 +8,7 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class DualLSTM(LSTMSettings):
-    """One LSTM for the real part, one for the imaginary (Eq. 11-33).
+    """Runs one LSTM on the real part, and another on the imaginary (Eq. 11-33).
 
     Maps a pair of `(batch, steps, width)` to the last visible step's states, a pair
     of `(batch, units)`, or with `return_sequences` to all states. If the call is
@@ -30,9 +30,10 @@ class DualLSTM(LSTMSettings):
     """
 
     def build(self, inputs_shape: Any, aspect_shape: Any = None) -> None:
-        aspect_shape = aspect_shape and part_shape(aspect_shape, "aspect")
-        self.real = self._inner(SequenceLSTM, "real")
-        self.imaginary = self._inner(SequenceLSTM, "imaginary")
+        if aspect_shape is not None:
+            aspect_shape = part_shape(aspect_shape, "aspect")
+        self.real = self._make_lstm(SequenceLSTM, "real")
+        self.imaginary = self._make_lstm(SequenceLSTM, "imaginary")
         for lstm in (self.real, self.imaginary):
             lstm.build(part_shape(inputs_shape), aspect_shape)
 
@@ -44,14 +45,19 @@ class DualLSTM(LSTMSettings):
         inputs_mask: Any = None,
         training: bool = False,
     ) -> tuple[Tensor, Tensor]:
-        mask, aspect = one_mask(mask, inputs_mask), aspect or (None, None)
+        mask = one_mask(mask, inputs_mask)
+        real, imaginary = inputs
+        real_aspect, imaginary_aspect = aspect or (None, None)
         return (
-            self.real(inputs[0], aspect[0], mask=mask, training=training),
-            self.imaginary(inputs[1], aspect[1], mask=mask, training=training),
+            self.real(real, real_aspect, mask=mask, training=training),
+            self.imaginary(imaginary, imaginary_aspect, mask=mask, training=training),
         )
 
     def compute_mask(self, inputs: Pair, previous_mask: Any) -> Any:
-        return [one_mask(previous_mask)] * 2 if self.return_sequences else None
+        if not self.return_sequences:
+            return None
+        mask = one_mask(previous_mask)
+        return [mask, mask]
 
     def compute_output_shape(self, inputs_shape: Any) -> tuple[Shape, Shape]:
         shape = self.real.compute_output_shape(part_shape(inputs_shape))

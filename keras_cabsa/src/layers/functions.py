@@ -1,6 +1,6 @@
-"""Tensor functions that several layers share.
+"""What several layers share: functions on masks, steps and complex pairs.
 
-The base of the layers that take a complex pair.
+A complex tensor is a `(real, imaginary)` pair of float tensors.
 """
 
 import functools
@@ -14,9 +14,14 @@ from keras_cabsa.src.utils.backends import Shape, Tensor
 from keras_cabsa.src.utils.graphs import producer
 
 Pair = Sequence[Tensor]
+# A regularizer as Keras's layers take one: an object, its name or its config.
+Regularizer = keras.regularizers.Regularizer | str | dict[str, Any] | None
+# More than the steps of any row, so that adding it sorts a step after all others.
+_PAST_ALL_STEPS = 2**20
 
 
 def is_pair(shape: Any) -> bool:
+    """Tells whether the shape that `build` gets is that of two tensors."""
     return len(shape) == 2 and all(isinstance(part, tuple | list) for part in shape)
 
 
@@ -49,6 +54,8 @@ def with_mask(outputs: Tensor, mask: Tensor | None) -> Tensor:
 
 
 class _MaskCarrier(keras.layers.Identity):
+    """Passes its input on, and so lets Keras attach the `mask` of the call to it."""
+
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         return inputs
 
@@ -67,11 +74,17 @@ def project(inputs: Tensor, kernel: Tensor) -> Tensor:
 
 
 def complex_project(inputs: Pair, kernel: Pair) -> tuple[Tensor, Tensor]:
-    (a, b), (c, d) = inputs, kernel
-    return project(a, c) - project(b, d), project(a, d) + project(b, c)
+    """Multiplies the last axis of a complex tensor by a complex matrix."""
+    real, imaginary = inputs
+    real_kernel, imaginary_kernel = kernel
+    return (
+        project(real, real_kernel) - project(imaginary, imaginary_kernel),
+        project(real, imaginary_kernel) + project(imaginary, real_kernel),
+    )
 
 
 def zero_masked(inputs: Tensor, mask: Tensor | None) -> Tensor:
+    """Sets the vectors of masked steps to zero."""
     if mask is None:
         return inputs
     return ops.where(mask[..., None], inputs, ops.zeros((), inputs.dtype))
@@ -95,14 +108,14 @@ def unit_length(vectors: Tensor, min_square: float = 1e-12) -> Tensor:
 
 
 def mean_crossentropy(ids: Tensor, logits: Tensor) -> Tensor:
-    """Averages over the places whose id is not -1."""
+    """Returns the mean cross-entropy of `logits` over the places whose id is not -1."""
     classes = ops.arange(ops.shape(logits)[-1], dtype="int32")
     truth = ops.cast(ops.equal(ops.cast(ids, "int32")[..., None], classes), "float32")
     return -ops.sum(truth * ops.log_softmax(logits)) / ops.maximum(ops.sum(truth), 1)
 
 
 def weighted_sum(weights: Tensor, inputs: Tensor) -> Tensor:
-    """Sums `(batch, steps, width)` over its steps."""
+    """Sums `(batch, steps, width)` over its steps, with a weight for each."""
     return ops.sum(weights[..., None] * inputs, axis=1)
 
 
@@ -114,21 +127,23 @@ def steps_like(inputs: Tensor) -> Tensor:
 def word_edges(word_ids: Tensor) -> tuple[Tensor, Tensor]:
     """Returns which tokens begin a word, and which end one."""
     padded = ops.pad(word_ids, ((0, 0), (1, 1)), constant_values=-1)
-    begins, ends = (ops.not_equal(word_ids, x) for x in (padded[:, :-2], padded[:, 2:]))
-    return begins & (word_ids >= 0), ends & (word_ids >= 0)
+    differs_from_previous = ops.not_equal(word_ids, padded[:, :-2])
+    differs_from_next = ops.not_equal(word_ids, padded[:, 2:])
+    in_word = word_ids >= 0
+    return differs_from_previous & in_word, differs_from_next & in_word
 
 
 def selected_first(mask: Tensor, *, reverse: bool = False) -> Tensor:
-    """Returns the order of steps that puts those in `mask` before the others."""
+    """Returns the order of steps that puts those in `mask` first, perhaps reversed."""
     steps = steps_like(mask)
-    return ops.argsort(
-        ops.where(mask, -steps - 1 if reverse else steps, steps + 2**20), axis=1
-    )
+    selected_keys = -steps if reverse else steps
+    return ops.argsort(ops.where(mask, selected_keys, steps + _PAST_ALL_STEPS), axis=1)
 
 
 def take_steps(inputs: Tensor, order: Tensor) -> Tensor:
     """Gathers `inputs[row, order[row]]`, as one lookup: TensorFlow's fastest form."""
-    rows, steps = ops.shape(inputs)[0], ops.shape(inputs)[1]
+    rows = ops.shape(inputs)[0]
+    steps = ops.shape(inputs)[1]
     flat = ops.reshape(inputs, (-1, *inputs.shape[2:]))
     starts = ops.arange(rows, dtype="int32")[:, None] * steps
     return ops.take(flat, ops.cast(order, "int32") + starts, axis=0)
@@ -136,9 +151,11 @@ def take_steps(inputs: Tensor, order: Tensor) -> Tensor:
 
 def aspect_bounds(aspect_mask: Tensor, word_ids: Tensor) -> tuple[Tensor, Tensor]:
     """Returns the aspect's first and last word, each as `(batch, 1)` floats."""
-    inside, words = ops.cast(aspect_mask, "bool"), ops.cast(word_ids, "float32")
+    inside = ops.cast(aspect_mask, "bool")
+    words = ops.cast(word_ids, "float32")
     last = ops.max(ops.where(inside, words, 0.0), axis=1, keepdims=True)
-    return ops.min(ops.where(inside, words, last), axis=1, keepdims=True), last
+    first = ops.min(ops.where(inside, words, last), axis=1, keepdims=True)
+    return first, last
 
 
 def split_heads(inputs: Tensor, heads: int) -> Tensor:
@@ -148,6 +165,7 @@ def split_heads(inputs: Tensor, heads: int) -> Tensor:
 
 
 def join_heads(inputs: Tensor) -> Tensor:
+    """Maps `(batch, heads, steps, depth)` to `(batch, steps, heads * depth)`."""
     rows, _, steps, _ = ops.shape(inputs)
     width = inputs.shape[1] * inputs.shape[3]
     return ops.reshape(ops.transpose(inputs, (0, 2, 1, 3)), (rows, steps, width))
@@ -172,7 +190,7 @@ _NOISE = (keras.layers.Dropout, keras.layers.GaussianDropout, keras.layers.Gauss
 
 
 def refuse_noise_on_a_pair(layer: Any) -> None:
-    """Keras's own noise layers pass a pair on when they predict, but fail in training."""
+    """Refuses one of Keras's noise layers on a pair, where it fails in training."""
     if type(layer) in _NOISE and isinstance(layer.input, tuple | list):
         raise ValueError(
             f"keras.layers.{type(layer).__name__} ({layer.name!r}) cannot train on a "
@@ -182,7 +200,10 @@ def refuse_noise_on_a_pair(layer: Any) -> None:
 
 
 class PairLayer(keras.layers.Layer):
-    """Reports a mistake in the wiring when the model is built, not when it trains."""
+    """The base of the layers that take a complex pair.
+
+    It reports a mistake in the wiring when the model is built, and not when it trains.
+    """
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         for tensor in keras.tree.flatten((args, kwargs)):

@@ -7,6 +7,8 @@ from keras import ops
 from keras_cabsa.src.layers.functions import (
     Pair,
     PairLayer,
+    Regularizer,
+    mask_or_ones,
     one_mask,
     project,
     regularizer_configs,
@@ -19,7 +21,8 @@ from keras_cabsa.src.utils.backends import Shape, Tensor
 from keras_cabsa.src.utils.checks import check_positive, check_share
 from keras_cabsa.src.utils.registration import serializable
 
-_SHUT = 2e4
+# A gate's logit that makes its sigmoid exactly 0 or 1, and that half precision can hold.
+_SATURATED = 2e4
 
 
 class LSTMSettings(PairLayer):
@@ -32,34 +35,39 @@ class LSTMSettings(PairLayer):
         return_sequences: bool = False,
         dropout: float = 0.0,
         recurrent_dropout: float = 0.0,
-        kernel_regularizer: Any = None,
-        recurrent_regularizer: Any = None,
-        bias_regularizer: Any = None,
+        kernel_regularizer: Regularizer = None,
+        recurrent_regularizer: Regularizer = None,
+        bias_regularizer: Regularizer = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive("units", units)
         check_share("dropout", dropout)
         check_share("recurrent_dropout", recurrent_dropout)
-        self.units, self.return_sequences = units, return_sequences
-        self.dropout, self.recurrent_dropout = dropout, recurrent_dropout
+        self.units = units
+        self.return_sequences = return_sequences
+        self.dropout = dropout
+        self.recurrent_dropout = recurrent_dropout
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
         self.recurrent_regularizer = keras.regularizers.get(recurrent_regularizer)
         self.bias_regularizer = keras.regularizers.get(bias_regularizer)
         self.supports_masking = True
 
-    def _inner(self, kind: Any, name: str) -> Any:
+    def _make_lstm(self, lstm_class: type[keras.Layer], name: str) -> keras.Layer:
+        """Returns a sublayer with this layer's settings."""
         settings = self._settings() | {"dtype": self.dtype_policy, "name": name}
-        if self.variable_dtype == "bfloat16":  # No backend factorises a matrix in it.
-            settings["recurrent_initializer"] = lambda shape, dtype: ops.cast(
-                keras.initializers.Orthogonal()(shape, "float32"), dtype
-            )
-        return kind(**settings)
+        if self.variable_dtype == "bfloat16":
+            settings["recurrent_initializer"] = _orthogonal_in_float32
+        return lstm_class(**settings)
 
     def _settings(self) -> dict[str, Any]:
-        names = ("units", "return_sequences", "dropout", "recurrent_dropout")
-        settings = {name: getattr(self, name) for name in names}
-        return settings | regularizer_configs(self, "kernel", "recurrent", "bias")
+        return {
+            "units": self.units,
+            "return_sequences": self.return_sequences,
+            "dropout": self.dropout,
+            "recurrent_dropout": self.recurrent_dropout,
+            **regularizer_configs(self, "kernel", "recurrent", "bias"),
+        }
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | self._settings()
@@ -77,13 +85,16 @@ class SequenceLSTM(LSTMSettings):
     On a GPU, it runs `keras.layers.LSTM`, and so cuDNN.
 
     Args:
-        units, dropout, recurrent_dropout: As in Keras's `LSTM`.
-        kernel_regularizer, recurrent_regularizer, bias_regularizer: The same.
+        units: The width of the state.
+        dropout, recurrent_dropout: The rates on the inputs, and on the state.
+        kernel_regularizer, recurrent_regularizer, bias_regularizer: As in Keras's `LSTM`.
     """
 
     def build(self, inputs_shape: Shape, aspect_shape: Shape | None = None) -> None:
-        width = sum(shape[-1] or 0 for shape in (inputs_shape, aspect_shape) if shape)
-        self.lstm = self._inner(keras.layers.LSTM, "lstm")
+        width = inputs_shape[-1] or 0
+        if aspect_shape is not None:
+            width += aspect_shape[-1] or 0
+        self.lstm = self._make_lstm(keras.layers.LSTM, "lstm")
         self.lstm.return_sequences = True
         self.lstm.build((*inputs_shape[:-1], width))
 
@@ -103,11 +114,11 @@ class SequenceLSTM(LSTMSettings):
     def _with_keras_lstm(
         self, inputs: Tensor, aspect: Tensor | None, mask: Tensor | None, training: bool
     ) -> Tensor:
-        """Moves the masked steps to the end, since a mask would rule out cuDNN."""
+        """Runs Keras's LSTM with masked steps last, since a mask rules out cuDNN."""
         if aspect is not None:
             repeated = aspect[:, None] + ops.zeros_like(inputs[..., :1])
             inputs = ops.concatenate([repeated, inputs], -1)
-        mask = ops.cast(ops.ones_like(inputs[..., 0]) if mask is None else mask, "bool")
+        mask = mask_or_ones(mask, inputs)
         order = selected_first(mask)
         states = self.lstm(take_steps(inputs, order), training=training)
         if self.return_sequences:
@@ -119,49 +130,67 @@ class SequenceLSTM(LSTMSettings):
     def _scan(
         self, inputs: Tensor, aspect: Tensor | None, mask: Tensor | None, training: bool
     ) -> Tensor:
+        """Runs the same weights in a loop that multiplies only the state."""
         cell = self.lstm.cell
-
-        def dropping(like: Tensor, rate: float) -> Callable[[Tensor], Tensor]:
-            """As in Keras, a row loses the same features at every step."""
-            if not (training and rate):
-                return lambda x: x
-            kept = keras.random.dropout(
-                ops.ones_like(like), rate, seed=cell.seed_generator
-            )
-            return lambda x: x * kept
-
         zeros = ops.zeros((ops.shape(inputs)[0], self.units), self.compute_dtype)
-        drop_hidden = dropping(zeros, self.recurrent_dropout)
-        inputs = dropping(inputs[:, :1], self.dropout)(inputs)
-        kernel, recurrent, bias = (
-            ops.convert_to_tensor(weight, self.compute_dtype)
-            for weight in (cell.kernel, cell.recurrent_kernel, cell.bias)
+        drop_hidden = self._fixed_dropout(zeros, self.recurrent_dropout, training)
+        drop_inputs = self._fixed_dropout(inputs[:, :1], self.dropout, training)
+        kernel = ops.convert_to_tensor(cell.kernel, self.compute_dtype)
+        recurrent_kernel = ops.convert_to_tensor(
+            cell.recurrent_kernel, self.compute_dtype
         )
+        bias = ops.convert_to_tensor(cell.bias, self.compute_dtype)
         if aspect is not None:
-            aspect = dropping(aspect, self.dropout)(aspect)
-            bias = bias + ops.matmul(aspect, kernel[: aspect.shape[-1]])
-            kernel = kernel[aspect.shape[-1] :]
-        gates = project(ops.transpose(inputs, (1, 0, 2)), kernel) + bias
+            # The kernel's first rows read the aspect, which is the same at every step.
+            drop_aspect = self._fixed_dropout(aspect, self.dropout, training)
+            aspect_width = aspect.shape[-1]
+            bias = bias + ops.matmul(drop_aspect(aspect), kernel[:aspect_width])
+            kernel = kernel[aspect_width:]
+        steps_first = ops.transpose(drop_inputs(inputs), (1, 0, 2))
+        gates = project(steps_first, kernel) + bias
         if mask is not None:
             # On TensorFlow, `scan` takes only one sequence of unknown length, so a
             # masked step is told by its gates: they let nothing in and forget nothing.
-            shut = ops.repeat(ops.array([-_SHUT, _SHUT, 0, 0], gates.dtype), self.units)
-            gates = ops.where(ops.transpose(mask)[..., None], gates, shut)
+            skipping = ops.array([-_SATURATED, _SATURATED, 0, 0], gates.dtype)
+            skipping = ops.repeat(skipping, self.units)
+            gates = ops.where(ops.transpose(mask)[..., None], gates, skipping)
 
         def step(state: Pair, projected: Tensor) -> tuple[Pair, Pair]:
             hidden, memory = state
-            total = projected + ops.matmul(drop_hidden(hidden), recurrent)
-            write, keep, candidate, show = ops.split(total, 4, axis=1)
-            memory = ops.sigmoid(keep) * memory + ops.sigmoid(write) * ops.tanh(candidate)
-            shown = ops.sigmoid(show) * ops.tanh(memory)
-            state = ops.where(write > -_SHUT / 2, shown, hidden), memory
+            logits = projected + ops.matmul(drop_hidden(hidden), recurrent_kernel)
+            input_gate, forget_gate, cell_gate, output_gate = ops.split(logits, 4, axis=1)
+            memory = ops.sigmoid(forget_gate) * memory
+            memory = memory + ops.sigmoid(input_gate) * ops.tanh(cell_gate)
+            output = ops.sigmoid(output_gate) * ops.tanh(memory)
+            is_visible = input_gate > -_SATURATED / 2
+            state = (ops.where(is_visible, output, hidden), memory)
             return state, state
 
-        (last, _), (states, _) = ops.scan(step, (zeros, zeros), gates)
-        return ops.transpose(states, (1, 0, 2)) if self.return_sequences else last
+        (last_hidden, _), (all_hidden, _) = ops.scan(step, (zeros, zeros), gates)
+        if self.return_sequences:
+            return ops.transpose(all_hidden, (1, 0, 2))
+        return last_hidden
+
+    def _fixed_dropout(
+        self, like: Tensor, rate: float, training: bool
+    ) -> Callable[[Tensor], Tensor]:
+        """Returns a function that drops the same features at each step, as Keras does."""
+        if not (training and rate):
+            return lambda x: x
+        seed = self.lstm.cell.seed_generator
+        kept = keras.random.dropout(ops.ones_like(like), rate, seed=seed)
+        return lambda x: x * kept
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> Any:
         return one_mask(previous_mask) if self.return_sequences else None
 
     def compute_output_shape(self, inputs_shape: Shape) -> Shape:
-        return (*inputs_shape[: 1 + self.return_sequences], self.units)
+        batch, steps, _ = inputs_shape
+        return (
+            (batch, steps, self.units) if self.return_sequences else (batch, self.units)
+        )
+
+
+def _orthogonal_in_float32(shape: Shape, dtype: str) -> Tensor:
+    """Draws an orthogonal matrix for bfloat16, in which no backend can factorise one."""
+    return ops.cast(keras.initializers.Orthogonal()(shape, "float32"), dtype)

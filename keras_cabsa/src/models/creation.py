@@ -1,33 +1,43 @@
 """Makes a model by the name that its class gives itself."""
 
 import warnings
-from typing import Any
+from typing import Any, cast
 
 from keras_cabsa.src.backbones.checkpoints import load
+from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.data.datasets.vectors import WordVectors, load_vectors
 from keras_cabsa.src.data.preprocessing.categories import category_words
 from keras_cabsa.src.data.preprocessing.tokenizers import WordTokenizer
 from keras_cabsa.src.models import warm_start
 from keras_cabsa.src.models.architectures.architecture import Architecture
+from keras_cabsa.src.models.architectures.backbone_architecture import (
+    BackboneArchitecture,
+)
 from keras_cabsa.src.models.paper_settings import paper_settings
+from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.checks import check_choice, check_settings, keyword_settings
 from keras_cabsa.src.utils.graphs import dtype_policy
 
 
-def architectures() -> dict[str, Any]:
+def architectures() -> dict[str, type[Architecture]]:
     """Returns the class of each name, a user's own subclasses included."""
-    kinds = [Architecture]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    return {name: kind for kind in kinds for name in vars(kind).get("names", ())}
+    by_name = {}
+    waiting = [Architecture]
+    while waiting:
+        architecture = waiting.pop(0)
+        waiting.extend(architecture.__subclasses__())
+        for name in vars(architecture).get("names", ()):  # Not those that it inherits.
+            by_name[name] = architecture
+    return by_name
 
 
 def default_backbone(name: str) -> str | None:
     """Returns a named model's backbone, or None for a model on word vectors."""
     check_choice("name", name, sorted(architectures()))
-    kind = architectures()[name]
-    return kind.names[name].get("backbone", getattr(kind, "default_backbone", None))
+    architecture = architectures()[name]
+    class_default = getattr(architecture, "default_backbone", None)
+    return architecture.names[name].get("backbone", class_default)
 
 
 def create(
@@ -49,7 +59,7 @@ def create(
     """Builds and compiles a named model.
 
     Args:
-        name: One of `NAMES`.
+        name: One of `NAMES`, or of the `names` of a class of your own.
         train: The training rows, which give the labels, categories and vocabulary.
         posce: Whether to add the layer that `callbacks.PosCE` updates.
         backbone: For a transformer: a KerasHub preset, an `hf://` name, a folder,
@@ -67,22 +77,29 @@ def create(
             layer is not used. `backbone` then says where a preset's base is.
         **settings: Arguments of the model's class, such as `lora_rank`.
     """
-    usual_backbone, architecture = default_backbone(name), architectures()[name]
+    usual_backbone = default_backbone(name)
+    architecture = architectures()[name]
     check_settings(name, settings, settings_of(name))
-    if vectors is not None if usual_backbone else (backbone, tokenizer) != (None, None):
-        takes = "`backbone`, not `vectors`" if usual_backbone else "`vectors` only"
-        raise ValueError(f"{name} takes {takes}.")
-    changes = {
+    if usual_backbone and vectors is not None:
+        raise ValueError(f"{name} takes `backbone`, not `vectors`.")
+    if not usual_backbone and (backbone is not None or tokenizer is not None):
+        raise ValueError(f"{name} takes `vectors` only.")
+    if not usual_backbone and start is not None:
+        raise ValueError(f"`start` is for the models on a backbone, not {name}.")
+
+    given = {
         "learning_rate": learning_rate,
         "weight_decay": weight_decay,
         "global_clipnorm": global_clipnorm,
     }
-    changes = {key: value for key, value in changes.items() if value is not None}
+    optimizer_changes = {key: value for key, value in given.items() if value is not None}
     if paper:
-        published, optimizer = paper_settings(name, architecture, paper, posce)
-        settings, changes = published | settings, optimizer | changes
+        published, published_optimizer = paper_settings(name, architecture, paper, posce)
+        settings = published | settings
+        optimizer_changes = published_optimizer | optimizer_changes
+
     train = as_dataset(train, labelled=True, categories=settings.get("categories"))
-    train.label_ids()
+    train.label_ids()  # Raises if a row has no label.
     if train.categories and not isinstance(settings.get("categories"), list | tuple):
         settings["categories"] = train.categories
     if len(train.labels) < 2:
@@ -94,33 +111,40 @@ def create(
             stacklevel=2,
         )
     if start is not None:
-        if not usual_backbone:
-            raise ValueError(f"`start` is for the models on a backbone, not {name}.")
         source = warm_start.load_start(start, backbone)
-        backbone, tokenizer = source.base.values()
-        settings = warm_start.inherited(source) | settings
+        backbone = source.backbone
+        tokenizer = source.preprocessor.tokenizer
+        settings = warm_start.adapter_settings(source) | settings
+
+    settings = architecture.names[name] | settings
+    settings["name"] = name
+    settings["posce"] = posce or settings.get("posce", False)
     with dtype_policy(dtype):
-        parts: tuple[Any, ...]
         if usual_backbone:
-            named = usual_backbone if backbone is None else backbone
-            parts = load(named, tokenizer)
-        elif isinstance(vectors, WordVectors):
-            parts = (vectors,)
+            backbone = usual_backbone if backbone is None else backbone
+            settings["backbone"], settings["tokenizer"] = load(backbone, tokenizer)
         else:
-            words = WordTokenizer([]).distinct_words(
-                [*train.sentences, *map(category_words, train.categories)]
-            )
-            parts = (load_vectors(vectors or "glove", words=words),)
-        own = {k: x for k, x in architecture.names[name].items() if k != "backbone"}
-        settings = own | settings | {"posce": posce, "name": name}
-        model = architecture(*parts, train.labels, **settings)
+            settings["vectors"] = _word_vectors(vectors, train)
+        model = architecture(labels=train.labels, **settings)
     if start is not None:
-        warm_start.take_weights(model, source)
+        warm_start.take_weights(cast(BackboneArchitecture, model), source)
     if paper:  # The epochs are the PosCE paper's.
-        model.default_batch_size, model.default_epochs = 16, 20
-    if changes:
-        model.change_optimizer(**changes)
+        model.default_batch_size = 16
+        model.default_epochs = 20
+    if optimizer_changes:
+        model.change_optimizer(**optimizer_changes)
     return model
+
+
+def _word_vectors(
+    vectors: WordVectors | AnyPath | None, train: AspectDataset
+) -> WordVectors:
+    """Returns the vectors given, or loads those that the training rows need."""
+    if isinstance(vectors, WordVectors):
+        return vectors
+    texts = [*train.sentences, *map(category_words, train.categories)]
+    words = WordTokenizer([]).distinct_words(texts)
+    return load_vectors(vectors or "glove", words=words)
 
 
 def settings_of(name: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Several trained models that answer as one."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn, Self, cast
 
 import keras
 import numpy as np
@@ -13,6 +13,7 @@ from keras_cabsa.src.models.architectures.backbone_architecture import (
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.models.prediction.network import MeanNetwork
 from keras_cabsa.src.models.prediction.predictor import Predictor
+from keras_cabsa.src.utils.backends import Tensor
 from keras_cabsa.src.utils.registration import serializable
 
 
@@ -30,108 +31,146 @@ class Ensemble(AspectClassifier):
     """
 
     def __init__(
-        self, members: Iterable[Any], *, share_bases: bool = True, **kwargs: Any
+        self,
+        members: Iterable[AspectClassifier],
+        *,
+        share_bases: bool = True,
+        **kwargs: Any,
     ) -> None:
-        kept: list[Any] = []
+        kept: list[AspectClassifier] = []
         for member in members:  # One at a time, so that spare bases can be freed.
-            check_alike(kept[0] if kept else member, member)
-            owners = (x for x in kept if share_bases and _have_equal_bases(x, member))
-            owner = next(owners, None)
-            kept.append(member if owner is None else member.on_base_of(owner))
+            if kept:
+                check_alike(kept[0], member)
+            kept.append(_on_an_equal_base(member, kept) if share_bases else member)
         if len(kept) < 2:
             raise ValueError(f"`members` must be two or more models, got {len(kept)}.")
-        inputs, first = FeatureInputs(), kept[0]
-        outputs = [_answer(each, inputs, f"member_{at}") for at, each in enumerate(kept)]
+        inputs = FeatureInputs()
+        first = kept[0]
+        outputs = [
+            _probabilities(member, inputs, f"member_{index}")
+            for index, member in enumerate(kept)
+        ]
+        kwargs.setdefault("name", f"{first.name}-ensemble")
         super().__init__(
             inputs,
             keras.layers.Average(dtype="float32", name="mean")(outputs),
             preprocessor=first.preprocessor,
             labels=first.labels,
             from_logits=False,
-            **{"name": f"{first.name}-ensemble"} | kwargs,
+            **kwargs,
         )
         network = MeanNetwork(self.predictor.network, kept)
         self.predictor = Predictor(
             self, network, from_logits=False, max_rows=first.preprocessor.max_rows
         )
-        self.fields, self.side_layers = first.fields, list(first.side_layers)
-        self.span_finder, self.finds_aspects = first.span_finder, first.finds_aspects
+        self.fields = first.fields
+        self.side_layers = list(first.side_layers)
+        self.span_finder = first.span_finder
+        self.finds_aspects = first.finds_aspects
         self.training_data = [note for each in kept for note in each.training_data]
 
     @property
     def members(self) -> tuple[AspectClassifier, ...]:
-        network: Any = self.predictor.network
-        return tuple(each.model for each in network.members)
+        """The models that it averages."""
+        network = cast(MeanNetwork, self.predictor.network)
+        return tuple(predictor.model for predictor in network.members)
 
-    def fit(self, *args: Any, **kwargs: Any) -> Any:
-        """Is refused: members that train together would stop making different errors."""
+    def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Raises, since members that train together stop making different errors."""
         raise ValueError(
             "An ensemble does not train. Train new members with `recipes.train_folds` "
             "(--folds), or go on with one of `model.members`."
         )
 
     def _graph_config(self) -> dict[str, Any]:
-        configs, owners = {}, []
-        for at, member in enumerate(self.members):
+        """Stores each base once, with the first member that stands on it."""
+        configs = {}
+        owners = []
+        for index, member in enumerate(self.members):
             config = keras.saving.serialize_keras_object(member)
             config.pop("compile_config", None)
-            sharing = (i for i in range(at) if _shares_base(self.members[i], member))
-            owners.append(next(sharing, at))
-            if owners[-1] != at:
-                del config["config"]["backbone"], config["config"]["tokenizer"]
-            configs[f"member_{at}"] = config
+            owner = _base_owner(self.members, index)
+            if owner != index:
+                del config["config"]["backbone"]
+                del config["config"]["tokenizer"]
+            configs[f"member_{index}"] = config
+            owners.append(owner)
         return {"members": configs, "base_owners": owners}
 
     @classmethod
-    def _from_graph_config(cls, config: dict[str, Any]) -> Any:
+    def _from_graph_config(cls, config: dict[str, Any]) -> Self:
         members: list[Any] = []
-        stored, owners = config.pop("members").values(), config.pop("base_owners")
-        for each, owner in zip(stored, owners, strict=True):
-            own = each["config"]
-            if "lora_rank" in own and "backbone" not in own:
-                each = each | {"config": own | members[owner].base}
-            members.append(keras.saving.deserialize_keras_object(each))
+        stored_members = config.pop("members").values()
+        for stored, owner in zip(stored_members, config.pop("base_owners"), strict=True):
+            settings = stored["config"]
+            borrows_base = "lora_rank" in settings and "backbone" not in settings
+            if borrows_base:
+                stored = stored | {"config": settings | members[owner].base}
+            members.append(keras.saving.deserialize_keras_object(stored))
         del config["labels"]
         # The weights are not loaded yet, so equal ones would prove nothing.
         return cls(members, share_bases=False, **config)
 
 
-def _answer(member: AspectClassifier, inputs: FeatureInputs, name: str) -> Any:
+def _probabilities(member: AspectClassifier, inputs: FeatureInputs, name: str) -> Tensor:
     # A plain model, so that the member's optimizer and metrics are not stored.
     network = keras.Model(member.input, member.output, name=name)
     outputs = network(inputs.select(member.feature_names))
     return keras.ops.softmax(outputs) if member.predictor.from_logits else outputs
 
 
-def _shares_base(first: Any, member: Any) -> bool:
-    on_backbones = all(isinstance(x, BackboneArchitecture) for x in (first, member))
-    return on_backbones and member.backbone is first.backbone
+def _base_owner(members: Sequence[AspectClassifier], index: int) -> int:
+    """Returns the index of the first member with the backbone of the one at `index`."""
+    member = members[index]
+    if isinstance(member, BackboneArchitecture):
+        for owner, other in enumerate(members):
+            if (
+                isinstance(other, BackboneArchitecture)
+                and other.backbone is member.backbone
+            ):
+                return owner
+    return index
 
 
 def check_alike(first: AspectClassifier, member: AspectClassifier) -> None:
+    """Refuses a member whose labels or preprocessing differ from the first one's."""
     if member.labels != first.labels:
         raise ValueError(
             f"`members` must have one set of labels, got {first.labels} and "
             f"{member.labels}."
         )
-    ours, theirs = (
-        reader.get_config() | {"tokenizer": reader.tokenizer.get_config()}
-        for reader in (first.preprocessor, member.preprocessor)
-    )
-    if ours != theirs:
+    if _preprocessing(member) != _preprocessing(first):
         raise ValueError(
             "`members` must read text alike: with one vocabulary, `input_form`, "
             "`max_length` and `context`."
         )
 
 
-def _have_equal_bases(*models: Any) -> bool:
-    if not all(
-        isinstance(each, BackboneArchitecture) and each.get_layer("encoder").lora_rank
-        for each in models
-    ):
+def _preprocessing(model: AspectClassifier) -> dict[str, Any]:
+    preprocessor = model.preprocessor
+    return preprocessor.get_config() | {"tokenizer": preprocessor.tokenizer.get_config()}
+
+
+def _on_an_equal_base(
+    member: AspectClassifier, earlier: Sequence[AspectClassifier]
+) -> AspectClassifier:
+    """Returns a copy of `member` on an earlier one's base if that is equal, or itself."""
+    if not _has_adapters(member):
+        return member
+    for other in earlier:
+        if _has_adapters(other) and _have_equal_weights(other.backbone, member.backbone):
+            return member.on_base_of(other)
+    return member
+
+
+def _has_adapters(model: AspectClassifier) -> bool:
+    if not isinstance(model, BackboneArchitecture):
         return False
-    ours, theirs = (each.backbone.weights for each in models)
-    return len(ours) == len(theirs) and all(
-        np.array_equal(a.numpy(), b.numpy()) for a, b in zip(ours, theirs, strict=True)
-    )
+    return bool(model.get_layer("encoder").lora_rank)
+
+
+def _have_equal_weights(first: keras.Model, second: keras.Model) -> bool:
+    if len(first.weights) != len(second.weights):
+        return False
+    pairs = zip(first.weights, second.weights, strict=True)
+    return all(np.array_equal(one.numpy(), other.numpy()) for one, other in pairs)

@@ -1,7 +1,8 @@
 """Which coalitions to evaluate, and how their values combine.
 
 Every estimator here is linear in the game, and so can be laid out before a single
-value is known. That is done on the host in float64, the same on each backend.
+value is known. That is done on the host in float64, the same on each backend. `n` is
+always the number of players.
 """
 
 import dataclasses
@@ -44,22 +45,26 @@ class Design:
 
 
 def _listed(members: np.ndarray, weights: np.ndarray, **flags: bool) -> Design:
+    """Returns the design of the coalitions in `members`, each with ranks of its own."""
     count = len(members)
-    ranks = (~members).astype("int32")
+    ranks = np.where(members, 0, 1).astype("int32")
     return Design(ranks, np.arange(count), np.ones(count, int), weights, **flags)
 
 
 def exact_design(n: int) -> Design:
     """Enumerates all coalitions of `n` players."""
-    members = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
+    # Coalition `j` holds the players whose bits are set in `j`.
+    bits = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
+    members = bits.astype(bool)
     sizes = members.sum(axis=1)
-    share = np.array([1 / (n * math.comb(n - 1, size)) for size in range(n)] + [0])
-    return _listed(
-        members, np.where(members.T, share[sizes - 1], -share[sizes]), exact=True
-    )
+    # Shapley's weight on joining a coalition of each size. Nobody joins the full one.
+    joining = np.array([1 / (n * math.comb(n - 1, size)) for size in range(n)] + [0])
+    weights = np.where(members.T, joining[sizes - 1], -joining[sizes])
+    return _listed(members, weights, exact=True)
 
 
 def permutation_cost(n: int, pairs: int = 1) -> int:
+    """Counts the coalitions of `permutation_design` for `n` players and `pairs`."""
     return min(2**n, 2 + 2 * pairs * max(n - 1, 0))
 
 
@@ -74,17 +79,22 @@ def permutation_design(n: int, pairs: int, rng: np.random.Generator) -> Design:
         return exact_design(n)
     ranks = rng.permuted(np.tile(np.arange(n), (pairs, 1)), axis=1)
     ranks = np.concatenate([ranks, n - 1 - ranks])
-    walks, count = len(ranks), permutation_cost(n, pairs)
-    order = np.r_[0, np.repeat(np.arange(walks), n - 1), 0]
-    cutoff = np.r_[0, np.tile(np.arange(1, n), walks), n]
+    walks = len(ranks)
+    count = permutation_cost(n, pairs)
+    # All walks share the empty coalition and the full one.
+    order = np.concatenate([[0], np.repeat(np.arange(walks), n - 1), [0]])
+    cutoff = np.concatenate([[0], np.tile(np.arange(1, n), walks), [n]])
     # The coalition of each walk's first 0, 1, ..., n players.
-    inner = np.arange(1, count - 1).reshape(walks, n - 1)
-    path = np.pad(inner, ((0, 0), (1, 1)), constant_values=(0, 0))
-    path[:, -1] = count - 1
-    weights = np.zeros((n, count))
+    path = np.zeros((walks, n + 1), int)
+    path[:, 1:n] = np.arange(1, count - 1).reshape(walks, n - 1)
+    path[:, n] = count - 1
+    # A player is credited with the coalition after it joins, less the one before.
+    after = np.take_along_axis(path, ranks + 1, axis=1)
+    before = np.take_along_axis(path, ranks, axis=1)
     players = np.broadcast_to(np.arange(n), ranks.shape)
-    np.add.at(weights, (players, np.take_along_axis(path, ranks + 1, 1)), 1 / walks)
-    np.add.at(weights, (players, np.take_along_axis(path, ranks, 1)), -1 / walks)
+    weights = np.zeros((n, count))
+    np.add.at(weights, (players, after), 1 / walks)
+    np.add.at(weights, (players, before), -1 / walks)
     return Design(ranks, order, cutoff, weights)
 
 
@@ -106,20 +116,26 @@ def leverage_design(n: int, budget: int, rng: np.random.Generator) -> Design:
         )
     if budget < 4 * n:  # The regression is unstable with so few equations.
         return permutation_design(n, (budget - 2) // (2 * n - 2), rng)
-    halves, kernel = [], []
+    halves = []
+    kernel_weights = []
     for size, count in _pairs_by_size(n, (budget - 2) // 2).items():
         halves.append(_distinct_coalitions(n, size, count, rng))
-        of_size = count * (2 if 2 * size == n else 1)
-        kernel += [1 / (of_size * size * (n - size))] * count
+        # At the middle size, the complements have that size too.
+        drawn_of_size = 2 * count if 2 * size == n else count
+        kernel_weights += [1 / (drawn_of_size * size * (n - size))] * count
     half = np.concatenate(halves)
+
+    # Weighted least squares on each pair's difference, with the values' sum held fixed.
     signs = np.where(half, 1.0, -1.0)
     means = signs.mean(axis=1)
     centred = signs - means[:, None]
-    weighted = centred.T * np.array(kernel)
-    solve = np.linalg.pinv(weighted @ centred + 1 / n, hermitian=True) @ weighted
-    total = (1 / n - solve @ means)[:, None]
-    members = np.concatenate([np.zeros((1, n), bool), half, ~half, np.ones((1, n), bool)])
-    return _listed(members, np.hstack([-total, solve, -solve, total]), paired=True)
+    weighted = centred.T * np.array(kernel_weights)
+    on_pairs = np.linalg.pinv(weighted @ centred + 1 / n, hermitian=True) @ weighted
+    on_full = (1 / n - on_pairs @ means)[:, None]
+    empty = np.zeros((1, n), bool)
+    members = np.concatenate([empty, half, ~half, ~empty])
+    weights = np.hstack([-on_full, on_pairs, -on_pairs, on_full])
+    return _listed(members, weights, paired=True)
 
 
 def _pairs_by_size(n: int, pairs: int) -> dict[int, int]:
@@ -129,7 +145,9 @@ def _pairs_by_size(n: int, pairs: int) -> dict[int, int]:
     counts = {}
     for size in sorted(shares, key=lambda size: math.comb(n, size)):
         fair = round(pairs * shares[size] / sum(shares.values()))
-        counts[size] = min(fair, math.comb(n, size) * shares.pop(size) // 2)
+        available = math.comb(n, size) * shares[size] // 2
+        counts[size] = min(fair, available)
+        del shares[size]
         pairs -= counts[size]
     return {size: count for size, count in counts.items() if count}
 
@@ -137,8 +155,10 @@ def _pairs_by_size(n: int, pairs: int) -> dict[int, int]:
 def _distinct_coalitions(
     n: int, size: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
+    """Draws `count` different coalitions of one size, as `(count, n)` booleans."""
     if 2 * size == n:  # All hold the first player, so that none complements another.
-        return np.insert(_distinct_coalitions(n - 1, size - 1, count, rng), 0, True, 1)
+        others = _distinct_coalitions(n - 1, size - 1, count, rng)
+        return np.insert(others, 0, True, axis=1)
     if math.comb(n, size) <= 2 * count:
         every = np.array(list(itertools.combinations(range(n), size)))
         chosen = rng.permutation(every)[:count]

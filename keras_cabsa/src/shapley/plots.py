@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
+from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.layers.posce_embedding import PosCEEmbedding
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
@@ -26,18 +27,14 @@ def plot_posce(model: keras.Model, *, max_words: int = 30) -> "Figure":
     """
     from matplotlib.figure import Figure
 
-    tables = [
-        keras.ops.convert_to_numpy(layer.table) for layer in PosCEEmbedding.within(model)
-    ]
-    if not tables or not tables[0].any():
-        raise ValueError("The model has no PosCE table yet; see `callbacks.PosCE`.")
-    table = np.where(_are_borrowed(tables[0]), np.nan, tables[0])[:max_words, :max_words]
-    table = np.ma.masked_invalid(np.where(offsets(len(table)) == 0, np.nan, table))
-    offset, limit = offsets(len(table)), abs(table.filled(0)).max() or 1
+    table = _measured_cells(model)[:max_words, :max_words]
+    offset = offsets(len(table))
+    limit = abs(table.filled(0)).max() or 1
     figure = Figure(figsize=(10, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.set_facecolor("#b8b8b8")
-    figure.colorbar(left.imshow(table, cmap="PuOr_r", vmin=-limit, vmax=limit), ax=left)
+    image = left.imshow(table, cmap="PuOr_r", vmin=-limit, vmax=limit)
+    figure.colorbar(image, ax=left)
     left.set(
         title="PosCE table (grey: not measured)",
         xlabel="Word position",
@@ -55,15 +52,24 @@ def plot_posce(model: keras.Model, *, max_words: int = 30) -> "Figure":
     return figure
 
 
-def _are_borrowed(table: np.ndarray) -> np.ndarray:
-    """A cell without data has its offset's mean exactly, as do the others without."""
-    offset, borrowed = offsets(len(table)), np.zeros(table.shape, bool)
-    for at in np.unique(offset):
-        _, which, counts = np.unique(
-            table[offset == at], return_inverse=True, return_counts=True
+def _measured_cells(model: keras.Model) -> np.ma.MaskedArray:
+    """Returns the PosCE table, masked on the aspect and where no sentence reached."""
+    tables = [
+        keras.ops.convert_to_numpy(layer.table) for layer in PosCEEmbedding.within(model)
+    ]
+    if not tables or not tables[0].any():
+        raise ValueError("The model has no PosCE table yet; see `callbacks.PosCE`.")
+    table = tables[0]
+    offset = offsets(len(table))
+    is_hidden = offset == 0
+    for each in np.unique(offset):
+        # Each cell without data holds exactly its offset's mean, so its value repeats.
+        diagonal = offset == each
+        _, inverse, counts = np.unique(
+            table[diagonal], return_inverse=True, return_counts=True
         )
-        borrowed[offset == at] = counts[which] > 1
-    return borrowed
+        is_hidden[diagonal] |= counts[inverse] > 1
+    return np.ma.masked_invalid(np.where(is_hidden, np.nan, table))
 
 
 def plot_attention(
@@ -84,15 +90,13 @@ def plot_attention(
     models = [models] if isinstance(models, keras.Model) else models
     if not models or not all(isinstance(model, AspectClassifier) for model in models):
         raise ValueError("`models` must be one `AspectClassifier` or more.")
-    split = {
-        tuple(word[:2] for row in rows for word in model.preprocessor.window(row).words)
-        for model in models
-    }
-    if len(split) > 1:
+    if len({_word_spans(model, rows) for model in models}) > 1:
         raise ValueError("`models` must share one `max_length`, and split words alike.")
     weights = np.stack([model.attention_weights(rows) for model in models], axis=1)
-    size = max(7, 0.6 * weights.shape[2] + 2), len(rows) * (1.2 + 0.4 * len(models))
-    figure = Figure(figsize=size, layout="constrained")
+    _, _, most_words = weights.shape
+    width = max(7, 0.6 * most_words + 2)
+    height = len(rows) * (1.2 + 0.4 * len(models))
+    figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.subplots(len(rows), squeeze=False)[:, 0]
     for axis, example, grid in zip(axes, rows, weights, strict=True):
         words = models[0].preprocessor.window(example).words
@@ -109,3 +113,11 @@ def plot_attention(
         axis.set_yticks(range(len(models)), [model.name for model in models])
         axis.set_title(f"Aspect: {example.aspect}", loc="left", parse_math=False)
     return figure
+
+
+def _word_spans(
+    model: AspectClassifier, rows: AspectDataset
+) -> tuple[tuple[int, int], ...]:
+    """Returns the start and end of every word that a model reads in `rows`."""
+    windows = [model.preprocessor.window(row) for row in rows]
+    return tuple((word.start, word.end) for window in windows for word in window.words)

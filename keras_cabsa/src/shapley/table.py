@@ -24,20 +24,27 @@ def position_table(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     Args:
         sums, counts: For each cell, the sum of its Shapley values and their number.
     """
-    size, total = len(sums), counts.sum()
+    size = len(sums)
+    total = counts.sum()
     if not total:
         return np.zeros_like(sums, "float32")
-    offset = offsets(size) + size - 1
-    signed = np.arange(1 - size, size)
-    distance = np.log(np.maximum(abs(signed), 1))
-    blend = np.exp(-0.5 * ((distance - distance[:, None]) / OFFSET_BLUR) ** 2)
-    blend *= np.sign(signed) == np.sign(signed)[:, None]
-    seen, summed = (
-        blend @ np.bincount(offset.ravel(), x.ravel()) for x in (counts, sums)
-    )
-    prior = (summed / (seen + OFFSET_PRIOR))[offset]
+    offset_index = offsets(size) + size - 1
+    blend = _offset_blend(size)
+    offset_counts = blend @ np.bincount(offset_index.ravel(), counts.ravel())
+    offset_sums = blend @ np.bincount(offset_index.ravel(), sums.ravel())
+    offset_means = offset_sums / (offset_counts + OFFSET_PRIOR)
+    prior = offset_means[offset_index]
     table = (sums + CELL_PRIOR * prior) / (counts + CELL_PRIOR)
     table -= (table * counts).sum() / total
     table /= np.sqrt((table**2 * counts).sum() / total) or 1.0
     np.fill_diagonal(table, 0.0)
     return table.astype("float32")
+
+
+def _offset_blend(size: int) -> np.ndarray:
+    """Returns how much each offset borrows from each other on its side of the aspect."""
+    offset = np.arange(1 - size, size)
+    log_distance = np.log(np.maximum(abs(offset), 1))
+    gaps = (log_distance - log_distance[:, None]) / OFFSET_BLUR
+    same_side = np.sign(offset) == np.sign(offset)[:, None]
+    return np.where(same_side, np.exp(-0.5 * gaps**2), 0.0)

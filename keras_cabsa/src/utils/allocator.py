@@ -18,7 +18,7 @@ _SETTINGS = {
 
 
 def keep_freed_memory() -> bool:
-    """Changes the whole process, and tells whether it did.
+    """Tunes the whole process's allocator, and tells whether it did.
 
     TensorFlow undoes one setting during its first `fit`, so this may have to be repeated.
     It leaves alone a process whose owner has tuned the allocator or set `SWITCH` to 0.
@@ -30,4 +30,5 @@ def keep_freed_memory() -> bool:
     if is_tuned or os.environ.get(SWITCH) == "0" or platform.libc_ver()[0] != "glibc":
         return False
     mallopt = ctypes.CDLL(None).mallopt
-    return min(mallopt(*setting) for setting in _SETTINGS.items()) == 1
+    successes = [mallopt(parameter, value) == 1 for parameter, value in _SETTINGS.items()]
+    return all(successes)

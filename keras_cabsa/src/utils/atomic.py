@@ -58,11 +58,12 @@ def flush(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
+    """Tells whether a path is a pipe or a device, which cannot be replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
 def rename(source: Path, target: Path) -> None:
-    """Is `os.replace`, but waits out a refusal, as while a virus scanner holds a file."""
+    """Renames over `target`, and waits out a refusal, as by a virus scanner."""
     for seconds in _SECONDS_BETWEEN_RENAMES:
         try:
             source.replace(target)

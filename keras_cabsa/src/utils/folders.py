@@ -26,10 +26,12 @@ CACHE_VARIABLE = "KERAS_CABSA_CACHE"
 
 
 def ready_names() -> list[str]:
+    """Returns the names of the models that come with the package."""
     return sorted(path.parent.name for path in READY.glob("*/preset.json"))
 
 
 def cache_folder() -> Path:
+    """Returns the user's cache folder, which `CACHE_VARIABLE` can move."""
     import platformdirs
 
     usual = platformdirs.user_cache_dir("keras_cabsa")

@@ -16,11 +16,13 @@ def turn_off_telemetry() -> None:
     """
     if "ORT_DISABLE_TELEMETRY" not in os.environ:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        if runtime := sys.modules.get("onnxruntime"):
+        runtime = sys.modules.get("onnxruntime")
+        if runtime:
             runtime.disable_telemetry_events()
     if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        if constants := sys.modules.get("huggingface_hub.constants"):
+        constants = sys.modules.get("huggingface_hub.constants")
+        if constants:
             vars(constants)["HF_HUB_DISABLE_TELEMETRY"] = True
 
 
@@ -39,6 +41,7 @@ def start() -> None:
     sys.stderr.flush()
     saved = os.dup(2)
     hidden = _hidden_from_keras - sys.modules.keys()
+    # Python refuses to import a module whose entry is None.
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

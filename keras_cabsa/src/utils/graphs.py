@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import keras
 
@@ -20,20 +19,28 @@ def dtype_policy(name: str | None) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def sublayers(layer: keras.Layer, kind: Any = keras.Layer) -> list[Any]:
-    """Returns the layers of one kind within `layer`, however deeply they are nested."""
-    # Keras has no public walk, but a layer keeps its own in lists among its attributes.
-    found, seen = [layer], {id(layer)}
-    for parent in found:
-        for children in vars(parent).values():
-            for child in children if isinstance(children, list) else ():
-                if isinstance(child, keras.Layer) and id(child) not in seen:
-                    seen.add(id(child))
-                    found.append(child)
+def sublayers(layer: keras.Layer, kind: type = keras.Layer) -> list[keras.Layer]:
+    """Returns the layers of one kind within `layer`, breadth first."""
+    found = [layer]
+    seen = {id(layer)}
+    for parent in found:  # The list grows as the loop runs.
+        for child in _children(parent):
+            if id(child) not in seen:
+                seen.add(id(child))
+                found.append(child)
     return [each for each in found[1:] if isinstance(each, kind)]
 
 
-def producer(tensor: Tensor) -> Any:
-    """Returns the layer whose output a symbolic tensor is, if the tensor records it."""
-    records = (each for each in vars(tensor).values() if hasattr(each, "operation"))
-    return next((record.operation for record in records), None)
+def _children(layer: keras.Layer) -> Iterator[keras.Layer]:
+    # Keras has no public walk, but a layer keeps its own in lists among its attributes.
+    for attribute in vars(layer).values():
+        if isinstance(attribute, list):
+            yield from (item for item in attribute if isinstance(item, keras.Layer))
+
+
+def producer(tensor: Tensor) -> keras.Operation:
+    """Returns the layer whose output a symbolic tensor is, or None for no layer."""
+    for attribute in vars(tensor).values():
+        if hasattr(attribute, "operation"):  # Keras's record of the tensor's history.
+            return attribute.operation
+    return None

@@ -28,6 +28,7 @@ def check_apart(output: Path, *inputs: str | Path | None) -> None:
 
 
 def check_output(path: Path, *inputs: str | Path | None, is_folder: bool = False) -> None:
+    """Refuses, before any work is done, a path that cannot be written or is an input."""
     check_apart(path, *inputs)
     if is_stream(path):
         return
@@ -42,7 +43,11 @@ def check_output(path: Path, *inputs: str | Path | None, is_folder: bool = False
 
 @contextlib.contextmanager
 def keeping_edits(path: Path) -> Iterator[Path]:
-    """Is `replacing`, but keeps an earlier file aside unless it is as we wrote it."""
+    """Yields a draft that replaces `path`, and keeps the earlier file if it was edited.
+
+    Each file that we write leaves a receipt, named by its hash, in the cache. An earlier
+    file without one has been changed by someone else.
+    """
     with replacing(path) as draft:
         yield draft
         if is_stream(path):
@@ -60,12 +65,12 @@ def keeping_edits(path: Path) -> Iterator[Path]:
 def _receipt(path: Path) -> Path:
     """Returns the empty file whose presence says that we wrote this content."""
     with path.open("rb") as file:
-        return (
-            cache_folder() / "written" / hashlib.file_digest(file, "sha256").hexdigest()
-        )
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return cache_folder() / "written" / digest
 
 
 def _keep_aside(path: Path) -> None:
+    """Copies a file to the first free name like `report.edited-1.html`, and says so."""
     names = (path.with_stem(f"{path.stem}.edited-{at}") for at in itertools.count(1))
     kept = next(name for name in names if not name.exists())
     with replacing(kept) as draft:

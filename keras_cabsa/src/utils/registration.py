@@ -89,6 +89,7 @@ def serializable(kind: Class) -> Class:
 
 
 def register_with_keras() -> None:
+    """Has each of `STORED_CLASSES` registered as soon as Keras is imported."""
     wrapt.register_post_import_hook(_add_placeholders, "keras")
 
 
@@ -101,6 +102,8 @@ def _add_placeholders(keras: ModuleType) -> None:
 
 
 def _placeholder(module: str, name: str) -> type:
+    """Returns a stand-in for a class, which imports it when a stored file names it."""
+
     class Placeholder:
         @staticmethod
         def from_config(config: dict[str, Any]) -> Any:

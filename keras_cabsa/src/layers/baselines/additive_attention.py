@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
@@ -23,7 +23,7 @@ _SHARPNESS = 16.0
 
 @serializable
 class MultiHeadAdditiveAttention(keras.layers.Layer):
-    """AEN's attention: scores are `tanh(w . [key; query])`, and keys are the values.
+    """Attends as AEN does: scores are `tanh(w . [key; query])`, and keys are the values.
 
     Maps `keys` with their mask, and `queries`, to `(batch, query steps, units)`. It keeps
     the queries' mask.
@@ -43,7 +43,9 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
         super().__init__(**kwargs)
         check_positive("num_heads", num_heads)
         check_choice("scoring", scoring, ("additive", "cosine"))
-        self.units, self.num_heads, self.scoring = units, num_heads, scoring
+        self.units = units
+        self.num_heads = num_heads
+        self.scoring = scoring
 
     def build(self, keys_shape: Any, queries_shape: Any) -> None:
         depth = max(keys_shape[-1] // self.num_heads, 1)
@@ -65,12 +67,15 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
         keys = split_heads(self.key(keys), self.num_heads)
         if self.scoring == "cosine":
             queries = split_heads(self.key(queries), self.num_heads)
-            ours, theirs = (unit_length(x, min_square=1e-8) for x in (queries, keys))
-            scores = ops.matmul(ours * _SHARPNESS, ops.swapaxes(theirs, 2, 3))
+            unit_queries = unit_length(queries, min_square=1e-8)
+            unit_keys = unit_length(keys, min_square=1e-8)
+            scores = ops.matmul(unit_queries * _SHARPNESS, ops.swapaxes(unit_keys, 2, 3))
         else:
             queries = split_heads(self.query(queries), self.num_heads)
-            by_key = ops.sum(keys * self.scorer[0], axis=-1)[:, :, None]
-            by_query = ops.sum(queries * self.scorer[1], axis=-1, keepdims=True)
+            key_weights = self.scorer[0]
+            query_weights = self.scorer[1]
+            by_key = ops.sum(keys * key_weights, axis=-1)[:, :, None]
+            by_query = ops.sum(queries * query_weights, axis=-1, keepdims=True)
             scores = ops.tanh(by_key + by_query)
         weights = masked_softmax(scores, visible)
         attended = self.join(join_heads(ops.matmul(weights, keys)))
@@ -83,9 +88,12 @@ class MultiHeadAdditiveAttention(keras.layers.Layer):
         return (*queries_shape[:2], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("units", "num_heads", "scoring")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {
+            "units": self.units,
+            "num_heads": self.num_heads,
+            "scoring": self.scoring,
+        }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Any:
-        return cls(**migrations.upgraded(cls, config))
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**migrations.upgraded_layer(cls, config))

@@ -11,7 +11,7 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class AspectTransform(keras.layers.Layer):
-    """TNet's step: mixes the aspect into each state, and fades it with distance.
+    """Mixes the aspect into each state, and fades it with distance, as TNet does.
 
     Keeps the shape and the mask of `sentence`. `span_mask` and `word_ids` say where
     the aspect stands in it, and `aspect_mask` which of the `aspect` states are real.
@@ -24,11 +24,13 @@ class AspectTransform(keras.layers.Layer):
     def __init__(self, *, gated: bool = False, reach: int = 40, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_positive("reach", reach)
-        self.gated, self.reach = gated, reach
+        self.gated = gated
+        self.reach = reach
         self.supports_masking = True
 
     def build(self, sentence_shape: Any) -> None:
-        width, activation = sentence_shape[-1], "tanh" if self.gated else "relu"
+        width = sentence_shape[-1]
+        activation = "tanh" if self.gated else "relu"
         self.transform = built_dense(self, "transform", 2 * width, width, activation)
         if self.gated:
             self.gate = built_dense(self, "gate", width, width, "sigmoid")
@@ -43,14 +45,15 @@ class AspectTransform(keras.layers.Layer):
     ) -> Tensor:
         scores = ops.matmul(sentence, ops.swapaxes(aspect, 1, 2))
         weights = masked_softmax(scores, ops.cast(aspect_mask, "bool")[:, None])
-        new = self.transform(ops.concatenate([sentence, ops.matmul(weights, aspect)], -1))
+        attended = ops.matmul(weights, aspect)
+        change = self.transform(ops.concatenate([sentence, attended], -1))
         if self.gated:
-            new = self.gate(sentence) * (new - sentence)
+            change = self.gate(sentence) * (change - sentence)
         first, last = aspect_bounds(span_mask, word_ids)
         words = ops.cast(word_ids, "float32")
         distance = ops.where(words < first, last - words, words - first)
         nearness = ops.relu(1 - distance / self.reach)
-        return (sentence + new) * ops.cast(nearness, new.dtype)[..., None]
+        return (sentence + change) * ops.cast(nearness, change.dtype)[..., None]
 
     def compute_output_shape(self, sentence_shape: Shape) -> Shape:
         return sentence_shape

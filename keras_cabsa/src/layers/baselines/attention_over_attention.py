@@ -23,13 +23,17 @@ class AttentionOverAttention(keras.layers.Layer):
         sentence_mask: Tensor | None = None,
         aspect_mask: Tensor | None = None,
     ) -> Tensor:
-        rows = mask_or_ones(sentence_mask, sentence)[:, :, None]
-        both = rows & mask_or_ones(aspect_mask, aspect)[:, None]
+        # Each of these is `(batch, sentence steps, aspect steps)`.
+        in_sentence = mask_or_ones(sentence_mask, sentence)[:, :, None]
+        in_both = in_sentence & mask_or_ones(aspect_mask, aspect)[:, None]
         scores = ops.matmul(sentence, ops.swapaxes(aspect, 1, 2))
-        alpha, beta = (masked_softmax(scores, both, axis) for axis in (1, 2))
-        count = ops.maximum(ops.sum(ops.cast(rows, beta.dtype), axis=1), 1)
-        gamma = ops.sum(alpha * (ops.sum(beta, axis=1) / count)[:, None], axis=2)
-        return weighted_sum(gamma, sentence)
+        over_sentence = masked_softmax(scores, in_both, axis=1)
+        over_aspect = masked_softmax(scores, in_both, axis=2)
+
+        length = ops.maximum(ops.sum(ops.cast(in_sentence, scores.dtype), axis=1), 1)
+        aspect_weights = ops.sum(over_aspect, axis=1) / length
+        sentence_weights = ops.sum(over_sentence * aspect_weights[:, None], axis=2)
+        return weighted_sum(sentence_weights, sentence)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> None:
         return None

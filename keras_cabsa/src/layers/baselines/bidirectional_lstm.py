@@ -16,7 +16,7 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class BidirectionalLSTM(keras.layers.Layer):
-    """A `SequenceLSTM` in each direction, with their states side by side.
+    """Runs a `SequenceLSTM` in each direction, and puts their states side by side.
 
     Maps `(batch, steps, width)` and a `mask` to `(batch, steps, 2 * units)`.
 
@@ -27,9 +27,11 @@ class BidirectionalLSTM(keras.layers.Layer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
-        self.onward, self.backward = (
-            SequenceLSTM(units, return_sequences=True, dtype=self.dtype_policy, name=n)
-            for n in ("onward", "backward")
+        self.onward = SequenceLSTM(
+            units, return_sequences=True, dtype=self.dtype_policy, name="onward"
+        )
+        self.backward = SequenceLSTM(
+            units, return_sequences=True, dtype=self.dtype_policy, name="backward"
         )
 
     def build(self, inputs_shape: Shape) -> None:
@@ -39,9 +41,10 @@ class BidirectionalLSTM(keras.layers.Layer):
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         mask = mask_or_ones(mask, inputs)
         order = selected_first(mask, reverse=True)
-        back = self.backward(take_steps(inputs, order), mask=take_steps(mask, order))
-        back = take_steps(back, ops.argsort(order, axis=1))
-        return ops.concatenate([self.onward(inputs, mask=mask), back], axis=-1)
+        backward = self.backward(take_steps(inputs, order), mask=take_steps(mask, order))
+        backward = take_steps(backward, ops.argsort(order, axis=1))  # Undoes that order.
+        onward = self.onward(inputs, mask=mask)
+        return ops.concatenate([onward, backward], axis=-1)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Any) -> Any:
         return one_mask(previous_mask)

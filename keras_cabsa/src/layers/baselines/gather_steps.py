@@ -23,7 +23,8 @@ class GatherSteps(keras.layers.Layer):
         self, max_steps: int | None = None, *, reverse: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.max_steps, self.reverse = max_steps, reverse
+        self.max_steps = max_steps
+        self.reverse = reverse
 
     def call(self, inputs: Tensor, selected: Tensor) -> tuple[Tensor, Tensor]:
         selected = ops.cast(selected, "bool")

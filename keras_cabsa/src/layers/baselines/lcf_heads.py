@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
@@ -20,9 +20,9 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class LCFHeads(keras.layers.Layer):
-    """LCF-ATEPC's polarity head on a backbone's `(batch, steps, width)` tokens.
+    """Pools a backbone's tokens with a focus on the aspect's context, as LCF-ATEPC does.
 
-    Calling it gives `(batch, width)` features.
+    Maps `(batch, steps, width)` tokens and their `features` to `(batch, width)`.
 
     Args:
         focus: Words far from the aspect are zeroed ("cdm"), faded ("cdw"), or both
@@ -30,8 +30,9 @@ class LCFHeads(keras.layers.Layer):
         threshold: How many words to either side of the aspect count as near.
         pooling: What is classified: the "first" token after the last attention layer, as
             published, or the "aspect", whose own tokens are added to that layer's.
-        has_tagger: Whether to hold the dense layer of an `AspectTagger` too.
-        num_heads: Of each of its attention layers.
+        has_tagger: Whether to hold the dense layer of an `AspectTagger` too, as in
+            files of format 1.
+        num_heads: The number of heads in each of its attention layers.
     """
 
     def __init__(
@@ -46,15 +47,22 @@ class LCFHeads(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         check_choice("focus", focus, ("cdm", "cdw", "fusion"))
-        self.num_heads, self.focus, self.threshold = num_heads, focus, threshold
+        self.num_heads = num_heads
+        self.focus = focus
+        self.threshold = threshold
         check_choice("pooling", pooling, ("first", "aspect"))
-        self.has_tagger, self.pooling = has_tagger, pooling
+        self.has_tagger = has_tagger
+        self.pooling = pooling
 
     def build(self, tokens_shape: Any) -> None:
-        width, fused = tokens_shape[-1], self.focus == "fusion"
-        if not fused:
+        width = tokens_shape[-1]
+        if self.focus == "fusion":
+            joined_width = 3 * width
+        else:
+            joined_width = 2 * width
+            # An attention's one dense layer gives its queries, keys and values.
             self.local_attention = built_dense(self, "local", width, 3 * width)
-        self.join = built_dense(self, "join", (2 + fused) * width, width)
+        self.join = built_dense(self, "join", joined_width, width)
         self.joint_attention = built_dense(self, "joint", width, 3 * width)
         self.pooler = built_dense(self, "pooler", width, width, "tanh")
         if self.has_tagger:
@@ -62,21 +70,22 @@ class LCFHeads(keras.layers.Layer):
 
     def call(self, tokens: Tensor, features: Mapping[str, Tensor]) -> Tensor:
         visible = ops.cast(features["padding_mask"], "bool")
-        kept, faded = (
-            tokens * ops.cast(weights, tokens.dtype)[..., None]
-            for weights in self.focus_weights(features)
-        )
-        local = [faded, kept]
-        if self.focus != "fusion":
-            focused = kept if self.focus == "cdm" else faded
+        is_near, nearness = self.focus_weights(features)
+        masked = tokens * ops.cast(is_near, tokens.dtype)[..., None]
+        faded = tokens * ops.cast(nearness, tokens.dtype)[..., None]
+        if self.focus == "fusion":
+            local = [faded, masked]
+        else:
+            focused = masked if self.focus == "cdm" else faded
             local = [self._attend(self.local_attention(focused), visible)]
         joined = self.join(ops.concatenate([tokens, *local], axis=-1))
         attended = self._attend(self.joint_attention(joined), visible)
         if self.pooling == "first":
             return self.pooler(attended[:, 0])
-        inside = ops.cast(features["aspect_mask"], tokens.dtype)
-        shares = inside / ops.maximum(ops.sum(inside, axis=1, keepdims=True), 1)
-        return self.pooler(weighted_sum(shares, attended)) + weighted_sum(shares, tokens)
+        in_aspect = ops.cast(features["aspect_mask"], tokens.dtype)
+        weights = in_aspect / ops.maximum(ops.sum(in_aspect, axis=1, keepdims=True), 1)
+        pooled = self.pooler(weighted_sum(weights, attended))
+        return pooled + weighted_sum(weights, tokens)
 
     def focus_weights(self, features: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """Returns CDM and CDW weights for `features`: zero outside the sentence."""
@@ -85,9 +94,12 @@ class LCFHeads(keras.layers.Layer):
         first, last = aspect_bounds(features["aspect_mask"], words)
         length = ops.max(ops.where(inside, words, 0.0), axis=1, keepdims=True) + 1
         beyond = ops.relu(ops.maximum(first - words, words - last) - self.threshold)
-        return inside & (beyond <= 0), ops.where(inside, 1 - beyond / length, 0.0)
+        is_near = inside & (beyond <= 0)
+        nearness = ops.where(inside, 1 - beyond / length, 0.0)
+        return is_near, nearness
 
     def _attend(self, projected: Tensor, visible: Tensor) -> Tensor:
+        """Runs self-attention on queries, keys and values that stand side by side."""
         query, key, value = (
             split_heads(part, self.num_heads) for part in ops.split(projected, 3, -1)
         )
@@ -102,9 +114,14 @@ class LCFHeads(keras.layers.Layer):
         return tokens_shape[0], tokens_shape[-1]
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_heads", "focus", "threshold", "has_tagger", "pooling")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {
+            "num_heads": self.num_heads,
+            "focus": self.focus,
+            "threshold": self.threshold,
+            "has_tagger": self.has_tagger,
+            "pooling": self.pooling,
+        }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Any:
-        return cls(**migrations.upgraded(cls, config))
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**migrations.upgraded_layer(cls, config))

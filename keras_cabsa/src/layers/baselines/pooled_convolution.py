@@ -10,7 +10,7 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class PooledConvolution(keras.layers.Layer):
-    """A convolution with ReLU, pooled over the steps that `mask` shows.
+    """Applies a convolution with ReLU, and pools it over the steps that `mask` shows.
 
     Maps `(batch, steps, width)` to `(batch, filters)`. Masked steps read as zeros,
     like those beyond either end.
@@ -24,7 +24,8 @@ class PooledConvolution(keras.layers.Layer):
         self, filters: int, kernel_size: int, *, pooling: str = "max", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.filters, self.kernel_size = filters, kernel_size
+        self.filters = filters
+        self.kernel_size = kernel_size
         self.convolution = keras.layers.Conv1D(
             filters,
             kernel_size,
@@ -50,5 +51,8 @@ class PooledConvolution(keras.layers.Layer):
         return inputs_shape[0], self.filters
 
     def get_config(self) -> dict[str, Any]:
-        sizes = {"filters": self.filters, "kernel_size": self.kernel_size}
-        return super().get_config() | sizes | {"pooling": self.pooling.mode}
+        return super().get_config() | {
+            "filters": self.filters,
+            "kernel_size": self.kernel_size,
+            "pooling": self.pooling.mode,
+        }

@@ -11,12 +11,17 @@ from keras_cabsa.src.utils.checks import check_positive
 from keras_cabsa.src.utils.registration import serializable
 from keras_cabsa.src.utils.sound import SAMPLE_RATE
 
-HOP, WINDOW, FFT_LENGTH, MEL_BINS, COEFFICIENTS = 160, 400, 512, 40, 13
+# In samples: a frame of 25 ms begins every 10 ms.
+HOP = 160
+WINDOW = 400
+FFT_LENGTH = 512
+MEL_BINS = 40
+COEFFICIENTS = 13
 
 
 @serializable
 class SpeechFeatures(keras.layers.Layer):
-    """13 MFCCs, standardised within each sound, with first and second differences.
+    """Computes 13 MFCCs, standardised within each sound, and two orders of differences.
 
     Maps a 16 kHz `waveform`, `(batch, samples)`, and its `length` to
     `(batch, frames, 39)` and the frames' mask. Samples past the length are ignored.
@@ -59,11 +64,11 @@ class SpeechFeatures(keras.layers.Layer):
             return ops.sum(zero_masked(x, mask), axis=1, keepdims=True) / count
 
         centred = zero_masked(mfcc - mean(mfcc), mask)
-        parts = [centred * ops.rsqrt(mean(centred * centred) + 1e-2)]
-        for _ in range(2):
-            padded = ops.pad(parts[-1], ((0, 0), (1, 1), (0, 0)))
-            parts.append(zero_masked(padded[:, 2:] - padded[:, :-2], mask) / 2)
-        frames = ops.cast(ops.concatenate(parts, axis=-1), self.compute_dtype)
+        standardised = centred * ops.rsqrt(mean(centred * centred) + 1e-2)
+        deltas = _central_differences(standardised, mask)
+        delta_deltas = _central_differences(deltas, mask)
+        frames = ops.concatenate([standardised, deltas, delta_deltas], axis=-1)
+        frames = ops.cast(frames, self.compute_dtype)
         mask = mask[:, :: self.stride]
         return with_mask(frames[:, :: self.stride], mask), mask
 
@@ -74,3 +79,9 @@ class SpeechFeatures(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"stride": self.stride}
+
+
+def _central_differences(frames: Tensor, mask: Tensor) -> Tensor:
+    """Returns half of the difference between each frame's two neighbours."""
+    padded = ops.pad(frames, ((0, 0), (1, 1), (0, 0)))
+    return zero_masked(padded[:, 2:] - padded[:, :-2], mask) / 2

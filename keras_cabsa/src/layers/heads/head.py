@@ -14,7 +14,7 @@ from keras_cabsa.src.utils.registration import serializable
 
 @serializable
 class Head(keras.layers.Layer):
-    """One more output of an `AspectClassifier`: a choice or a number for each aspect.
+    """Adds an output to an `AspectClassifier`: a choice or a number for each aspect.
 
     It maps `(batch, width)` through a dense layer. It learns from the rows' column that
     has its `name`, where an empty cell teaches nothing. Its answer has that name too, in
@@ -43,7 +43,8 @@ class Head(keras.layers.Layer):
         super().__init__(name=name, **kwargs)
         if isinstance(choices, str) or len(choices) == 1:
             raise ValueError(f"`choices` must be two or more strings, got {choices!r}.")
-        self.choices, self.loss_weight = tuple(choices), loss_weight
+        self.choices = tuple(choices)
+        self.loss_weight = loss_weight
         self.dense = keras.layers.Dense(len(choices) or 1, dtype="float32", name="dense")
 
     def build(self, input_shape: Shape) -> None:
@@ -61,12 +62,15 @@ class Head(keras.layers.Layer):
     def cell(self, cells: Mapping[str, Any]) -> str:
         """Returns what stands in this head's column of a row's `cells`."""
         key = header_key(self.name)
-        own = (cell for name, cell in cells.items() if header_key(name) == key)
-        return cell_text(next(own, None)).strip()
+        for name, cell in cells.items():
+            if header_key(name) == key:
+                return cell_text(cell).strip()
+        return ""
 
     def target(self, cells: Mapping[str, Any]) -> float:
         """Returns the number to learn from a row's `cells`, or NaN for none."""
-        if not (typed := self.cell(cells)):
+        typed = self.cell(cells)
+        if not typed:
             return math.nan
         choices = [each.casefold() for each in self.choices]
         try:

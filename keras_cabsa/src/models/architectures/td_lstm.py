@@ -1,14 +1,9 @@
-from collections.abc import Sequence
-from typing import Any
-
 from keras import ops
 
 from keras_cabsa import layers
-from keras_cabsa.src.data.datasets.vectors import WordVectors
-from keras_cabsa.src.models.architectures.architecture import classifier_head
 from keras_cabsa.src.models.architectures.word_vector_architecture import (
-    WordInputs,
     WordVectorArchitecture,
+    WordVectorGraph,
 )
 from keras_cabsa.src.utils.registration import serializable
 
@@ -18,36 +13,27 @@ class TDLSTMClassifier(WordVectorArchitecture):
     """`td-lstm`: one LSTM reads up to the aspect from each end of the sentence.
 
     From Tang, Qin, Feng and Liu (2016). It trains with Adam and dropout, not SGD.
-
-    Args:
-        vectors, labels, dropout, posce, max_length: As in `LSTMClassifier`.
-        hidden_dim: The width of each LSTM.
     """
 
     names = {"td-lstm": {}}
 
-    def __init__(
-        self,
-        vectors: WordVectors,
-        labels: Sequence[str],
-        *,
-        hidden_dim: int = 300,
-        dropout: float = 0.5,
-        posce: bool = False,
-        max_length: int = 128,
-        **kwargs: Any,
-    ) -> None:
-        text = WordInputs(vectors, dropout=dropout, posce=posce, max_length=max_length)
-        aspect = text.inputs["aspect_mask"]
-        passed = ops.cumsum(aspect, axis=1)
-        left = text.mask * ops.cast(passed - aspect < passed[:, -1:], "int32")
-        right, shown = layers.GatherSteps(reverse=True, name="from_the_end")(
-            text.words, text.mask * passed
+    def build_graph(self, graph: WordVectorGraph, *, hidden_dim: int = 300) -> None:
+        """Wires the network in `graph`, with this model's own settings.
+
+        Args:
+            hidden_dim: The width of each LSTM.
+        """
+        words = graph.embed()
+        in_aspect = graph.inputs["aspect_mask"]
+        # Each step's count of aspect words: zero before the aspect, and full after it.
+        seen = ops.cumsum(in_aspect, axis=1)
+        seen_before = seen - in_aspect
+        aspect_length = seen[:, -1:]
+        left_mask = graph.padding_mask * ops.cast(seen_before < aspect_length, "int32")
+        from_the_end = layers.GatherSteps(reverse=True, name="from_the_end")
+        right_words, right_mask = from_the_end(words, graph.padding_mask * seen)
+        left = layers.SequenceLSTM(hidden_dim, name="left")(words, mask=left_mask)
+        right = layers.SequenceLSTM(hidden_dim, name="right")(
+            right_words, mask=right_mask
         )
-        states = [
-            layers.SequenceLSTM(hidden_dim, name="left")(text.words, mask=left),
-            layers.SequenceLSTM(hidden_dim, name="right")(right, mask=shown),
-        ]
-        outputs = classifier_head(states, len(labels), dropout)
-        settings = {"hidden_dim": hidden_dim}
-        super().__init__(text, outputs, labels, settings, **kwargs)
+        graph.classify([left, right])

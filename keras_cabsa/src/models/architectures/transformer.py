@@ -1,20 +1,15 @@
-from collections.abc import Sequence
-from typing import Any
-
 import keras
+from keras import ops
 
 from keras_cabsa import layers
 from keras_cabsa.src.backbones import families
-from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
-from keras_cabsa.src.models.architectures.architecture import (
-    classifier_head,
-    complex_twins,
-)
+from keras_cabsa.src.models.architectures.architecture import complex_twins
 from keras_cabsa.src.models.architectures.backbone_architecture import (
     ROBERTA,
     BackboneArchitecture,
-    BackboneInputs,
+    BackboneGraph,
 )
+from keras_cabsa.src.utils.backends import Tensor
 from keras_cabsa.src.utils.checks import check_choice
 from keras_cabsa.src.utils.registration import serializable
 
@@ -31,27 +26,6 @@ class TransformerClassifier(BackboneArchitecture):
     it can express no more than the real one. Unlike the papers, we freeze the token
     embedding and let the rate decay, and BERT-SPC pools the aspect, which validated
     better than its `pooling="first"` and tells two occurrences of a word apart.
-
-    Args:
-        backbone: A KerasHub backbone of one of `backbones.FAMILIES`, which `fit`
-            changes in place.
-        tokenizer: The backbone's, from KerasHub or `preprocessing`.
-        form: None for the real model, else "linear" or "polar".
-        input_form: "sentence", "pair" or "separate", as in `Preprocessor`.
-        pooling: The "first" token (through BERT's pooler), the "mean" of all
-            tokens, or the maximum over the "aspect".
-        mlp: Whether a ReLU layer as wide as the backbone follows the pooling.
-        hidden_dim: The width of each part of the "linear" complex head.
-        train_embeddings: Whether to fine-tune the token embedding too.
-        training_dtype, lora_rank, frozen_blocks: As in `layers.BackboneEncoder`.
-        share_sentences: Whether a sentence's rows train in one batch and are encoded
-            once, where the backbone sees no aspect.
-        labels: The names of the classes, in order.
-        dropout: The rate in our own layers.
-        token_dropout: The rate on the backbone's output, before the pooling.
-        posce: Whether to add the layer that `callbacks.PosCE` updates.
-        requests: Whether to add a `layers.RequestHead`.
-        max_length: The most tokens read. A longer text is cut round the aspect.
     """
 
     takes_categories = True
@@ -63,84 +37,72 @@ class TransformerClassifier(BackboneArchitecture):
         **complex_twins("c-roberta", _ROBERTA_MLP, "polar"),
     }
 
-    def __init__(
+    def build_graph(
         self,
-        backbone: keras.Model,
-        tokenizer: Any,
-        labels: Sequence[str],
+        graph: BackboneGraph,
         *,
         form: str | None = None,
         input_form: str = "sentence",
         pooling: str = "aspect",
         mlp: bool = False,
         hidden_dim: int = 300,
-        dropout: float = 0.1,
         token_dropout: float = 0.0,
-        posce: bool = False,
         requests: bool = False,
-        max_length: int = 128,
-        train_embeddings: bool = False,
-        training_dtype: str = "auto",
         share_sentences: bool = True,
-        lora_rank: int | None = None,
-        frozen_blocks: int = 0,
-        **kwargs: Any,
     ) -> None:
+        """Wires the network in `graph`, with this model's own settings.
+
+        Args:
+            form: None for the real model, else "linear" or "polar".
+            input_form, share_sentences: As in `BackboneGraph.encode`.
+            pooling: The "first" token (through BERT's pooler), the "mean" of all
+                tokens, or the maximum over the "aspect".
+            mlp: Whether a ReLU layer as wide as the backbone follows the pooling.
+            hidden_dim: The width of each part of the "linear" complex head.
+            token_dropout: The rate on the backbone's output, before the pooling.
+            requests: Whether to add a `layers.RequestHead`.
+        """
         check_choice("form", form, (None, "linear", "polar"))
         check_choice("pooling", pooling, ("first", "mean", "aspect"))
         if input_form == "separate" and pooling == "aspect":
             raise ValueError('Separate sequences need "first" or "mean" `pooling`.')
-        preprocessor = Preprocessor(
-            tokenizer, input_form=input_form, max_length=max_length
+        tokens = graph.encode(
+            input_form, share_sentences=share_sentences, train_pooler=pooling == "first"
         )
-        text = BackboneInputs(
-            backbone,
-            preprocessor,
-            posce=posce,
-            train_embeddings=train_embeddings,
-            training_dtype=training_dtype,
-            lora_rank=lora_rank,
-            frozen_blocks=frozen_blocks,
-            share_sentences=share_sentences,
-            uses_pooler=pooling == "first",
-        )
-        masks = [text.inputs["aspect_mask" if pooling == "aspect" else "padding_mask"]]
-        if input_form == "separate":
-            second = text.inputs["segment_ids"]
-            masks = [masks[0] - second, second]
-        mode = "max" if pooling == "aspect" else pooling
-        pool = layers.MaskedPooling(mode, name="pooling")
-        tokens = text.tokens
         if token_dropout:
             tokens = keras.layers.Dropout(token_dropout, name="token_dropout")(tokens)
-        pooled = [pool(tokens, mask=mask) for mask in masks]
-        if pooling == "first" and (pooler := families.pooler(backbone)):
-            pooled = [pooler(each) for each in pooled]
-        x = keras.ops.concatenate(pooled, axis=-1) if len(pooled) > 1 else pooled[0]
+        x = _pool(graph, tokens, pooling)
         heads = []
-        if (
-            requests
-        ):  # What makes a request, such as "please", may be far from its aspect.
-            whole = layers.MaskedPooling(name="whole")(
-                tokens, mask=text.inputs["padding_mask"]
-            )
-            heads.append(layers.RequestHead()(keras.ops.concatenate([x, whole], axis=-1)))
+        if requests:
+            # What makes a request, such as "please", may be far from its aspect.
+            mean = layers.MaskedPooling(name="whole")
+            whole_text = mean(tokens, mask=graph.inputs["padding_mask"])
+            heads.append(layers.RequestHead()(ops.concatenate([x, whole_text], axis=-1)))
         if mlp:
-            x = keras.layers.Dropout(dropout, name="mlp_dropout")(x)
-            x = keras.layers.Dense(backbone.hidden_dim, "relu", name="mlp")(x)
+            x = keras.layers.Dropout(graph.dropout, name="mlp_dropout")(x)
+            x = keras.layers.Dense(graph.backbone.hidden_dim, "relu", name="mlp")(x)
         if form:
-            x = keras.layers.Dropout(dropout, name="complex_dropout")(x)
+            x = keras.layers.Dropout(graph.dropout, name="complex_dropout")(x)
             units = hidden_dim if form == "linear" else None
             x = layers.ComplexProjection(units, form=form, name="complex")(x)
-        outputs = classifier_head(x, len(labels), 0.0 if form else dropout)
-        settings = {
-            "form": form,
-            "input_form": input_form,
-            "pooling": pooling,
-            "mlp": mlp,
-            "hidden_dim": hidden_dim,
-            "dropout": dropout,
-            "token_dropout": token_dropout,
-            "requests": requests,
-        }
-        super().__init__(text, [outputs, *heads], labels, settings, **kwargs)
+            graph.classify(x, dropout=0.0, heads=heads)
+        else:
+            graph.classify(x, heads=heads)
+
+
+def _pool(graph: BackboneGraph, tokens: Tensor, pooling: str) -> Tensor:
+    """Returns one vector a row. Separate sequences are pooled apart, and then joined."""
+    if pooling == "aspect":
+        pool = layers.MaskedPooling("max", name="pooling")
+        return pool(tokens, mask=graph.inputs["aspect_mask"])
+    masks = [graph.inputs["padding_mask"]]
+    if graph.preprocessor.input_form == "separate":
+        in_aspect = graph.inputs["segment_ids"]
+        in_sentence = graph.inputs["padding_mask"] - in_aspect
+        masks = [in_sentence, in_aspect]
+    pool = layers.MaskedPooling(pooling, name="pooling")
+    pooled = [pool(tokens, mask=mask) for mask in masks]
+    pooler = families.pooler(graph.backbone)
+    if pooling == "first" and pooler is not None:
+        pooled = [pooler(vector) for vector in pooled]
+    return ops.concatenate(pooled, axis=-1) if len(pooled) > 1 else pooled[0]

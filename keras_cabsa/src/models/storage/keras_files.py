@@ -18,7 +18,7 @@ _ZEROS = bytes(2**16)
 
 
 def save_whole(
-    save: Callable[..., None], path: Any, overwrite: bool, zipped: Any
+    save: Callable[..., None], path: AnyPath, overwrite: bool, zipped: bool | None
 ) -> None:
     """Calls Keras's `save` so that a failure leaves an earlier file as it was."""
     path = os.fspath(path)
@@ -39,7 +39,7 @@ def save_whole(
 
 
 def save_weights(model: keras.Model, path: Path) -> None:
-    """Is Keras's `save_weights`, but writes the file whole or not at all."""
+    """Calls Keras's `save_weights`, and writes the file whole or not at all."""
     optimizer = getattr(model, "optimizer", None)
     variables = [*model.variables, *getattr(optimizer, "variables", ())]
     size = sum(_stored_size(variable) for variable in variables)
@@ -60,15 +60,16 @@ def _stored_size(variable: keras.Variable) -> int:
 
 
 def load_file(path: AnyPath, *, compile: bool) -> Any:
-    """Is `keras.saving.load_model`, with plain errors for the wrong kind of file."""
+    """Opens a .keras file, with plain errors for the wrong kind of file."""
     if not zipfile.is_zipfile(path):
         raise ValueError(f"{path}: this is not a .keras file, or it was cut short.")
     try:
         with blank_matrices():
             model = keras.saving.load_model(path, compile=compile)
     except Exception as error:  # Damage surfaces from zipfile, json, h5py or Keras.
-        cause = str(error).strip().rpartition("Exception encountered: ")[2][:300]
-        raise ValueError(f"{path}: cannot load this model ({cause}).") from error
+        # Keras's message holds the whole config, and only then the cause.
+        _, _, cause = str(error).strip().rpartition("Exception encountered: ")
+        raise ValueError(f"{path}: cannot load this model ({cause[:300]}).") from error
     if not hasattr(model, "classify"):
         raise ValueError(f"{path}: this is a Keras model, but not a keras_cabsa one.")
     return model

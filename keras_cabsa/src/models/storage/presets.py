@@ -24,14 +24,17 @@ from keras_cabsa.src.backbones.checkpoints import load_base, read_base
 from keras_cabsa.src.backbones.origin import Origin, origin_of
 from keras_cabsa.src.backbones.sources import Source
 from keras_cabsa.src.data.text.language import OTHER_LANGUAGES
-from keras_cabsa.src.models.storage.weights import paired
+from keras_cabsa.src.models.storage.weights import match_stored
 from keras_cabsa.src.utils import migrations
 from keras_cabsa.src.utils.atomic import AnyPath, replacing
 from keras_cabsa.src.utils.backends import blank_matrices
 from keras_cabsa.src.utils.folders import READY, ready_names
 from keras_cabsa.src.utils.graphs import sublayers
 
-DESCRIPTION, WEIGHTS = "preset.json", "weights.safetensors"
+DESCRIPTION = "preset.json"
+WEIGHTS = "weights.safetensors"
+Config = dict[str, Any]
+# Stands in a tokenizer's config for a value, such as the vocabulary, that the base has.
 _FROM_BASE = "from_base"
 _HOW_TO_SUPPLY = (
     "This preset holds only what was trained, and needs the base {name}. To supply it "
@@ -41,7 +44,7 @@ _HOW_TO_SUPPLY = (
 
 
 def locate(preset: AnyPath) -> Source:
-    """A user's own file or folder comes before a ready model of the same name."""
+    """Finds a preset's files. A user's own path comes before a ready model's name."""
     is_ready = str(preset) in ready_names() and not Path(preset).exists()
     return Source(READY / preset if is_ready else preset)
 
@@ -61,36 +64,41 @@ def digest(model: AnyPath) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def ready_on(backbone: Any) -> str | None:
+def ready_on(backbone: object) -> str | None:
     """Returns the ready model that stands on the backbone of this name, if one does."""
-    bases = {
-        Source(READY / x).json(DESCRIPTION)["base"]["name"]: x for x in ready_names()
-    }
-    return bases.get(backbone) if isinstance(backbone, str) else None
+    for name in ready_names():
+        base = Source(READY / name).json(DESCRIPTION)["base"]
+        if base["name"] == backbone:
+            return name
+    return None
 
 
 def check_target(folder: Path) -> None:
-    """A preset may replace an earlier one, and nothing else."""
+    """Refuses a place to save in, unless it is new, empty or an earlier preset."""
     is_taken = folder.is_file() or any(folder.glob("*"))
     if is_taken and not (folder / DESCRIPTION).is_file():
         raise FileExistsError(f"{folder} exists, and is not a preset. Name a new folder.")
 
 
-def save(model: Any, folder: AnyPath, *, dtype: str, training_data: str | None) -> None:
-    check_target(folder := Path(folder).expanduser())
-    others = {path.name for path in folder.glob("*")} - {DESCRIPTION, WEIGHTS}
+def save(
+    model: keras.Model, folder: AnyPath, *, dtype: str, training_data: str | None
+) -> None:
+    """Writes a preset, without the weights and vocabulary that equal its base's."""
+    folder = Path(folder).expanduser()
+    check_target(folder)
     config = keras.saving.serialize_keras_object(model)
     config.pop("compile_config", None)
-    base, unchanged = None, set[int]()
-    origin = origin_of(_backbone(model))
-    if origin and not any(x.quantization_mode for x in sublayers(_backbone(model))):
+    base = None
+    unchanged: set[int] = set()
+    origin = _base_origin(model)
+    if origin:
         try:
-            base, unchanged, config = _against_base(model, config, origin)
+            base, unchanged, config = _compare_with_base(model, config, origin)
         except checkpoints.CheckpointError as error:
             warnings.warn(f"{error} So the preset holds every weight.", stacklevel=3)
     tensors = {
-        f"{at} {weight.path}": _stored(weight, dtype)
-        for at, weight in enumerate(model.weights)
+        f"{index} {weight.path}": _stored(weight, dtype)
+        for index, weight in enumerate(model.weights)
         if id(weight) not in unchanged
     }
     description = {
@@ -101,127 +109,172 @@ def save(model: Any, folder: AnyPath, *, dtype: str, training_data: str | None) 
         "base": base,
         "model": config,
     }
+    _write(folder, description, tensors)
+
+
+def _write(folder: Path, description: Config, tensors: dict[str, np.ndarray]) -> None:
+    """Replaces a folder's two files, and keeps any others, such as a model card."""
+    others = {path.name for path in folder.glob("*")} - {DESCRIPTION, WEIGHTS}
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as draft:
         draft.mkdir()
         safetensors.numpy.save_file(tensors, draft / WEIGHTS)
-        (draft / DESCRIPTION).write_text(
-            json.dumps(description, indent=1) + "\n", "utf-8"
-        )
+        text = json.dumps(description, indent=1) + "\n"
+        (draft / DESCRIPTION).write_text(text, "utf-8")
         # The library writes its file for the owner alone.
         shutil.copymode(draft / DESCRIPTION, draft / WEIGHTS)
-        for name in others:  # Such as a model card.
+        for name in others:
             copy = shutil.copytree if (folder / name).is_dir() else shutil.copy2
             copy(folder / name, draft / name)
 
 
-def _training_notes(model: Any, replacement: str | None) -> list[str]:
+def _base_origin(model: keras.Model) -> Origin | None:
+    """Returns the checkpoint that a model's backbone can be compared with, if any."""
+    if not model.predictor.encoders:
+        return None
+    backbone = _backbone(model)
+    if any(layer.quantization_mode for layer in sublayers(backbone)):
+        return None
+    return origin_of(backbone)
+
+
+def _training_notes(model: keras.Model, replacement: str | None) -> list[str]:
     """Returns the notes to store. `reads_english_only` needs the one on languages."""
     if not replacement:
         return list(model.training_data)
-    return [replacement, *(x for x in model.training_data if x == OTHER_LANGUAGES)]
+    if OTHER_LANGUAGES in model.training_data:
+        return [replacement, OTHER_LANGUAGES]
+    return [replacement]
 
 
 def _stored(weight: keras.Variable, dtype: str) -> np.ndarray:
+    """Returns a weight's value, in `dtype` unless it is quantized."""
     array = keras.ops.convert_to_numpy(weight)
     return np.array(array, dtype if "float" in weight.dtype else None, order="C")
 
 
-def _against_base(model: Any, config: Any, origin: Origin) -> tuple[Any, set[int], Any]:
-    """Returns the base's entry, the weights that equal its own, and a shorter config."""
-    backbone, tokenizer, unchanged = _backbone(model), model.preprocessor.tokenizer, set()
-    theirs: dict[str, Any] = {}
+def _compare_with_base(
+    model: keras.Model, config: Config, origin: Origin
+) -> tuple[Config, set[int], Config]:
+    """Finds what a preset can leave out, because its base has it.
 
-    def compare(weight: keras.Variable, array: np.ndarray) -> None:
-        ours = keras.ops.convert_to_numpy(weight)
-        if np.array_equal(ours, array.astype(ours.dtype, copy=False)):
+    Returns:
+        The description of the base, the `id` of each weight that equals the base's, and
+        the model's config without the parts of the tokenizer that the base has.
+    """
+    unchanged = set()
+
+    def compare(weight: keras.Variable, base_value: np.ndarray) -> None:
+        value = keras.ops.convert_to_numpy(weight)
+        if np.array_equal(value, base_value.astype(value.dtype, copy=False)):
             unchanged.add(id(weight))
 
+    base_tokenizer: Config = {}
     with checkpoints.opened(origin.name, origin.revision) as checkpoint:
-        sha256 = read_base(checkpoint, backbone, compare)
+        sha256 = read_base(checkpoint, _backbone(model), compare)
         with contextlib.suppress(ValueError):  # The model may have its own tokenizer.
-            theirs = checkpoint.tokenizer().get_config()
-    ours = tokenizer.get_config()
-    shared = [
-        k for k, x in ours.items() if isinstance(x, list | str) and theirs.get(k) == x
-    ]
-    short = {key: _FROM_BASE if key in shared else x for key, x in ours.items()}
-    entry = {
+            base_tokenizer = checkpoint.tokenizer().get_config()
+    tokenizer = model.preprocessor.tokenizer.get_config()
+    shared = {
+        key: _FROM_BASE
+        for key, value in tokenizer.items()
+        if isinstance(value, list | str) and base_tokenizer.get(key) == value
+    }
+    base = {
         "name": origin.name,
         "revision": checkpoint.source.commit or origin.revision,
         "sha256": sha256,
-        "vocabulary_sha256": _vocabulary_digest(theirs) if shared else None,
+        "vocabulary_sha256": _vocabulary_digest(base_tokenizer) if shared else None,
     }
-    return entry, unchanged, _edit_tokenizer(config, lambda _: short)
+    return base, unchanged, _edit_tokenizer(config, lambda _: tokenizer | shared)
 
 
-def load(preset: AnyPath, backbone: AnyPath | None) -> Any:
-    source = locate(preset)
-    try:
-        description, path = source.json(DESCRIPTION), source.file(WEIGHTS)
-        if not (description and path):
-            raise ValueError(
-                f"it must be a folder with {DESCRIPTION} and {WEIGHTS}, or one of "
-                + ", ".join(ready_names())
-            )
-        migrations.check_version(description["format_version"])
-        base, config = description["base"], description["model"]
-        tensors = safetensors.numpy.load_file(path)
-    except (ValueError, KeyError, OSError, safetensors.SafetensorError) as error:
-        raise ValueError(f"{preset}: cannot load this preset: {error}") from error
-    if not base:
-        model, from_base = keras.saving.deserialize_keras_object(config), set[int]()
-    else:
+def load(preset: AnyPath, backbone: AnyPath | None) -> keras.Model:
+    """Returns a preset's compiled model. `backbone` says where its base is, if given."""
+    description, stored = _read(preset)
+    base = description["base"]
+    if base:
         try:
-            model = _on_base(config, base, backbone or base["name"])
+            model = _build_on_base(description["model"], base, backbone or base["name"])
         except checkpoints.CheckpointError as error:
             raise ValueError(f"{error} {_HOW_TO_SUPPLY.format(**base)}") from error
         from_base = {id(weight) for weight in _backbone(model).weights}
-    keys = sorted(tensors, key=lambda key: int(key.partition(" ")[0]))
-    stored = [(key.partition(" ")[2], tensors[key]) for key in keys]
-    for weight, array in paired(stored, model.weights, optional=from_base):
+    else:
+        model = keras.saving.deserialize_keras_object(description["model"])
+        from_base = set()
+    for weight, array in match_stored(stored, model.weights, optional=from_base):
         weight.assign(array)
     model.training_data = description["training_data"]
     model.compile()
     return model
 
 
-def _on_base(config: Any, base: dict[str, Any], name: AnyPath) -> Any:
+def _read(preset: AnyPath) -> tuple[Config, list[tuple[str, np.ndarray]]]:
+    """Returns a preset's description, and its weights' paths and values in order."""
+    source = locate(preset)
+    try:
+        description = source.json(DESCRIPTION)
+        weights_file = source.file(WEIGHTS)
+        if not (description and weights_file):
+            raise ValueError(
+                f"it must be a folder with {DESCRIPTION} and {WEIGHTS}, or one of "
+                + ", ".join(ready_names())
+            )
+        migrations.check_version(description["format_version"])
+        missing = {"base", "model", "training_data"} - description.keys()
+        if missing:
+            raise ValueError(f"its {DESCRIPTION} lacks {min(missing)!r}")
+        by_index = {}
+        for key, array in safetensors.numpy.load_file(weights_file).items():
+            index, _, path = key.partition(" ")
+            by_index[int(index)] = (path, array)
+    except (ValueError, KeyError, OSError, safetensors.SafetensorError) as error:
+        raise ValueError(f"{preset}: cannot load this preset: {error}") from error
+    return description, [by_index[index] for index in sorted(by_index)]
+
+
+def _build_on_base(config: Config, base: Config, name: AnyPath) -> keras.Model:
     """Builds the model with its base's vocabulary and weights, and checks both."""
     with checkpoints.opened(name, base.get("revision")) as checkpoint:
         if base["vocabulary_sha256"]:
-            theirs = checkpoint.tokenizer().get_config()
-            if _vocabulary_digest(theirs) != base["vocabulary_sha256"]:
+            base_tokenizer = checkpoint.tokenizer().get_config()
+            if _vocabulary_digest(base_tokenizer) != base["vocabulary_sha256"]:
                 raise ValueError("it is not the expected base: its vocabulary differs")
-            config = _edit_tokenizer(
-                config,
-                lambda ours: {
-                    k: theirs[k] if x == _FROM_BASE else x for k, x in ours.items()
-                },
-            )
+
+            def fill_in(tokenizer: Config) -> Config:
+                return {
+                    key: base_tokenizer[key] if value == _FROM_BASE else value
+                    for key, value in tokenizer.items()
+                }
+
+            config = _edit_tokenizer(config, fill_in)
         with blank_matrices():
             model = keras.saving.deserialize_keras_object(config)
-        load_base(checkpoint, backbone := _backbone(model), base["sha256"])
-    found = {"name": checkpoint.source.name, "revision": checkpoint.source.commit or None}
-    backbone.origin = dataclasses.replace(backbone.origin, **found)
+        backbone = _backbone(model)
+        load_base(checkpoint, backbone, base["sha256"])
+    backbone.origin = dataclasses.replace(
+        backbone.origin,
+        name=checkpoint.source.name,
+        revision=checkpoint.source.commit or None,
+    )
     return model
 
 
-def _backbone(model: Any) -> Any:
-    return next((encoder.backbone for encoder in model.predictor.encoders), None)
+def _backbone(model: keras.Model) -> keras.Model:
+    """Returns a model's first backbone, which is the one that has a preset's base."""
+    return model.predictor.encoders[0].backbone
 
 
 def _vocabulary_digest(tokenizer_config: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(tokenizer_config["vocabulary"]).encode()).hexdigest()
 
 
-def _edit_tokenizer(config: Any, edit: Callable[[Any], Any]) -> Any:
-    """Returns a model's config with `edit` applied to its tokenizer's."""
-    if not isinstance(config, dict):
-        return config
-    return {
-        key: value | {"config": edit(value["config"])}
-        if key == "tokenizer"
-        else _edit_tokenizer(value, edit)
-        for key, value in config.items()
-    }
+def _edit_tokenizer(config: Config, edit: Callable[[Config], Config]) -> Config:
+    """Returns a model's config with `edit` applied to each tokenizer's, however deep."""
+    edited = dict(config)
+    for key, value in config.items():
+        if key == "tokenizer":
+            edited[key] = value | {"config": edit(value["config"])}
+        elif isinstance(value, dict):
+            edited[key] = _edit_tokenizer(value, edit)
+    return edited

@@ -13,6 +13,7 @@ from keras_cabsa.src.utils.graphs import sublayers
 def quantize(
     model: keras.Model, keras_quantize: Callable[..., None], config: Any, filters: Any
 ) -> None:
+    """Checks the request, calls Keras's `quantize`, and resets the optimizer."""
     check_quantization([config.mode])
     if filters is None and quantized_paths(model):
         raise ValueError(f"{model.name} is quantized already.")
@@ -30,10 +31,16 @@ def quantize(
 
 
 def quantized_paths(model: keras.Model) -> list[str]:
-    return sorted({x.path for x in sublayers(model) if x.quantization_mode})
+    """Returns the paths of the quantized layers, for the model's config."""
+    return sorted({layer.path for layer in sublayers(model) if layer.quantization_mode})
 
 
 def restore(model: keras.Model, paths: Collection[str]) -> None:
-    waiting = {x for x in sublayers(model) if x.path in paths and not x.quantization_mode}
+    """Quantizes the layers at `paths` in a new model, so that its stored weights fit."""
+    waiting = {
+        layer
+        for layer in sublayers(model)
+        if layer.path in paths and not layer.quantization_mode
+    }
     if waiting:
         model.quantize("int8", filters=lambda layer: layer in waiting)

@@ -1,7 +1,7 @@
 """Varies training rows in ways that leave their labels true."""
 
-import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,21 @@ _HABITS = (
     (0.05, {r"(?<=[a-z])\. (?=[A-Z])": ", "}),
     (0.10, {r"\.(?= |$)": " .", r",(?= )": " ,", r"!(?= |$)": " !"}),
 )
-_LOWER_CASE, _UPPER_CASE = 0.10, 0.02
+_LOWER_CASE = 0.10
+_UPPER_CASE = 0.02
 # Most give no hint of a contrast, since people often give none.
 _JOINTS = (
     *(", ", ", ", ", ", " and ", ", and ", "; ", " - ", ", while ", ", also "),
     *(" but ", ", but ", ", though ", ", yet ", ", however ", " although "),
 )
+
+
+class _Sentence(NamedTuple):
+    text: str
+    marks: Marks
+
+    def aspect_words(self) -> set[str]:
+        return {self.text[start:end].lower() for start, end in self.marks.aspects}
 
 
 def vary_typing(rows: AspectDataset, *, seed: int = 0) -> AspectDataset:
@@ -41,9 +50,17 @@ def vary_typing(rows: AspectDataset, *, seed: int = 0) -> AspectDataset:
                 moves.append(moved)
         draw = rng.random()
         if text.isascii():  # Elsewhere, a change of case can change the length.
-            text = text.lower() if draw < _LOWER_CASE else text
-            text = text.upper() if draw > 1 - _UPPER_CASE else text
-        return text, lambda at: functools.reduce(lambda at, move: move(at), moves, at)
+            if draw < _LOWER_CASE:
+                text = text.lower()
+            elif draw > 1 - _UPPER_CASE:
+                text = text.upper()
+
+        def new_offset(offset: int) -> int:
+            for move in moves:
+                offset = move(offset)
+            return offset
+
+        return text, new_offset
 
     return rows.rewritten(retyped)
 
@@ -68,35 +85,59 @@ def join_opposites(
             neutral. The other sentence may have twice as many.
         max_clauses: The most clauses added to one sentence, each before or after it.
     """
-    rng, texts = np.random.default_rng(seed), {}
+    rng = np.random.default_rng(seed)
     hosts = [
-        (text, marks)
+        _Sentence(text, marks)
         for text, marks in marks_by_sentence(rows).items()
         if marks.labels and len(text.split()) <= 2 * max_words
     ]
-    clauses: dict[str | None, list[tuple[str, Marks]]] = {}
-    for text, marks in hosts:
-        label, *others = marks.labels
-        if (
-            not others
-            and label not in (None, "neutral")
-            and len(text.split()) <= max_words
-        ):
-            clauses.setdefault(label, []).append((text, marks))
-    for _ in range(count if hosts else 0):
+    if not hosts:
+        return rows_of({})
+    clauses = _clauses_by_label(hosts, max_words)
+    marks_by_text = {}
+    for _ in range(count):
         host = hosts[rng.integers(len(hosts))]
-        if opposed := [x for label, x in clauses.items() if {label} != host[1].labels]:
-            choices = opposed[rng.integers(len(opposed))]
-            whole, more = host, rng.integers(max_clauses) if max_clauses > 1 else 0
-            for _ in range(1 + more):
-                pair = [whole, choices[rng.integers(len(choices))]]
-                first, second = ({t[a:b].lower() for a, b in m.aspects} for t, m in pair)
-                if not first & second:
-                    rng.shuffle(pair)  # type: ignore[arg-type]
-                    whole = joined(*pair[0], str(rng.choice(_JOINTS)), *pair[1])
-            if whole is not host:
-                texts[whole[0]] = whole[1]
-    return rows_of(texts)
+        opposed = [label for label in clauses if {label} != host.marks.labels]
+        if not opposed:
+            continue
+        label = opposed[rng.integers(len(opposed))]
+        num_clauses = 1
+        if max_clauses > 1:
+            num_clauses += int(rng.integers(max_clauses))
+        sentence = host
+        for _ in range(num_clauses):
+            clause = clauses[label][rng.integers(len(clauses[label]))]
+            sentence = _with_clause(sentence, clause, rng)
+        if sentence is not host:
+            marks_by_text[sentence.text] = sentence.marks
+    return rows_of(marks_by_text)
+
+
+def _clauses_by_label(
+    sentences: list[_Sentence], max_words: int
+) -> dict[str, list[_Sentence]]:
+    """Groups the short sentences whose aspects share one label, which is not neutral."""
+    clauses: dict[str, list[_Sentence]] = {}
+    for sentence in sentences:
+        if len(sentence.marks.labels) > 1 or len(sentence.text.split()) > max_words:
+            continue
+        (label,) = sentence.marks.labels
+        if label is not None and label != "neutral":
+            clauses.setdefault(label, []).append(sentence)
+    return clauses
+
+
+def _with_clause(
+    sentence: _Sentence, clause: _Sentence, rng: np.random.Generator
+) -> _Sentence:
+    """Adds a clause before or after a sentence, unless both name the same aspect."""
+    if sentence.aspect_words() & clause.aspect_words():
+        return sentence
+    pair = [sentence, clause]
+    rng.shuffle(pair)  # type: ignore[arg-type]
+    first, second = pair
+    joint = str(rng.choice(_JOINTS))
+    return _Sentence(*joined(first.text, first.marks, joint, second.text, second.marks))
 
 
 def joined(

@@ -1,3 +1,5 @@
+"""The classifier's loss, which takes label ids and skips unlabelled rows."""
+
 from typing import Any
 
 import keras
@@ -21,7 +23,7 @@ def label_rows(labels: Tensor, probabilities: Tensor) -> Tensor:
 
 @serializable
 class SmoothedCrossentropy(keras.losses.Loss):
-    """Cross-entropy of probabilities against label ids. A label of -1 costs nothing.
+    """Computes the cross-entropy against label ids. A label of -1 costs nothing.
 
     Args:
         label_smoothing: The share of each target that is spread over all labels.
@@ -33,7 +35,8 @@ class SmoothedCrossentropy(keras.losses.Loss):
     ) -> None:
         super().__init__(**{"dtype": "float32", "name": "crossentropy"} | kwargs)
         check_share("label_smoothing", label_smoothing)
-        self.label_smoothing, self.from_logits = label_smoothing, from_logits
+        self.label_smoothing = label_smoothing
+        self.from_logits = from_logits
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         rows = label_rows(y_true, y_pred)
@@ -45,8 +48,10 @@ class SmoothedCrossentropy(keras.losses.Loss):
         return -ops.sum(targets * ops.log(y_pred + 1e-20), axis=-1)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("label_smoothing", "from_logits")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {
+            "label_smoothing": self.label_smoothing,
+            "from_logits": self.from_logits,
+        }
 
 
 def needs_one_hot(loss: Any, num_classes: int) -> bool:

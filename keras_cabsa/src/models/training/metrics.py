@@ -1,3 +1,5 @@
+"""Metrics that take label ids, and skip the unlabelled rows that fill a batch."""
+
 from typing import Any
 
 import keras
@@ -16,13 +18,16 @@ class ConfusionMetric(keras.metrics.Metric):
     def __init__(self, num_classes: int, *, name: str | None = None, **kwargs: Any):
         super().__init__(name=name or self.default_name, **kwargs)
         self.num_classes = num_classes
-        self.counts = self.add_variable((num_classes,) * 2, "zeros", name="counts")
+        self.counts = self.add_variable(
+            (num_classes, num_classes), "zeros", name="counts"
+        )
         self._direction = "up"  # EarlyStopping's mode="auto" asks for this.
 
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        y_true, y_pred = ops.convert_to_tensor(y_true), ops.convert_to_tensor(y_pred)
+        y_true = ops.convert_to_tensor(y_true)
+        y_pred = ops.convert_to_tensor(y_pred)
         truth = label_rows(y_true, y_pred)
         if sample_weight is not None:
             truth = truth * ops.reshape(ops.cast(sample_weight, "float32"), (-1, 1))
@@ -60,9 +65,10 @@ class MacroF1(ConfusionMetric):
     default_name = "macro_f1"
 
     def result(self) -> Tensor:
-        seen = ops.sum(self.counts, axis=0) + ops.sum(self.counts, axis=1)
-        scores = ops.divide_no_nan(2 * ops.diagonal(self.counts), seen)
-        return ops.divide_no_nan(ops.sum(scores), ops.sum(ops.cast(seen > 0, "float32")))
+        predicted_and_true = ops.sum(self.counts, axis=0) + ops.sum(self.counts, axis=1)
+        f1_scores = ops.divide_no_nan(2 * ops.diagonal(self.counts), predicted_and_true)
+        labels_seen = ops.sum(ops.cast(predicted_and_true > 0, "float32"))
+        return ops.divide_no_nan(ops.sum(f1_scores), labels_seen)
 
 
 def gives_one_label(metrics: list[Any]) -> bool:
@@ -70,14 +76,16 @@ def gives_one_label(metrics: list[Any]) -> bool:
     for metric in metrics:
         if isinstance(metric, ConfusionMetric):
             counts = ops.convert_to_numpy(metric.counts)
-            return counts.any(axis=0).sum() == 1 < counts.any(axis=1).sum()
+            predicted_labels = counts.any(axis=0).sum()
+            true_labels = counts.any(axis=1).sum()
+            return predicted_labels == 1 and true_labels > 1
         if gives_one_label(getattr(metric, "metrics", [])):
             return True
     return False
 
 
 # Keras's metrics that compare a row of truth with a row of probabilities.
-_TAKE_ROWS = (
+_ONE_HOT_METRICS = (
     keras.metrics.AUC,
     keras.metrics.CategoricalAccuracy,
     keras.metrics.CategoricalCrossentropy,
@@ -113,7 +121,9 @@ class OnLabelledRows(keras.metrics.Metric):
         weights = ops.sum(rows, axis=-1)
         if sample_weight is not None:
             weights = weights * ops.reshape(ops.cast(sample_weight, "float32"), (-1,))
-        truth = rows if isinstance(self.metric, _TAKE_ROWS) else ops.maximum(y_true, 0)
+        truth = (
+            rows if isinstance(self.metric, _ONE_HOT_METRICS) else ops.maximum(y_true, 0)
+        )
         self.metric.update_state(truth, y_pred, sample_weight=weights)
 
     def result(self) -> Tensor:
@@ -134,7 +144,10 @@ def for_label_ids(metrics: Any, num_classes: int, *, has_unlabelled_rows: bool) 
         found = keras.metrics.get(metric)
         if isinstance(found, ConfusionMetric | OnLabelledRows):
             return found
-        needs_help = has_unlabelled_rows or isinstance(found, _TAKE_ROWS)
-        return OnLabelledRows(found) if needs_help else metric
+        if has_unlabelled_rows or isinstance(found, _ONE_HOT_METRICS):
+            return OnLabelledRows(found)
+        return metric
 
-    return [*map(suited, metrics)] if isinstance(metrics, list | tuple) else metrics
+    if not isinstance(metrics, list | tuple):
+        return metrics
+    return [suited(metric) for metric in metrics]
