@@ -326,3 +326,10 @@ def test_csv_on_a_windows_terminal_ends_each_line_once(run, monkeypatch):
     run("predict --format csv", MODEL, "rows.csv")
     sys.stdout.flush()
     assert written.getvalue().count(b"\r\n") == written.getvalue().count(b"\r") == 49
+
+
+@pytest.mark.slow
+def test_a_new_process_knows_the_models_by_name(run):
+    line = "train rows.csv --model td-lstm --vectors vectors.txt --out m.keras --epochs 1"
+    subprocess.run([sys.executable, "-m", "keras_cabsa", *line.split()], check=True)
+    assert cabsa.models.load("m.keras").name == "td-lstm"

@@ -1,5 +1,8 @@
 """Makes a model by the name that its class gives itself."""
 
+import functools
+import importlib
+import pkgutil
 import warnings
 from typing import Any, cast
 
@@ -22,6 +25,7 @@ from keras_cabsa.src.utils.graphs import dtype_policy
 
 def architectures() -> dict[str, type[Architecture]]:
     """Returns the class of each name, a user's own subclasses included."""
+    _import_built_in_architectures()
     by_name = {}
     waiting = [Architecture]
     while waiting:
@@ -30,6 +34,14 @@ def architectures() -> dict[str, type[Architecture]]:
         for name in vars(architecture).get("names", ()):  # Not those that it inherits.
             by_name[name] = architecture
     return by_name
+
+
+@functools.cache
+def _import_built_in_architectures() -> None:
+    """Defines every class of ours, whichever modules the caller has imported."""
+    name = f"{__package__}.architectures"
+    for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
+        importlib.import_module(f"{name}.{module.name}")
 
 
 def default_backbone(name: str) -> str | None:
