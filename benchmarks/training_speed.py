@@ -43,6 +43,8 @@ class Races:
             "PYTHONWARNINGS": "ignore",
         }
         self._environment["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+        # An installed package has its bytecode, as `transformers` does.
+        self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self._environment.setdefault("KERAS_CABSA_DATA", _usual_cache())
 
     def _checkpoint(self, size: str | None = None) -> str:

@@ -19,10 +19,10 @@ import labelled
 import numpy as np
 import second_stage
 from sklearn import metrics
+from thresholds import tune_thresholds
 
 import keras_cabsa as cabsa
 from keras_cabsa.src.data.datasets.marks import implicit_rows, rows_of
-from keras_cabsa.src.models.prediction.calibration import tune_thresholds
 from keras_cabsa.src.models.storage.weights import weights_by_path
 from keras_cabsa.src.models.training.arguments import Data, WeightedRows
 

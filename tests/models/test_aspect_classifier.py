@@ -177,6 +177,12 @@ def test_a_backbone_is_clipped_by_default():
     assert tiny.model("lstm").optimizer.global_clipnorm is None
 
 
+def test_gradients_accumulate_as_a_setting():
+    model = tiny.model("lstm", gradient_accumulation_steps=2)
+    model.fit(ROWS, batch_size=12, verbose=0)
+    assert tiny.numpy(model.optimizer.iterations) == 2
+
+
 def test_fit_warns_if_it_ends_with_one_label():
     model = tiny.always_says(0.98, 0.01, 0.01)(ROWS)
     with pytest.warns(UserWarning, match="every row the same label"):

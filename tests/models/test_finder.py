@@ -10,6 +10,7 @@ from keras_cabsa.src.data.datasets.marks import marks_by_text
 from keras_cabsa.src.data.findings import f1 as finding_scores
 from keras_cabsa.src.data.preprocessing.passages import passages_with_targets
 from keras_cabsa.src.models.prediction import calibration
+from preset_training.thresholds import tune_thresholds
 from tests import tiny
 
 TRIPLETS = """\
@@ -66,7 +67,7 @@ def test_tuning_mends_thresholds_that_find_nothing(model, rows):
     before = model.span_finder.thresholds.numpy()
     model.span_finder.thresholds.assign([0.3, 1.0])
     assert model.extraction_scores(rows)["triplet_f1"] == 0
-    assert calibration.tune_thresholds(model, rows)["triplet_f1"] == 1
+    assert tune_thresholds(model, rows)["triplet_f1"] == 1
     assert model.extraction_scores(rows)["triplet_f1"] == 1
     model.span_finder.thresholds.assign(before)
 

@@ -62,7 +62,7 @@ def _common(
 def main() -> None:
     """Runs a command, and ends with one plain line if its input is wrong."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    framework.skip_optional_imports()
+    framework.tune_for_command()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # CSV has its own line ends, which Windows would otherwise translate again.
         sys.stdout.reconfigure(encoding="utf-8", newline="")

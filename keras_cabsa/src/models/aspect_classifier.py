@@ -1,22 +1,24 @@
 """The model class that every architecture, ours or a user's, is an instance of."""
 
+from __future__ import annotations
+
 import copy
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_cabsa.src.data.datasets.dataset import AspectDataset
+from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example
 from keras_cabsa.src.data.datasets.labels import label_key
 from keras_cabsa.src.data.datasets.marks import marks_by_text
 from keras_cabsa.src.data.datasets.reading import as_dataset, as_texts
 from keras_cabsa.src.data.findings import f1
 from keras_cabsa.src.data.findings.assembling import analyze_answers
-from keras_cabsa.src.data.findings.fields import Fields
+from keras_cabsa.src.data.findings.fields import Answer, Fields, Finding
 from keras_cabsa.src.data.findings.frames import frame
 from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.src.data.text.language import OTHER_LANGUAGES, warn_of_other_languages
@@ -49,6 +51,19 @@ from keras_cabsa.src.utils.checks import check_choice, check_settings
 from keras_cabsa.src.utils.folders import ENGLISH_MODELS
 from keras_cabsa.src.utils.graphs import sublayers
 from keras_cabsa.src.utils.registration import PACKAGE, serializable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    # Raw rows: a data set, a DataFrame, a dict of columns, a list of dicts, or a file.
+    Table: TypeAlias = (
+        AspectDataset
+        | pd.DataFrame
+        | Mapping[str, Any]
+        | Sequence[Mapping[str, Any]]
+        | AnyPath
+    )
+    Strings = str | Iterable[str]
 
 
 @serializable
@@ -93,8 +108,8 @@ class AspectClassifier(keras.Model):
 
     def __init__(
         self,
-        inputs: Any,
-        outputs: Any,
+        inputs: Mapping[str, keras.KerasTensor] | Sequence[keras.KerasTensor],
+        outputs: keras.KerasTensor | Sequence[keras.KerasTensor],
         *,
         preprocessor: Preprocessor,
         labels: Sequence[str],
@@ -104,12 +119,12 @@ class AspectClassifier(keras.Model):
     ) -> None:
         if not isinstance(inputs, Mapping):
             inputs = {tensor.name: tensor for tensor in keras.tree.flatten(inputs)}
-        outputs = keras.tree.flatten(outputs)
-        _check_graph(inputs, outputs[0], preprocessor, labels)
-        network = Network(keras.tree.flatten(dict(inputs)), outputs)
+        scores, *of_heads = keras.tree.flatten(outputs)
+        _check_graph(inputs, scores, preprocessor, labels)
+        network = Network(keras.tree.flatten(dict(inputs)), [scores, *of_heads])
         if span_finder is not None and not network.encoder:
             raise ValueError("A `span_finder` needs a graph with one BackboneEncoder.")
-        super().__init__(inputs=dict(inputs), outputs=outputs[0], **kwargs)
+        super().__init__(inputs=dict(inputs), outputs=scores, **kwargs)
         for layer in network.graph.layers:
             refuse_noise_on_a_pair(layer)
         # Keras stores weights by attribute, in alphabetical order. These two must follow
@@ -120,9 +135,8 @@ class AspectClassifier(keras.Model):
             layer.has_table_updater = True  # `fit` checks the table itself.
         self.preprocessor = preprocessor
         self._notes = _Notes()
-        self.fields = Fields(
-            labels, [x for head in network.heads for x in head.fields], self.categories
-        )
+        head_fields = [field for head in network.heads for field in head.fields]
+        self.fields = Fields(labels, head_fields, self.categories)
         if not self._has_built_in_graph():
             trial_run = trial.Trial(self, network)
             trial.check_padding(trial_run)
@@ -151,6 +165,7 @@ class AspectClassifier(keras.Model):
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The names of the output's columns."""
         return self.fields.labels
 
     @property
@@ -191,6 +206,7 @@ class AspectClassifier(keras.Model):
         self.predictor.mixed_precision = value
 
     def posce_layers(self) -> list[PosCEEmbedding]:
+        """Returns its PosCE layers, however deeply they are nested."""
         return sublayers(self, PosCEEmbedding)
 
     def default_optimizer_settings(self) -> OptimizerSettings:
@@ -203,13 +219,14 @@ class AspectClassifier(keras.Model):
         self._notes.optimizer_changes |= changes
         self.compile()
 
-    def default_optimizer(self, learning_rate: float | None = None) -> Any:
+    def default_optimizer(self, learning_rate: float | None = None) -> keras.Optimizer:
         """Returns the optimizer for this model, perhaps at another `learning_rate`."""
         changes = self._notes.optimizer_changes
         settings = dataclasses.replace(self.default_optimizer_settings(), **changes)
         return settings.optimizer(learning_rate)
 
-    def default_loss(self) -> Any:
+    def default_loss(self) -> keras.Loss:
+        """Returns the loss that `compile` takes by default."""
         return SmoothedCrossentropy(from_logits=self.predictor.from_logits)
 
     @classmethod
@@ -223,12 +240,14 @@ class AspectClassifier(keras.Model):
         A setting may add weights, as `posce=True` and `lora_rank` do, but lose none.
         """
         check_settings(self.name, settings, self.known_settings())
-        changes = {k: settings.pop(k) for k in OPTIMIZER_SETTINGS if k in settings}
+        of_optimizer = settings.keys() & OPTIMIZER_SETTINGS
+        changes = {name: settings.pop(name) for name in sorted(of_optimizer)}
         model = self._rebuilt(settings)
         model.change_optimizer(**changes)
         return model
 
-    def _rebuilt(self, settings: dict[str, Any]) -> Any:
+    def _rebuilt(self, settings: dict[str, Any]) -> Self:
+        """Returns a copy with the same weights. Only a subclass has `settings`."""
         model = type(self).from_config(self.get_config())
         model.set_weights(self.get_weights())
         return model
@@ -266,7 +285,7 @@ class AspectClassifier(keras.Model):
         self._notes.one_hot_labels = needs_one_hot(loss, count)
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
-        if isinstance(inputs, Mapping) and inputs.keys() >= {*self.feature_names}:
+        if isinstance(inputs, Mapping) and inputs.keys() >= set(self.feature_names):
             return head_losses.call_with_losses(self, inputs, bool(training))
         return super().call(inputs, training=training, mask=mask)
 
@@ -423,16 +442,52 @@ class AspectClassifier(keras.Model):
         answers = self.predictor.answers(encoded, batch_size, verbose, callbacks)
         return answers[:, : len(self.labels)]
 
+    @overload
+    def classify(  # type: ignore[overload-overlap]
+        self,
+        rows: str,
+        aspects: str,
+        *,
+        batch_size: int | None = None,
+        verbose: int | str = 0,
+        as_frame: Literal[False] = False,
+        mark_missing: bool = False,
+    ) -> Answer: ...
+
+    @overload
     def classify(
         self,
-        rows: Any,
-        aspects: Any = None,
+        rows: Table | Strings,
+        aspects: Strings | None = None,
+        *,
+        batch_size: int | None = None,
+        verbose: int | str = 0,
+        as_frame: Literal[False] = False,
+        mark_missing: bool = False,
+    ) -> list[Answer]: ...
+
+    @overload
+    def classify(
+        self,
+        rows: Table | Strings,
+        aspects: Strings | None = None,
+        *,
+        batch_size: int | None = None,
+        verbose: int | str = 0,
+        as_frame: Literal[True],
+        mark_missing: bool = False,
+    ) -> pd.DataFrame: ...
+
+    def classify(
+        self,
+        rows: Table | Strings,
+        aspects: Strings | None = None,
         *,
         batch_size: int | None = None,
         verbose: int | str = 0,
         as_frame: bool = False,
         mark_missing: bool = False,
-    ) -> Any:
+    ) -> Answer | list[Answer] | pd.DataFrame:
         """Returns a `findings.Answer` a row, or that alone for one text and one aspect.
 
         Args:
@@ -449,7 +504,7 @@ class AspectClassifier(keras.Model):
         read = as_dataset(
             table, labelled=False, mark_missing=mark_missing, categories=self.categories
         )
-        examples: Sequence[Any] = read.examples
+        examples: Sequence[Example] = read.examples
         if mark_missing:
             examples = classification.without_unknown(self, examples)
         answers = classification.classified(self, examples, batch_size, verbose)
@@ -458,9 +513,31 @@ class AspectClassifier(keras.Model):
         is_single = isinstance(rows, str) and isinstance(aspects, str)
         return answers[0] if is_single else answers
 
+    @overload
     def analyze(
-        self, texts: Any, *, questions: Any = None, as_frame: bool = False
-    ) -> Any:
+        self,
+        texts: Table | Strings,
+        *,
+        questions: str | Iterable[str | None] | None = None,
+        as_frame: Literal[False] = False,
+    ) -> list[list[Finding]]: ...
+
+    @overload
+    def analyze(
+        self,
+        texts: Table | Strings,
+        *,
+        questions: str | Iterable[str | None] | None = None,
+        as_frame: Literal[True],
+    ) -> pd.DataFrame: ...
+
+    def analyze(
+        self,
+        texts: Table | Strings,
+        *,
+        questions: str | Iterable[str | None] | None = None,
+        as_frame: bool = False,
+    ) -> list[list[Finding]] | pd.DataFrame:
         """Returns for each text a list of `findings.Finding`, in the text's order.
 
         Args:
@@ -498,9 +575,9 @@ class AspectClassifier(keras.Model):
         if self.categories:
             return category_detection.f1_scores(self, rows)
         truth = marks_by_text(rows)
-        return f1.f1_scores(truth.values(), self.analyze([*truth]))
+        return f1.f1_scores(truth.values(), self.analyze(list(truth)))
 
-    def calibrate(self, rows: Any) -> float:
+    def calibrate(self, rows: Table) -> float:
         """Fits, stores and returns the temperature, which changes no label.
 
         Args:
@@ -514,7 +591,7 @@ class AspectClassifier(keras.Model):
         """Returns a hash of everything that can change this model's answers."""
         return fingerprint(self)
 
-    def attention_weights(self, rows: Any) -> np.ndarray:
+    def attention_weights(self, rows: Table) -> np.ndarray:
         """Returns the attention layer's weight on each word of each of `rows`."""
         return self.predictor.attention_weights(self.preprocessor(rows))
 
@@ -526,7 +603,11 @@ class AspectClassifier(keras.Model):
         quantization.quantize(self, super().quantize, config, filters)
 
     def save(
-        self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any
+        self,
+        filepath: AnyPath,
+        overwrite: bool = True,
+        zipped: bool | None = None,
+        **kwargs: Any,
     ) -> None:
         """Writes a .keras file. A failure leaves an earlier file whole."""
         save = functools.partial(super().save, **kwargs)
@@ -571,7 +652,7 @@ class AspectClassifier(keras.Model):
         return model.with_settings(**settings) if settings else model
 
     def export(
-        self, filepath: Any, format: str = "tf_saved_model", **kwargs: Any
+        self, filepath: AnyPath, format: str = "tf_saved_model", **kwargs: Any
     ) -> None:
         """Writes a SavedModel that takes raw text. An ONNX file takes tensors.
 
@@ -611,7 +692,7 @@ class AspectClassifier(keras.Model):
         return keras.saving.serialize_keras_object(parts)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Any:
+    def from_config(cls, config: dict[str, Any]) -> Self:
         config = migrations.upgraded(cls, config)
         optimizer_changes = config.pop("optimizer_changes")
         training_data = config.pop("training_data")
@@ -665,12 +746,13 @@ def _check_graph(
     preprocessor: Preprocessor,
     labels: Sequence[str],
 ) -> None:
-    if unknown := inputs.keys() - set(preprocessor.feature_names):
+    unknown = inputs.keys() - set(preprocessor.feature_names)
+    if unknown:
         raise ValueError(
             f"`inputs` must be named from {preprocessor.feature_names}, got {unknown}."
         )
     distinct = {label_key(label) for label in labels if isinstance(label, str)}
-    if not 2 <= len(distinct) == len(labels):
+    if len(labels) < 2 or len(distinct) != len(labels):
         raise ValueError(f"`labels` must be two or more different strings, got {labels}.")
     shape = getattr(outputs, "shape", None)
     if shape != (None, len(labels)):

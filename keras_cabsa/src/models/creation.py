@@ -63,6 +63,7 @@ def create(
     learning_rate: float | None = None,
     weight_decay: float | None = None,
     global_clipnorm: float | None = None,
+    gradient_accumulation_steps: int | None = None,
     dtype: str | None = None,
     paper: bool | str = False,
     start: str | None = None,
@@ -81,6 +82,7 @@ def create(
         learning_rate: The peak rate, in place of the family's.
         weight_decay, global_clipnorm: As in Keras's optimizers. On a backbone, gradients
             are clipped to 1 by default, and 0 turns that off.
+        gradient_accumulation_steps: How many batches make one step of the optimizer.
         dtype: A policy such as "mixed_bfloat16", in place of Keras's global one.
         paper: Whether to start from a paper's settings in place of ours: "complex" or
             "posce". True takes the first for a complex model or its twin without PosCE.
@@ -103,6 +105,7 @@ def create(
         "learning_rate": learning_rate,
         "weight_decay": weight_decay,
         "global_clipnorm": global_clipnorm,
+        "gradient_accumulation_steps": gradient_accumulation_steps,
     }
     optimizer_changes = {key: value for key, value in given.items() if value is not None}
     if paper:

@@ -1,10 +1,13 @@
 """Starts Keras quietly, and keeps the libraries from reporting on their use."""
 
+import atexit
+import gc
 import os
 import sys
 
 # Keras imports these if it can, for features that no command uses. It takes a second.
 _UNUSED_BY_COMMANDS = ("sklearn", "matplotlib")
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _hidden_from_keras: set[str] = set()
 
 
@@ -26,12 +29,15 @@ def turn_off_telemetry() -> None:
             vars(constants)["HF_HUB_DISABLE_TELEMETRY"] = True
 
 
-def skip_optional_imports() -> None:
-    """Makes `start` faster, at the cost of Keras's plots and scikit-learn wrappers.
+def tune_for_command() -> None:
+    """Makes a process start and end faster, in ways that only suit a command.
 
-    That lasts as long as the process, so it is only for one that runs a command.
+    Keras loses its plots and scikit-learn wrappers. The garbage collector runs less
+    often, and not at the exit: walking a framework's objects would take a second.
     """
     _hidden_from_keras.update(_UNUSED_BY_COMMANDS)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def start() -> None:

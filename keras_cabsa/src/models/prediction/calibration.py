@@ -1,21 +1,19 @@
-"""What is fitted on validation rows after training: a temperature and thresholds."""
+"""The temperature, which makes a model's probabilities mean what they say."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import optimize, special
 
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
-from keras_cabsa.src.data.datasets.marks import implicit_rows, marks_by_text
-from keras_cabsa.src.data.findings.f1 import f1_scores
-from keras_cabsa.src.data.preprocessing.passages import encode_passages
-from keras_cabsa.src.models.prediction import span_finding
+from keras_cabsa.src.data.datasets.marks import implicit_rows
+
+if TYPE_CHECKING:
+    from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 
 # A few rows, all right or all wrong, would otherwise send it to zero or infinity.
 BOUNDS = 0.5, 8.0
-THRESHOLDS = 0.2, 0.25, 0.3, 0.35, 0.4, 0.5
-# A missed complaint costs a user more than a span that is a word too long.
-TOLERANCE = 0.01
 
 
 def best_temperature(probabilities: np.ndarray, label_ids: np.ndarray) -> float:
@@ -23,6 +21,8 @@ def best_temperature(probabilities: np.ndarray, label_ids: np.ndarray) -> float:
 
     The method is that of Guo et al. (2017).
     """
+    from scipy import optimize, special  # Only here, since importing it takes a while.
+
     logits = np.log(probabilities.astype("float64") + 1e-20)
 
     def log_loss(temperature: float) -> float:
@@ -32,15 +32,21 @@ def best_temperature(probabilities: np.ndarray, label_ids: np.ndarray) -> float:
     return float(optimize.minimize_scalar(log_loss, bounds=BOUNDS).x)
 
 
-def calibrate(model: Any, rows: AspectDataset) -> float:
-    rows = rows + implicit_rows(rows) if model.finds_aspects else rows
-    label_ids, model.predictor.temperature = rows.label_ids(model.labels), 1.0
+def calibrate(model: AspectClassifier, rows: AspectDataset) -> float:
+    """Gives `model` the best temperature for `rows`, and returns it."""
+    if model.finds_aspects:
+        rows = rows + implicit_rows(rows)
+    label_ids = rows.label_ids(model.labels)
+    model.predictor.temperature = 1.0
     probabilities = model.predict(rows, verbose=0)
     model.predictor.temperature = best_temperature(probabilities, label_ids)
     return model.predictor.temperature
 
 
 def with_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Returns the probabilities that a model with that temperature would give."""
+    from scipy import special
+
     return special.softmax(np.log(probabilities + 1e-20) / temperature, axis=1)
 
 
@@ -48,28 +54,6 @@ def calibration_error(
     confidences: np.ndarray, right: np.ndarray, bins: int = 10
 ) -> float:
     """Returns the expected gap between confidence and accuracy, over equal bins."""
-    which = np.minimum((confidences * bins).astype(int), bins - 1)
-    return float(abs(np.bincount(which, confidences - right)).sum() / len(right))
-
-
-def tune_thresholds(model: Any, rows: AspectDataset) -> dict[str, float]:
-    """Gives an `OpinionFinder` the lowest thresholds that score near the best on `rows`.
-
-    That is by triplet F1 for opinions, and then by F1 of labelled spans for aspects.
-    Returns the scores there. Each passage is encoded once, and held in memory.
-    """
-    truth, thresholds = marks_by_text(rows), model.span_finder.thresholds
-    passages = encode_passages(model.preprocessor, texts := [*truth])
-    batches = [*span_finding.encoded_batches(model, passages)]
-
-    def scores(pair: list[float]) -> dict[str, float]:
-        thresholds.assign(pair)
-        found = span_finding.findings_in(model, texts, passages, batches)
-        return f1_scores(truth.values(), found)
-
-    best = thresholds.numpy().tolist()
-    for kind, score in ((1, "triplet_f1"), (0, "joint_f1")):
-        pairs = [[*best[:kind], each, *best[kind + 1 :]] for each in THRESHOLDS]
-        values = np.array([scores(pair)[score] for pair in pairs])
-        best = pairs[np.argmax(values >= values.max() - TOLERANCE)]
-    return scores(best)
+    bin_ids = np.minimum((confidences * bins).astype(int), bins - 1)
+    gaps = np.bincount(bin_ids, weights=confidences - right)
+    return float(abs(gaps).sum() / len(right))

@@ -8,6 +8,7 @@ from typing import Any
 from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example
 from keras_cabsa.src.data.files.errors import shorten
 from keras_cabsa.src.data.findings.fields import Answer, record
+from keras_cabsa.src.data.preprocessing.categories import CategoryPreprocessor
 from keras_cabsa.src.data.text.spans import is_inside_word
 
 
@@ -20,19 +21,27 @@ def as_table(rows: Any, aspects: Any) -> Any:
                 "as in `classify(text, 'service')`, or find its aspects with `analyze`."
             )
         return rows
-    columns = {"text": rows, "aspect": aspects}
-    lists = {name: list(x) for name, x in columns.items() if not isinstance(x, str)}
-    count = max(map(len, lists.values()), default=1)
-    return {name: lists.get(name, [x] * count) for name, x in columns.items()}
+    if not isinstance(rows, str):
+        rows = list(rows)
+    if not isinstance(aspects, str):
+        aspects = list(aspects)
+    # A single text goes with every aspect, and a single aspect with every text.
+    if isinstance(rows, str):
+        rows = [rows] * (1 if isinstance(aspects, str) else len(aspects))
+    if isinstance(aspects, str):
+        aspects = [aspects] * len(rows)
+    return {"text": rows, "aspect": aspects}
 
 
 def without_unknown(model: Any, rows: Sequence[Example]) -> Sequence[Example]:
     """Takes away each category that a model lacks, so that its row is not `found`."""
-    reader = model.preprocessor
+    preprocessor = model.preprocessor
+    if not isinstance(preprocessor, CategoryPreprocessor):
+        return rows
     return [
-        dataclasses.replace(row, category=None)
-        if row.category and reader.categories and not reader.knows(row.category)
-        else row
+        row
+        if preprocessor.knows(row.category)
+        else dataclasses.replace(row, category=None)
         for row in rows
     ]
 
@@ -41,27 +50,26 @@ def classified(
     model: Any,
     rows: Sequence[Example],
     batch_size: int | None = None,
-    verbose: Any = 0,
+    verbose: int | str = 0,
 ) -> list[Answer]:
     """Returns an answer for each row. One with an empty span is not `found`."""
     encoded = model.preprocessor.encode(AspectDataset(row for row in rows if row.aspect))
-    numbers = model.predictor.answers(encoded, batch_size, verbose).tolist()
-    outcomes, answers = zip(numbers, encoded.truncated.tolist(), strict=True), []
+    numbers = model.predictor.answers(encoded, batch_size, verbose)
+    outcomes = zip(numbers.tolist(), encoded.truncated.tolist(), strict=True)
+    answers = []
     for row in rows:
-        values: dict[str, Any] = dict.fromkeys(
-            ("truncated", "inside_word", "found"), False
-        )
+        values: dict[str, Any] = {
+            "truncated": False,
+            "inside_word": False,
+            "found": False,
+        }
         if row.aspect:
-            own, is_cut = next(outcomes)
-            values = model.fields.decoded(own) | {
-                "aspect": row.aspect,
-                "start": row.start,
-                "end": row.end,
-                "truncated": is_cut,
-                "inside_word": is_inside_word(row.text, row.start, row.end),
-                "found": True,
-            }
-            if model.preprocessor.categories:
-                values |= {"start": None, "end": None, "inside_word": False}
+            own_numbers, is_truncated = next(outcomes)
+            values |= model.fields.decoded(own_numbers)
+            values |= {"aspect": row.aspect, "truncated": is_truncated, "found": True}
+        if row.aspect and not model.preprocessor.categories:
+            values["start"] = row.start
+            values["end"] = row.end
+            values["inside_word"] = is_inside_word(row.text, row.start, row.end)
         answers.append(record(model.fields.answer, values))
     return answers

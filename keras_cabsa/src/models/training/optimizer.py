@@ -197,6 +197,7 @@ class OptimizerSettings:
         warmup: As in `ScheduledAdam`, or None for Keras's Adam at a constant rate.
         weight_decay: Keras's: each step shrinks a weight by this times the peak rate.
         global_clipnorm: Keras's: the most that all gradients' joint norm may be.
+        gradient_accumulation_steps: Keras's: how many batches make one step.
         l2: The factor on the trained weights' squares, in the loss.
     """
 
@@ -206,6 +207,7 @@ class OptimizerSettings:
     rate_scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
     weight_decay: float | None = None
     global_clipnorm: float | None = None
+    gradient_accumulation_steps: int | None = None
     l2: float | None = None
 
     def __post_init__(self) -> None:
@@ -214,13 +216,14 @@ class OptimizerSettings:
             if getattr(self, name):
                 check_positive(name, getattr(self, name))
 
-    def optimizer(self, learning_rate: float | None = None) -> Any:
+    def optimizer(self, learning_rate: float | None = None) -> keras.Optimizer:
         """Returns a new optimizer, perhaps at another peak `learning_rate`."""
         shared: dict[str, Any] = {
             "learning_rate": float(learning_rate or self.learning_rate),
             "epsilon": self.epsilon,
             "weight_decay": self.weight_decay or None,
             "global_clipnorm": self.global_clipnorm or None,
+            "gradient_accumulation_steps": self.gradient_accumulation_steps,
         }
         if self.warmup is None:
             return keras.optimizers.Adam(**shared)
@@ -228,6 +231,9 @@ class OptimizerSettings:
 
 
 # Those that `create`, `with_settings` and `--set` take beside an architecture's.
-OPTIMIZER_SETTINGS = dict.fromkeys(
-    ("learning_rate", "weight_decay", "global_clipnorm"), float | None
-)
+OPTIMIZER_SETTINGS = {
+    "learning_rate": float | None,
+    "weight_decay": float | None,
+    "global_clipnorm": float | None,
+    "gradient_accumulation_steps": int | None,
+}
