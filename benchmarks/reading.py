@@ -20,16 +20,14 @@ MONTHS = ("janvier", "mars", "avril", "juillet", "août", "décembre")
 
 
 def write(path, count):
-    texts, rng = (
-        [*dict.fromkeys(load_split("dmaste", "train").texts)],
-        np.random.default_rng(0),
-    )
+    texts = load_split("dmaste", "train").sentences
+    rng = np.random.default_rng(0)
     days = [
         f"{rng.integers(1, 29)} {rng.choice(MONTHS)} {rng.integers(2020, 2026)}"
         for _ in range(count)
     ]
     reviews = [f"{texts[at % len(texts)]} #{at}" for at in range(count)]
-    table = {"avis": reviews, "date": days, "note": rng.integers(1, 6, count)}
+    table = {"avis": reviews, "date": days, "étoiles": rng.integers(1, 6, count)}
     pd.DataFrame(table).to_csv(path, index=False)
 
 
@@ -46,7 +44,8 @@ def measure(path):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        path, results = Path(folder, "reviews.csv"), []
+        path = Path(folder, "reviews.csv")
+        results = []
         write(path, 100)
         read_reviews(path)  # Loads the libraries.
         for count in (10_000, 100_000):
@@ -54,6 +53,7 @@ if __name__ == "__main__":
             results.append(measure(path))
     (short, small), (long, large) = results
     print(
-        f"Ten times the reviews take {long / short:.1f} times as long, and "
+        f"100,000 reviews take {long:.0f} s of CPU. Beside 10,000, that is "
+        f"{long / short:.1f} times as long, and "
         f"{large / small:.1f} times the memory ({large / 1e6:.0f} MB)."
     )

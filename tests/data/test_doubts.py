@@ -73,7 +73,10 @@ def test_encodings(file):
 def test_a_stray_quote_is_named_and_joins_no_rows(file, separator, last):
     lines = f'text,aspect\n"Top tea,tea\nOld jam,jam\n{last}\n'
     with pytest.raises(DataError, match="line 2: a quote opens"):
-        read(file(lines.replace(",", separator)), skip_bad_rows=True)
+        read(file(lines.replace(",", separator)))
+    path = file(lines.replace(",", separator))
+    rows = warned("1 .bad row", read, path, skip_bad_rows=True)
+    assert [row.aspect for row in rows] == ["jam", "pie"]
 
 
 def test_prose_with_line_breaks_and_commas_is_one_cell(file):
@@ -247,3 +250,76 @@ def test_parquet_is_held_to_the_limit_once_unpacked(tmp_path, monkeypatch, dtype
     monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 100_000)
     with pytest.raises(DataError, match="the limit is"):
         read_texts(tmp_path / name)
+
+
+FRENCH = "Très bonne qualité, colis reçu à temps. Le café était froid et désagréable."
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (FRENCH, "mac-roman"),
+        (FRENCH, "cp850"),
+        ("Kambarys buvo švarus, bet triukšmingas. Pusryčiai labai skanūs.", "cp1257"),
+        ("Świetna obsługa, pokój był czysty i wygodny. Śniadanie słabe.", "iso8859-2"),
+        ("部屋はとても綺麗でしたが、朝食は残念でした。", "euc-jp"),
+        ("A tilde ~{ab~} and +AGE- are plain", "ascii"),
+    ],
+)
+def test_text_is_read_in_its_own_encoding(file, text, encoding):
+    assert read_texts(file(f'text\n"{text}"\n', encoding=encoding)) == [text]
+
+
+def test_an_encoding_that_cannot_be_told_is_refused(file):
+    text = "房間很乾淨，但是早餐要€20，太貴了。"
+    path = file(f"text\n{text}\n", encoding="cp950")
+    with pytest.raises(DataError, match=r"cannot be told.*--encoding"):
+        read_texts(path)
+    assert read_texts(path, encoding="cp950") == [text]
+
+
+def test_the_first_accent_may_come_late_in_a_file(file):
+    lines = ["The room was fine and the bed was hard. " * 50] * 600 + [FRENCH]
+    assert read_texts(file("\n".join(lines), "a.txt", "cp1252"))[-1] == FRENCH
+
+
+def test_a_zip_of_one_table_is_read_and_one_of_two_is_refused(tmp_path, monkeypatch):
+    path = tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/a.csv", "id,text\n" + "1,Hot tea\n" * 500)
+        archive.writestr("__MACOSX/._a.csv", "x")
+    assert read_texts(path) == ["Hot tea"] * 500
+    monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 2000)
+    with pytest.raises(DataError, match="the limit is"):
+        read_texts(path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("b.csv", "text\nJam\n")
+    with pytest.raises(DataError, match=r"b\.csv.*Unpack"):
+        read_texts(path)
+
+
+def test_sheets_with_the_same_headers_are_joined(workbook):
+    first = [["review", "stars"], ["Hot tea", 5]]
+    second = [["February"], ["Stars", "Review"], [1, "Old jam"]]
+    assert read_texts(workbook(first, second)) == ["Hot tea", "Old jam"]
+
+
+def test_a_note_beside_a_table_costs_no_row(workbook):
+    rows = [["review", "stars"], ["Hot tea", 5], ["Old jam", 1, None, None, "check"]]
+    texts = warned("1 cell.*E3", read_texts, workbook(rows))
+    assert texts == ["Hot tea", "Old jam"]
+
+
+def test_each_part_of_a_parquet_folder_keeps_its_columns(tmp_path):
+    pd.DataFrame({"id": [1]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"text": ["Thé".encode()]}).to_parquet(tmp_path / "b.parquet")
+    assert read_texts(tmp_path) == ["", "Thé"]
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(DataError, match="Delta table"):
+        read_texts(tmp_path)
+
+
+def test_the_fences_and_the_rule_of_markdown_are_no_texts(file):
+    assert read_texts(file("```csv\nid,text\n1,Hot tea\n```\n")) == ["Hot tea"]
+    assert read_texts(file("```\nHot tea\n```\n", "a.txt")) == ["Hot tea"]
+    assert read_texts(file("|id|text|\n|---|---|\n|1|Hot tea|\n")) == ["Hot tea"]

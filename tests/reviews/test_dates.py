@@ -36,6 +36,13 @@ def test_written_dates(form, day):
         "3 июля 2024 г.",
         "Avis publié le 3 juillet 2024",
         "2024년 7월 3일",
+        "3 tháng 7 năm 2024",
+        "3 thg 7, 2024",
+        "Jul 3, 2024, 2:22\u202fPM",
+        "Wed Jul 03 2024 14:22:10 GMT+0200 (Central European Summer Time)",
+        "Wed Jul 03 14:22:10 +0000 2024",
+        "3 de julio de 2024 a las 14:22",
+        "3 juli 2024 kl. 14.22",
     ],
 )
 def test_months_in_other_languages(cell):
@@ -46,6 +53,7 @@ def test_cells_of_other_kinds():
     day = datetime.date(2024, 4, 1)
     cells = [day, pd.Timestamp(day), 45383, 45383.75, 1711929600, 1711929600000]
     cells += ["April 2024", "04/2024", "2024-04", "1st April 2024", "2024 Q2", "Q2 2024"]
+    cells += ["Apr-24"]
     assert read_dates(cells) == [day] * len(cells)
 
 
@@ -75,3 +83,10 @@ def test_joined_exports_keep_their_own_orders_and_a_shuffle_is_refused():
     assert sum(found is None for found, _ in pairs) < 6
     with pytest.raises(DataError, match="ambiguous"):
         read_dates(np.random.default_rng(0).permutation(cells).tolist())
+
+
+def test_a_date_without_its_year_is_the_last_such_day():
+    days = read_dates(
+        ["18 February", "Dec 20", "20 foo"], today=datetime.date(2025, 3, 1)
+    )
+    assert days == [datetime.date(2025, 2, 18), datetime.date(2024, 12, 20), None]

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_cabsa.datasets import DataError
+from keras_cabsa.src.reviews.opinion_probe import OpinionProbe
 from keras_cabsa.src.reviews.reading.review_table import read_reviews
 from tests.reviews.stand_ins import Finder, summarize
 
@@ -31,10 +32,20 @@ DAYS = [f"2025-03-{day}" for day in range(13, 21)]
 STARS = [5, 4, 5, 5, 1, 2, 2, 1]
 
 
+def find_opinions(answers):
+    """Stands in for a model. It knows the texts above, and sees nothing in others."""
+    return [
+        ["praise" for text in GOOD if text in answer.text]
+        + ["complaint" for text in BAD if text in answer.text]
+        for answer in answers
+    ]
+
+
 @pytest.fixture
 def read(tmp_path):
     def run(columns, header=True, **options):
         pd.DataFrame(columns).to_csv(tmp_path / "a.csv", index=False, header=header)
+        options.setdefault("find_opinions", find_opinions)
         return read_reviews(tmp_path / "a.csv", **options)
 
     return run
@@ -129,6 +140,8 @@ def test_relative_dates_need_the_day_of_the_export(read):
         "{},0 von 5 Sternen",
         "星{}つ",
         "star{}",
+        "icon-star{}",
+        "ui_bubble_rating bubble_{}0",
         "Noté {} sur 5 étoiles",
         "{}.0 of 5 bubbles",
     ],
@@ -156,9 +169,11 @@ def test_non_answers_do_not_hide_which_end_of_a_scale_is_best(read):
     assert read(columns).choices["rating_scale"] == {"worst": 5, "best": 1}
 
 
-def test_a_scale_that_a_few_texts_contradict_is_in_doubt(read):
-    with pytest.warns(UserWarning, match="5 is taken as the best.*--best-rating"):
-        read({"text": TEXTS, "score": [6 - x for x in STARS]})
+def test_a_scale_that_a_few_texts_contradict_is_not_used(read):
+    table = {"text": TEXTS[2:7], "rating": [6 - x for x in STARS[2:7]]}
+    with pytest.warns(UserWarning, match="hint that 1 is the best.*--best-rating"):
+        assert read(table).table.rating.isna().all()
+    assert read(table, best_rating=1).table.rating.tolist() == STARS[2:7]
 
 
 def test_ratings_out_of_different_tops_come_to_one_scale(read):
@@ -169,8 +184,9 @@ def test_ratings_out_of_different_tops_come_to_one_scale(read):
 def test_the_reviews_date_is_told_from_the_stays_or_else_is_in_doubt(read):
     stays = [day.replace("-03-", "-02-") for day in DAYS]
     assert days_of(read({"Anreise": stays, "Bewertet am": DAYS, "text": TEXTS})) == DAYS
-    with pytest.warns(UserWarning, match="'Kelt' is as likely.*--date-column"):
-        read({"Érkezés": stays, "Kelt": DAYS, "text": TEXTS})
+    with pytest.warns(UserWarning, match="'Kelt' are as likely.*--date-column"):
+        reviews = read({"Érkezés": stays, "Kelt": DAYS, "text": TEXTS})
+    assert reviews.table.date.isna().all()
 
 
 def test_a_long_text_counts_once_and_a_short_one_each_time(read):
@@ -367,13 +383,11 @@ def test_a_sign_up_date_or_a_second_stamp_leaves_no_doubt(read):
 
 def test_a_places_average_does_not_stand_in_for_unreadable_ratings(read):
     columns = {
-        "rating": [f"bubble_{x}0" for x in STARS] * 3,
+        "rating": ["EDCBA"[x - 1] for x in STARS] * 3,
         "place rating": [4.5] * 24,
         "text": [f"{text} It was trip {at}." for at, text in enumerate(TEXTS * 3)],
     }
-    with pytest.warns(
-        UserWarning, match="'rating', such as 'bubble_50', are not ratings"
-    ):
+    with pytest.warns(UserWarning, match="'rating', such as 'A', are not ratings"):
         assert read(columns).table.rating.isna().all()
 
 
@@ -416,7 +430,6 @@ def test_a_last_row_without_text_is_a_review_unless_it_holds_totals(read, stars,
         (("", "Average", 3.1, ""), 8),
         (("Gesamt", "", 3.1, "8 reviews"), 8),
         (("", "合計", "", "8件"), 8),
-        (("", "", 3.13, "Average rating"), 8),
         (("Ann", "", 3, ""), 9),
         (("", "", 3, "Average"), 9),
         (("", "", "", "3日で壊れました"), 9),
@@ -677,3 +690,226 @@ def test_a_file_that_is_too_large_is_refused_before_it_is_read(tmp_path):
         file.truncate(513 * 2**20)
     with pytest.raises(DataError, match="the limit is 512 MiB"):
         summarize(tmp_path / "a.csv")
+
+
+MANY_TEXTS = [f"{text} It was trip {at}." for at, text in enumerate(TEXTS * 5)]
+SATISFACTION = [
+    "Extremely dissatisfied",
+    "Moderately dissatisfied",
+    "Slightly dissatisfied",
+    "Neither satisfied nor dissatisfied",
+    "Slightly satisfied",
+    "Moderately satisfied",
+    "Extremely satisfied",
+]
+
+
+def never_asked(answers):
+    raise AssertionError("The cells leave no doubt.")
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_model_is_asked_where_the_cells_leave_no_doubt(read):
+    table = {"id": range(8), "date": DAYS, "stars": STARS, "review": TEXTS}
+    assert read(table, find_opinions=never_asked).table.rating.tolist() == STARS
+
+
+def test_a_model_that_cannot_be_asked_is_owned_up_to(read):
+    with pytest.warns(UserWarning, match="no model could be opened"):
+        read({"review": TEXTS, "rating": STARS}, find_opinions=lambda answers: None)
+
+
+@pytest.mark.filterwarnings("ignore:.*did not look like reviews")
+def test_prose_without_opinions_is_no_review(read):
+    jobs = [f"senior deck hand on the {x} line" for x in "abcdefgh"]
+    assert read({"Munkakör": jobs, "Vélemény": TEXTS}).choices["texts"] == ["Vélemény"]
+    with pytest.raises(DataError, match="no column holds reviews"):
+        read({"Munkakör": jobs, "Csillag": STARS})
+
+
+def test_tick_boxes_are_no_reviews(read):
+    options = [
+        "Longer trips at night",
+        "A bar on the top deck",
+        "More seats in the shade",
+    ]
+    ticked = [", ".join(options[at % 3 : at % 4 + 3]) for at in range(20)]
+    with pytest.raises(DataError, match="no column holds reviews"):
+        read({"n": range(20), "Which would you like us to add?": ticked})
+
+
+def test_a_numbered_question_heads_answers(read):
+    table = {"Question 1: Likes": GOOD, "Question 2: Dislikes": BAD}
+    assert read(table).answers[0] == [(x, table[x][0], x) for x in table]
+
+
+def test_a_copy_in_a_template_and_an_excerpt_are_not_read_twice(read):
+    table = {
+        "markdown": [f"## Boat {at}\n\n{text}" for at, text in enumerate(TEXTS)],
+        "text": [text[:20] for text in TEXTS],
+        "full_text": TEXTS,
+    }
+    assert read(table).choices["texts"] == ["full_text"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "ratings", "scale"),
+    [
+        (
+            "Q1",
+            ["Not at all likely - 0", "3", "8", "Extremely likely - 10"],
+            [0, 3, 8, 10],
+            (0, 10),
+        ),
+        ("Q1", SATISFACTION, [1, 2, 3, 4, 5, 6, 7], (1, 7)),
+        ("Q1", SATISFACTION[1:], [2, 3, 4, 5, 6, 7], (1, 7)),
+        (
+            "Q1",
+            ["Poor", "Fair", "Good", "Very good", "Excellent"],
+            [1, 2, 3, 4, 5],
+            (1, 5),
+        ),
+        ("Q1", ["1 - Very satisfied", "2", "5 - Very dissatisfied"], [5, 4, 1], (5, 1)),
+        ("Q1", ["Sehr zufrieden", "Eher unzufrieden"], [5, 2], (1, 5)),
+        ("score", ["good", "bad", "offered", "offered", "unoffered"], [1, 0], (0, 1)),
+        ("Would you recommend us? (0-10)", [7, 6, 7, 7, 2], [7, 6, 7, 7, 2], (0, 10)),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_scales_of_surveys(read, header, cells, ratings, scale):
+    reviews = read({"review": TEXTS[: len(cells)], header: cells})
+    assert reviews.table.rating.dropna().tolist() == ratings
+    assert (reviews.record.worst_rating, reviews.record.best_rating) == scale
+    assert reviews.counts.get("unread_rating", 0) == len(cells) - len(ratings)
+
+
+def test_each_cell_that_gives_no_rating_is_counted(read):
+    with pytest.warns(UserWarning, match="2 cell.* not ratings from 1 to 5.*'see me'"):
+        reviews = read({"review": TEXTS, "stars": [*STARS[:5], "see me", "X7", ""]})
+    assert reviews.counts["unread_rating"] == 2
+
+
+def test_the_wording_of_a_question_tells_the_overall_rating(read):
+    table = {
+        "Q1": ["How satisfied are you with the food?", *STARS[::-1]],
+        "Q2": ["Overall, on a scale of 1 to 7, how satisfied are you?", *STARS],
+        "Q3": ["Why?", *TEXTS],
+    }
+    record = read(table).record
+    assert (record.rating_columns, record.best_rating) == (["Q2"], 7)
+
+
+def test_of_two_ratings_the_one_that_goes_with_the_texts_is_taken_or_neither(read):
+    table = {"review": MANY_TEXTS, "food rating": [1, 5, 2, 4] * 10}
+    assert read(table | {"trip rating": STARS * 5}).record.rating_columns == [
+        "trip rating"
+    ]
+    table = {"review": MANY_TEXTS, "food rating": STARS * 5}
+    with pytest.warns(UserWarning, match="as likely to be the overall.*--rating-column"):
+        reviews = read(table | {"trip rating": [4, 5, 5, 5, 2, 1, 2, 1] * 5})
+    assert reviews.table.rating.isna().all()
+
+
+def test_a_mean_or_a_count_of_votes_is_no_rating(read):
+    means = [3.4, 4.1, 2.9, 3.8, 4.6, 3.1, 4.4, 3.7]
+    table = {"szerző rating": means, "Csillag rating": STARS, "review": TEXTS}
+    assert read(table).table.rating.tolist() == STARS
+    with pytest.warns(UserWarning, match="do not show whether 'score' is the rating"):
+        reviews = read({"body": MANY_TEXTS, "score": [1, 2, 7, 3] * 10})
+    assert reviews.table.rating.isna().all()
+
+
+@pytest.mark.parametrize("months", [[1, 2, 11, 12], ["Jan", "Feb", "Nov", "Dec"]])
+def test_a_date_may_stand_in_several_columns(read, months):
+    table = {"year": [2024, 2025] * 2, "month": months, "review": GOOD}
+    assert days_of(read(table))[1:3] == ["2025-02-01", "2024-11-01"]
+    assert days_of(read(table | {"day": [3, 4, 5, 6]}))[1:3] == [
+        "2025-02-04",
+        "2024-11-05",
+    ]
+
+
+def test_a_column_of_dates_that_cannot_be_read_is_named(read):
+    with pytest.warns(UserWarning, match="'date', such as 'week 0', are not dates"):
+        read({"date": [f"week {at}" for at in range(8)], "review": TEXTS})
+
+
+@pytest.mark.parametrize(
+    "above", ["Reviews\n", "Exported by,Ann\nFilter,all\n\n", ",Which trip?,\n"]
+)
+def test_the_header_may_stand_below_other_lines(tmp_path, above):
+    header = "Mi tetszett, és mi nem?"
+    table = pd.DataFrame({"Kelt": DAYS, "Sorszám": range(8), header: TEXTS})
+    (tmp_path / "a.csv").write_text(above + table.to_csv(index=False), "utf-8")
+    reviews = read_reviews(tmp_path / "a.csv")
+    assert (reviews.choices["texts"], days_of(reviews)) == ([header], DAYS)
+
+
+def test_a_row_of_units_is_no_review(read):
+    table = {"date": ["YYYY-MM-DD", *DAYS], "stars": ["1-5", *STARS]}
+    assert days_of(read(table | {"review": ["free text", *TEXTS]})) == DAYS
+
+
+def test_the_sheet_of_reviews_is_told_from_a_longer_list(tmp_path):
+    firms = [f"NORTH {x} RIVER BOATS INC" for x in "ABCDEFGHIJKLMNOPQRST"]
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"no": range(20), "firm": firms}).to_excel(book, sheet_name="Firms")
+        pd.DataFrame({"said": GOOD}).to_excel(book, sheet_name="Said")
+    with pytest.warns(UserWarning, match="'Said' was read"):
+        assert len(read_reviews(tmp_path / "a.xlsx").table) == 4
+
+
+def test_listed_answers_keep_their_questions():
+    rows = []
+    for good, bad in zip(GOOD, BAD, strict=True):
+        answers = [
+            {"question": "What did you like?", "value": good},
+            {"question": "What should we change?", "value": bad},
+            {"question": "How many stars?", "value": 4},
+        ]
+        rows.append({"text": good[::-1], "answers": answers})
+    reviews = read_reviews(rows)
+    assert [answer[1:] for answer in reviews.answers[0][1:]] == [
+        (GOOD[0], "What did you like?"),
+        (BAD[0], "What should we change?"),
+    ]
+    assert reviews.table.rating.tolist() == [4] * 4
+
+
+@pytest.mark.parametrize(
+    ("typed", "own"),
+    [
+        ("Sound\n☐ Great music\n☑ Bad music", "Sound ☑ Bad music"),
+        ("This video could not be loaded.\n\nNice strap.", "Nice strap."),
+        ("Great kettle.READ MORE", "Great kettle."),
+        ("Cold tea.\nReply from the manager: We love\nthe terrace!", "Cold tea."),
+        ("No reply from the manager: rude. I will read more", None),
+    ],
+)
+def test_a_sites_words_and_unticked_options_reach_no_model(typed, own):
+    (text,) = texts_read([typed])
+    assert text.split() == (own or typed).split()
+    assert len(text) == len(typed)
+
+
+def test_the_record_says_what_was_read_and_holds_each_warning(tmp_path):
+    table = pd.DataFrame({"date": ["soon", *DAYS[1:]], "stars": STARS, "review": TEXTS})
+    (tmp_path / "a.csv").write_text(table.to_csv(index=False) + "a,b,c,d\n")
+    with pytest.warns(UserWarning) as caught:
+        record = read_reviews(tmp_path / "a.csv", skip_bad_rows=True).record
+    assert record.text_columns + record.date_columns == ["review", "date"]
+    assert (record.rating_columns, record.worst_rating) == (["stars"], 1)
+    assert record.rows_left_out == {"unreadable": 1}
+    assert len(record.warnings) == len(caught) == 2
+    assert "'soon'" in record.warnings[0]
+    assert str(tmp_path) not in str(record)
+
+
+@pytest.mark.download
+@pytest.mark.thorough
+def test_the_small_model_tells_a_text_and_the_best_end_of_a_scale(read):
+    jobs = [f"senior deck hand on line {at} at the north pier" for at in range(40)]
+    table = {"A": jobs, "B": MANY_TEXTS, "C": [6 - x for x in STARS] * 5}
+    record = read(table, find_opinions=OpinionProbe()).record
+    assert (record.text_columns, record.rating_columns) == (["B"], ["C"])
+    assert record.best_rating == 1

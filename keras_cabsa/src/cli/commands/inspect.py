@@ -26,37 +26,46 @@ def inspect(
         print(json.dumps(facts, default=str))
         return
     examples = facts.pop("examples", [])
+    _print_facts(facts)
+    if examples:
+        print()
+    for row in examples:
+        print(_labelled_line(row) if "aspect" in row else _review_line(row))
+
+
+def _print_facts(facts: dict[str, Any]) -> None:
     if "sentences" in facts:
         facts["rows"] = f"{facts['rows']:,}, from {facts.pop('sentences'):,} sentences"
-    if scale := facts.get("rating_scale"):
+    scale = facts.get("rating_scale")
+    if scale:
         facts["rating_scale"] = "{worst:g} is worst and {best:g} is best".format(**scale)
         if scale["best"] < scale["worst"]:
             facts["rating_scale"] += ". Below and in reports, the scale is turned"
     width = max(map(len, facts)) + 2
     for name, value in facts.items():
-        print(
-            f"{name.capitalize().replace('_', ' '):{width}}{printable(_in_words(value))}"
-        )
-    print(end="\n" if examples else "")
-    for row in examples:
-        if "aspect" not in row:
-            texts = " | ".join(repr(x[:70]) for x in row["texts"].values() if x)
-            print(
-                *(row[x] for x in ("date", "rating", "language") if row[x] is not None),
-                texts,
-                sep="  ",
-            )
-            continue
-        before, after = row["text"][: row["start"]][-40:], row["text"][row["end"] :][:40]
-        marked = f"{before}[{row['aspect']}]{after}"
-        print(f"{row['label']!r:12}{row['start']:>5}  {marked!r}")
+        title = name.capitalize().replace("_", " ")
+        print(f"{title:{width}}{printable(_in_words(value))}")
+
+
+def _labelled_line(row: dict[str, Any]) -> str:
+    before = row["text"][: row["start"]][-40:]
+    after = row["text"][row["end"] :][:40]
+    marked = f"{before}[{row['aspect']}]{after}"
+    return f"{row['label']!r:12}{row['start']:>5}  {marked!r}"
+
+
+def _review_line(row: dict[str, Any]) -> str:
+    values = [row[name] for name in ("date", "rating", "language")]
+    parts = [str(value) for value in values if value is not None]
+    parts.append(" | ".join(repr(text[:70]) for text in row["texts"].values() if text))
+    return "  ".join(parts)
 
 
 def _in_words(value: Any) -> str:
     if isinstance(value, dict):
         value = [
-            f"{key!r} {x:,}" if type(x) is int else f"{key}: {x!r}"
-            for key, x in value.items()
+            f"{key!r} {item:,}" if type(item) is int else f"{key}: {item!r}"
+            for key, item in value.items()
         ]
     if isinstance(value, list):
         return ", ".join(map(str, value)) or "none"
@@ -99,37 +108,46 @@ def _of_rows(name: str, reading: options.Reading) -> dict[str, Any]:
 
     reader = reading.stream(name)
     if options.is_named(name) or not Path(name).expanduser().exists():
-        rows, made = reading.read(name, "train"), {"format": "named data set"}
-    elif reading.stream(name).names_aspects():
-        rows, made = gather(reader, reading.renames()), reader.choices.detected
+        rows = reading.read(name, "train")
+        detected = {"format": "named data set"}
+    elif reader.restarted().names_aspects():
+        rows = gather(reader, reading.renames())
+        detected = reader.choices.detected
     else:
         return _of_reviews(name, reading)
-    names = ("text", "aspect", "start", "end", "label")
-    return _in_order(made) | {
-        "rows": len(rows),
-        "sentences": len(rows.sentences),
-        "labels": rows.label_counts,
-        **({"categories": list(rows.categories)} if rows.categories else {}),
-        "dropped": rows.dropped,
-        "examples": [{x: getattr(row, x) for x in names} for row in rows[:SHOWN_ROWS]],
-    }
+    facts = _format_first(detected)
+    facts["rows"] = len(rows)
+    facts["sentences"] = len(rows.sentences)
+    facts["labels"] = rows.label_counts
+    if rows.categories:
+        facts["categories"] = list(rows.categories)
+    facts["dropped"] = rows.dropped
+    fields = ("text", "aspect", "start", "end", "label")
+    facts["examples"] = [
+        {field: getattr(row, field) for field in fields} for row in rows[:SHOWN_ROWS]
+    ]
+    return facts
 
 
 def _of_reviews(name: str, reading: options.Reading) -> dict[str, Any]:
+    from keras_cabsa.src.reviews.opinion_probe import OpinionProbe
     from keras_cabsa.src.reviews.reading.review_table import read_reviews
     from keras_cabsa.src.reviews.table_files import plain_rows
 
-    read = read_reviews(name, **reading.of_reviews())
-    facts = _in_order(read.choices) | {
-        x: read.choices.get(x, []) for x in ("date", "rating")
-    }
-    if (days := read.table.date.dropna()).size:
+    read = read_reviews(name, find_opinions=OpinionProbe(), **reading.of_reviews())
+    facts = _format_first(read.choices)
+    facts["date"] = read.record.date_columns
+    facts["rating"] = read.record.rating_columns
+    days = read.table.date.dropna()
+    if days.size:
         facts["dates"] = f"{days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     counts = {kind: count for kind, count in read.counts.items() if count}
-    facts |= {"reviews": counts.pop("reviews"), "set_aside": counts}
-    examples = plain_rows(read.table.head(SHOWN_ROWS))
-    return facts | {"examples": [dict(zip(read.table, x, strict=True)) for x in examples]}
+    facts["reviews"] = counts.pop("reviews")
+    facts["set_aside"] = counts
+    rows = plain_rows(read.table.head(SHOWN_ROWS))
+    facts["examples"] = [dict(zip(read.table, row, strict=True)) for row in rows]
+    return facts
 
 
-def _in_order(made: dict[str, Any]) -> dict[str, Any]:
-    return {"format": made["format"]} | made
+def _format_first(detected: dict[str, Any]) -> dict[str, Any]:
+    return {"format": detected["format"]} | detected

@@ -23,7 +23,7 @@ from keras_cabsa.src.data.files.headers import (
     header_key,
     is_table_of_findings,
 )
-from keras_cabsa.src.data.files.prose import main_text
+from keras_cabsa.src.data.files.prose import likeliest_text
 
 # Where a list of aspects may stand, beside the aspect's and the label's own columns.
 _LIST_HEADERS = ("entities", "annotations", "spans", "opinions")
@@ -62,14 +62,14 @@ def _choose_text_column(head: Sequence[Row | Record], choices: Choices) -> None:
         has_tokens = any(header_key(header) in _TOKEN_HEADERS for header in headers)
         if has_tokens or "text" in find_roles(headers, choices.named):
             return
-    candidates = main_text(by_column(map(cells_by_name, rows)))
-    if not candidates:
+    column = likeliest_text(by_column(map(cells_by_name, rows)))
+    if not column:
         return
-    choices.named = {**choices.named, "text": candidates[0]}
+    choices.named = {**choices.named, "text": column.name}
     headers = rows[0].headers
     if len(headers) > 1 and not is_table_of_findings(headers):
         choices.warnings["text"] = (
-            f"the column {candidates[0]!r} was taken as the text. Name another with "
+            f"the column {column.name!r} was taken as the text. Name another with "
             "`text_column` (--text-column)"
         )
 

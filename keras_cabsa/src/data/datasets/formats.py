@@ -5,9 +5,9 @@ To add a text format, write its reader and add a row to `TEXT_FORMATS`.
 
 import dataclasses
 import functools
-import gzip
 import json
 import re
+import zipfile
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -18,13 +18,17 @@ from keras_cabsa.src.data.datasets.records import Record
 from keras_cabsa.src.data.files import delimited, objects, workbooks
 from keras_cabsa.src.data.files.cells import Row
 from keras_cabsa.src.data.files.choices import Choices
-from keras_cabsa.src.data.files.decoding import check_size, read_lines
+from keras_cabsa.src.data.files.decoding import (
+    ZIP_MAGIC,
+    check_size,
+    magic_bytes,
+    only_member,
+    read_lines,
+)
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.files.headers import HEADER_SEARCH_ROWS
 
-# The first bytes of each binary format.
-_GZIP = b"\x1f\x8b"
-_ZIP = b"PK\x03\x04"
+# The first bytes of two binary formats.
 _PARQUET = b"PAR1"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
@@ -152,17 +156,17 @@ def read_file(path: Path, choices: Choices) -> Iterator[Row | Record]:
     if not path.is_file():
         cause = "this is not a regular file" if path.exists() else "no such file"
         raise DataError(f"{path}: {cause}.")
-    magic = _magic_bytes(path)
+    magic = magic_bytes(path)
     if magic == _OLD_EXCEL:
         raise DataError(
             f"{path}: this is an old .xls workbook, or one with a password. Save it as "
             "xlsx or CSV."
         )
-    if magic == _ZIP:
+    name = _packed_name(path) if magic == ZIP_MAGIC else path.name
+    if name is None:
         return workbooks.read_xlsx(path, choices)
-    opener = gzip.open if magic.startswith(_GZIP) else open
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    return _read_text(read_lines(path, choices, opener), suffix, choices)
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    return _read_text(read_lines(path, choices), suffix, choices)
 
 
 def check_file_size(path: Path) -> None:
@@ -176,12 +180,25 @@ def check_file_size(path: Path) -> None:
 def _is_parquet(path: Path) -> bool:
     if path.is_dir():
         return any(path.rglob("*.parquet"))
-    return path.is_file() and _magic_bytes(path) == _PARQUET
+    return path.is_file() and magic_bytes(path) == _PARQUET
 
 
-def _magic_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)
+def _packed_name(path: Path) -> str | None:
+    """Returns the name of the one text file in a zip archive, or None for a workbook."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if any(name.startswith("xl/") for name in archive.namelist()):
+                return None
+            if "content.xml" in archive.namelist():
+                raise DataError(
+                    f"{path}: this is an ODS workbook. Save it as xlsx or CSV."
+                )
+            name = only_member(archive).filename
+    except zipfile.BadZipFile:
+        return None  # The reader of workbooks says that it is damaged.
+    if name.lower().endswith((".xlsx", ".xls", ".parquet", ".gz", ".zip")):
+        raise DataError(f"{path}: it holds {name!r}, which must be unpacked first.")
+    return name
 
 
 def _read_text(

@@ -55,9 +55,10 @@ def refuse_unknown_markup(lines: Sequence[str], choices: Choices) -> None:
 def read_bare(
     lines: Iterable[str], choices: Choices, header_lines: int = 0
 ) -> Iterator[Record]:
-    """Reads one text a line."""
+    """Reads one text a line, but for the fences of pasted Markdown."""
     for place, line in placed_lines(lines, choices, header_lines):
-        yield Record(place, {"text": line}, cells={"text": line})
+        if not re.fullmatch(r"```\w*", line):
+            yield Record(place, {"text": line}, cells={"text": line})
 
 
 def read_three_lines(lines: Iterable[str], choices: Choices) -> Iterator[Record]:

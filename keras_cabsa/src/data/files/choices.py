@@ -31,8 +31,3 @@ class Choices:
     warnings: dict[str, str] = dataclasses.field(default_factory=dict)
     has_categories: bool = False
     repeats_texts: bool = False
-
-    @property
-    def made(self) -> dict[str, Any]:
-        """What was `detected`, under the name that the `predict` command uses."""
-        return self.detected

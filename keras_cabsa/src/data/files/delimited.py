@@ -2,6 +2,8 @@
 
 import contextlib
 import csv
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
@@ -10,7 +12,6 @@ from keras_cabsa.src.data.files.cells import Row, as_headers, fitted_row
 from keras_cabsa.src.data.files.choices import Choices
 from keras_cabsa.src.data.files.errors import DataError
 from keras_cabsa.src.data.files.headers import (
-    HEADER_SEARCH_ROWS,
     confirm_header,
     find_header,
     find_roles,
@@ -21,6 +22,13 @@ SEPARATORS = ",;\t|"
 # No file separates by this, so that a lone column may hold commas without quotes.
 ONE_COLUMN = "\uffff"
 MAX_SNIFFED_LINE = 100_000
+_QUOTED = re.compile(r'"[^"]*"')
+# The line under the header of a Markdown table.
+_RULE = re.compile(r"[\s|]*:?-{3,}:?\s*\|[-\s:|]*")
+_STRAY_QUOTE = (
+    "a quote opens a cell here, and is not closed at the cell's end. If it is part of "
+    'the text, put the cell in quotes and double it ("")'
+)
 
 
 class Layout(NamedTuple):
@@ -49,9 +57,15 @@ def sniff(head: list[str], choices: Choices) -> Layout:
     any, it is the one under which the rows have the same, greatest width.
     """
     candidates = [_try_separator(head, separator, choices) for separator in SEPARATORS]
-    scores = [score for score, _ in candidates]
-    _, layout = candidates[scores.index(max(scores))]
-    return layout
+    candidates.sort(key=lambda candidate: candidate[0], reverse=True)
+    best, *others = [layout for _, layout in candidates]
+    if best.roles and best.separator == ONE_COLUMN:
+        # A lone "Reviews" may be the title of a table whose headers we do not know.
+        for layout in others:
+            is_table = layout.separator != ONE_COLUMN and not layout.roles
+            if is_table and layout.line > best.line:
+                return layout
+    return best
 
 
 def _try_separator(
@@ -67,9 +81,8 @@ def _try_separator(
     width = widths[0] if widths else 0
     is_even = width > 1 and widths.count(width) >= 0.7 * len(widths)
     # Under a lone header, "Reviews, ratings" is a text. "id,review" is a header.
-    is_prose = (
-        header_line > 0 and f"{separator} " in head[header_line] and "aspect" not in roles
-    )
+    unquoted = _QUOTED.sub("", head[header_line])
+    is_prose = header_line > 0 and f"{separator} " in unquoted and "aspect" not in roles
     if not roles and (is_prose or not is_even):
         width = 1
         header_line = next(index for index, line in enumerate(head) if line.strip())
@@ -84,32 +97,55 @@ def _try_separator(
     return score, Layout(roles, separator if width > 1 else ONE_COLUMN, header_line)
 
 
+class _ParsedRow(NamedTuple):
+    """A row's first line number, its lines, and its cells, or None for a stray quote."""
+
+    number: int
+    lines: list[str]
+    cells: list[str] | None
+
+
 def read_delimited(
     lines: Iterator[str], layout: Layout, choices: Choices
 ) -> Iterator[Row]:
-    _, separator, at = layout
+    """Yields the rows below the header. A stray quote spoils only its own row."""
+    separator = layout.separator
     choices.detected["format"] = "CSV"
     if separator != ONE_COLUMN:
         choices.detected["separator"] = separator
-    head = list(islice(lines, HEADER_SEARCH_ROWS))
-    # Where the header has a space after each separator, so will the rows.
-    is_spaced = f"{separator} " in head[at] and bool(layout.roles)
-    _, first, taken = next(_rows(head[at:], separator, choices.name, at + 1))
-    if confirm_header(first, choices):
-        headers, at = as_headers(first), at + len(taken)
+    rows = _parse_rows(islice(lines, layout.line, None), separator, layout.line + 1)
+    first = next(rows)
+    if first.cells is None:
+        raise DataError(f"{choices.name}, line {first.number}: {_STRAY_QUOTE}.")
+    if confirm_header(first.cells, choices):
+        headers = as_headers(first.cells)
     else:
-        headers = numbered_headers([first])
-    rest = chain(head[at:], lines)
-    for place, cells, taken in _rows(rest, separator, choices.name, at + 1):
-        if not any(map(str.strip, cells)) and (len(headers) > 1 or '"' not in taken[0]):
+        headers = numbered_headers([first.cells])
+        rows = chain([first], rows)
+    # Where the header has a space after each separator, so will the rows.
+    is_spaced = f"{separator} " in first.lines[0] and bool(layout.roles)
+    for row in rows:
+        place = f"{choices.name}, line {row.number}"
+        if row.cells is None:
+            yield Row(place, problem=_STRAY_QUOTE)
+        elif _is_blank(row.cells, row.lines[0], len(headers)):
             continue
-        if _joins_rows(taken, separator, len(headers)):
-            raise _stray_quote(place)
-        if len(cells) == 1 < len(layout.roles):
+        elif len(row.cells) == 1 and len(layout.roles) > 1:
             yield Row(place, problem=f"the row has no {separator!r} between cells")
+        elif is_spaced:
+            yield fitted_row(place, headers, row.cells)
         else:
-            cells = cells if is_spaced else _as_written(cells, taken, separator)
-            yield fitted_row(place, headers, cells)
+            yield fitted_row(place, headers, _as_written(row.cells, row.lines, separator))
+
+
+def _is_blank(cells: list[str], line: str, width: int) -> bool:
+    """Tells whether a line is empty, or is a Markdown fence or rule."""
+    if line.strip() == "```" or _RULE.fullmatch(line):
+        return True
+    if width == 1:
+        # In a lone column, two quotes are an empty text, which keeps its row.
+        return '"' not in line and not any(cell.strip() for cell in cells)
+    return all(cell.strip() in ("", "-") for cell in cells)
 
 
 @contextlib.contextmanager
@@ -124,54 +160,73 @@ def _long_cells() -> Iterator[None]:
 
 def _parse(lines: list[str], separator: str, *, trims: bool = True) -> list[list[str]]:
     with _long_cells():
-        return [*csv.reader(lines, delimiter=separator, skipinitialspace=trims)]
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=trims))
 
 
-def _as_written(cells: list[str], taken: list[str], separator: str) -> list[str]:
+def _as_written(cells: list[str], lines: list[str], separator: str) -> list[str]:
     """Gives cells their leading spaces back, unless one stood before a quote."""
-    written = _parse(taken, separator, trims=False)[0]
-    is_same = [x.lstrip(" ") for x in written] == [x.lstrip(" ") for x in cells]
-    return written if is_same else cells
+    written = _parse(lines, separator, trims=False)[0]
+    trimmed = [cell.lstrip(" ") for cell in written]
+    return written if trimmed == [cell.lstrip(" ") for cell in cells] else cells
 
 
-def _joins_rows(taken: list[str], separator: str, width: int) -> bool:
-    """Tells whether one row's lines each look like a row. Prose has ", " instead."""
-    return min(len(taken), width) > 1 and all(
-        line.count(separator) - line.count(", ") * (separator == ",") == width - 1
-        for line in taken
-    )
+def _joins_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Tells whether one row's lines each look like a whole row."""
+    if len(lines) < 2 or width < 2:
+        return False
+    for line in lines:
+        count = line.count(separator)
+        if separator == ",":
+            count -= line.count(", ")  # Such commas are those of prose.
+        if count != width - 1:
+            return False
+    return True
 
 
-def _stray_quote(place: str) -> DataError:
-    return DataError(
-        f"{place}: a quote opens a cell here, and is not closed at the cell's end. If it "
-        'is part of the text, put the cell in quotes and double it ("").'
-    )
+class _LineFeed:
+    """Feeds lines to the csv module, remembers those of a row, and takes some back."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines = iter(lines)
+        self._returned: deque[str] = deque()
+        self.taken: list[str] = []
+
+    def __iter__(self) -> "_LineFeed":
+        return self
+
+    def __next__(self) -> str:
+        line = self._returned.popleft() if self._returned else next(self._lines)
+        self.taken.append(line)
+        return line
+
+    def keep_first_only(self) -> None:
+        self._returned.extendleft(reversed(self.taken[1:]))
+        del self.taken[1:]
 
 
-def _rows(
-    lines: Iterable[str], separator: str, name: str, line: int
-) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Yields each row's place, its cells and its lines."""
-    taken: list[str] = []
-
-    def feed() -> Iterator[str]:
-        for text in lines:
-            taken.append(text)
-            yield text
-
-    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+def _parse_rows(
+    lines: Iterable[str], separator: str, number: int
+) -> Iterator[_ParsedRow]:
+    """Parses lines whose first has this `number`, and resumes after a stray quote."""
+    feed = _LineFeed(lines)
+    reader = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
+    width = 0
     while True:
-        place = f"{name}, line {line}"
+        feed.taken = []
+        cells: list[str] | None
         try:
             with _long_cells():
                 cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
-            if len(taken) > 1 or separator not in ("\t", ONE_COLUMN):
-                raise _stray_quote(place) from None
-            cells = taken[0].rstrip("\r\n").split(separator)  # Typed text has no quoting.
-        yield place, cells, taken
-        line += len(taken)
-        taken.clear()
+            cells = None
+            if len(feed.taken) == 1 and separator in ("\t", ONE_COLUMN):
+                # Text that was typed into such a file has no quoting.
+                cells = feed.taken[0].rstrip("\r\n").split(separator)
+        if cells is None or _joins_rows(feed.taken, separator, width):
+            cells = None
+            feed.keep_first_only()
+        width = width or len(cells or ())
+        yield _ParsedRow(number, feed.taken, cells)
+        number += len(feed.taken)

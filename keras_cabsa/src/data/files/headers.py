@@ -27,6 +27,7 @@ ROLE_HEADERS = {
     for role, names in _ROLE_WORDS.items()
 }
 _FINDING_HEADERS = {"opinions", "sentence", "confidence"}
+_MAX_TITLE_CELLS = 2
 _SENTENCE_ENDS = (".", "!", "。")
 _QUESTION_ENDS = ("?", ":", "？")
 
@@ -94,7 +95,27 @@ def find_header(rows: Sequence[Sequence[Any]], named: Mapping[str, str]) -> int:
         is_wide = width > 1 and (bool(roles) or width > usual_width / 2)
         return _HeaderScore(len(roles), "text" in roles, is_wide, width > 0)
 
-    return max(range(len(rows)), key=score, default=0)
+    best = max(range(len(rows)), key=score, default=0)
+    if widths and widths[best] <= _MAX_TITLE_CELLS and not named:
+        return _header_under_titles(rows, best, usual_width)
+    return best
+
+
+def _header_under_titles(rows: Sequence[Sequence[Any]], title: int, width: int) -> int:
+    """Looks below a row such as "Exported, 4 May" for a header as wide as the table.
+
+    Such a header has no figure, and a row with one follows it. Without any, the `title`
+    row is itself the header.
+    """
+    cells = [_filled_cells(row) for row in rows]
+    for index in range(title + 1, len(rows) - 1):
+        if len(cells[index]) > _MAX_TITLE_CELLS or len(cells[index]) >= width:
+            is_header = len(cells[index]) >= width > len(cells[title])
+            has_data_below = any(map(is_figure, cells[index + 1]))
+            if is_header and has_data_below and not _looks_like_data(cells[index]):
+                return index
+            break
+    return title
 
 
 def confirm_header(row: Sequence[Any], choices: Choices) -> bool:

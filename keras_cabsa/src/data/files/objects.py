@@ -202,7 +202,16 @@ def _unpacked_size(column: Any) -> int:
 def _parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
     with _parquet_batches(path) as batches:
         for batch in batches:
-            yield from batch.to_pylist()
+            for row in batch.to_pylist():
+                yield {name: _decoded(cell) for name, cell in row.items()}
+
+
+def _decoded(cell: Any) -> Any:
+    """Returns bytes as text if they are UTF-8, as some writers store all strings."""
+    if isinstance(cell, bytes):
+        with contextlib.suppress(UnicodeError):
+            return cell.decode()
+    return cell
 
 
 @contextlib.contextmanager
@@ -211,8 +220,17 @@ def _parquet_batches(path: Path) -> Iterator[Iterator[Any]]:
     import pyarrow as pa
     import pyarrow.dataset
 
+    if (path / "_delta_log").is_dir():
+        raise DataError(
+            f"{path}: this is a Delta table, whose files may hold deleted rows. Write "
+            "its current rows as plain Parquet."
+        )
     try:
         table = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+        # The library takes the first part's columns for those of all parts.
+        schemas = [part.physical_schema for part in table.get_fragments()]
+        schema = pa.unify_schemas([table.schema, *schemas], promote_options="permissive")
+        table = table.replace_schema(schema)
         yield table.to_batches(
             batch_size=_PARQUET_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
         )

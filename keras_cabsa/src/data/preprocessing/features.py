@@ -25,7 +25,10 @@ AUDIO_FEATURES = {"waveform": ((None,), "float32"), "waveform_length": ((), "int
 
 
 def is_by_token(name: str) -> bool:
-    """A plain model's further inputs by token are named so, and are padded with 0."""
+    """Tells whether a feature has a value for each token.
+
+    A plain model's own inputs of that kind have names that begin with `token_`.
+    """
     return name in TOKEN_FEATURES or name.startswith("token_")
 
 
@@ -68,7 +71,8 @@ class FeatureInputs(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         import keras
 
-        if name not in (known := [*TOKEN_FEATURES, *AUDIO_FEATURES]):
+        known = [*TOKEN_FEATURES, *AUDIO_FEATURES]
+        if name not in known:
             raise KeyError(f"An input must be one of {known}, got {name!r}.")
         shape, dtype = AUDIO_FEATURES.get(name, ((None,), "int32"))
         self[name] = keras.Input(shape, dtype=dtype, name=name)
@@ -77,7 +81,7 @@ class FeatureInputs(dict[str, Any]):
 
 @dataclasses.dataclass
 class Encoded:
-    """What `Preprocessor.encode` returns.
+    """Tokenised rows without padding, as `Preprocessor.encode` returns them.
 
     Attributes:
         tokens: Each feature or target by token, with all rows end to end.
@@ -129,11 +133,15 @@ class Encoded:
 
     def first_equal_rows(self) -> np.ndarray:
         """Returns for each row the first one that has the same tokens."""
-        ids, first = self.tokens["token_ids"], dict[bytes, int]()
-        rows = (ids[a : a + n] for a, n in zip(self.starts, self.lengths, strict=True))
-        return np.array(
-            [first.setdefault(x.tobytes(), at) for at, x in enumerate(rows)], int
-        )
+        token_ids = self.tokens["token_ids"]
+        first_by_tokens: dict[bytes, int] = {}
+        first_rows = []
+        for row, (start, length) in enumerate(
+            zip(self.starts, self.lengths, strict=True)
+        ):
+            key = token_ids[start : start + length].tobytes()
+            first_rows.append(first_by_tokens.setdefault(key, row))
+        return np.array(first_rows, int)
 
     def pad(
         self,

@@ -95,7 +95,8 @@ class Sequences:
         self, row_lengths: np.ndarray, keys: np.ndarray | None, max_rows: int
     ) -> None:
         if keys is None:
-            self._rows = self._starts = np.arange(len(row_lengths))
+            self._rows = np.arange(len(row_lengths))
+            self._starts = self._rows
         else:
             self._rows = np.argsort(keys, kind="stable")
             _, place_among_equals = token_places(np.bincount(keys))

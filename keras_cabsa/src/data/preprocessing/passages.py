@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_cabsa.src.data.datasets.marks import Marks
-from keras_cabsa.src.data.preprocessing.features import NO_LABEL, Encoded
+from keras_cabsa.src.data.preprocessing.features import NO_LABEL, Encoded, token_places
 from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
 from keras_cabsa.src.data.text.sentences import sentence_edges
 from keras_cabsa.src.data.text.spans import Span
@@ -71,15 +71,14 @@ def encode_passages(preprocessor: Preprocessor, texts: Sequence[str]) -> Passage
     table = np.array(all_tokens, "int32").reshape(-1, len(_Token._fields))
     token_ids, words, word_starts, word_ends = table.T
     lengths = np.array(sizes, "int64")
-    rows = np.repeat(np.arange(len(lengths)), lengths)
-    row_starts = np.cumsum(lengths) - lengths
+    rows, positions = token_places(lengths)
     features = {
         "token_ids": token_ids,
         "padding_mask": np.ones_like(token_ids),
         "aspect_mask": np.zeros_like(token_ids),
         "segment_ids": np.zeros_like(token_ids),
         "word_ids": np.maximum(words - np.array(first_words, "int64")[rows], -1),
-        "position_ids": np.arange(len(token_ids)) - row_starts[rows],
+        "position_ids": positions,
     }
     features = {name: values.astype("int32") for name, values in features.items()}
     return Passages(

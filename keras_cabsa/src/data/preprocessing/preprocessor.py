@@ -68,7 +68,8 @@ class Preprocessor:
         if not isinstance(tokenizer, Tokenizer):
             tokenizer = from_keras_hub(tokenizer)
         self.tokenizer: Tokenizer = tokenizer
-        self.input_form, self.max_length = input_form, max_length
+        self.input_form = input_form
+        self.max_length = max_length
         self.context = context
         self.max_appended = 0 if input_form == "sentence" else max_length // 4
         opening = tokenizer.pair_ids if input_form == "pair" else tokenizer.start_ids
@@ -118,21 +119,27 @@ class Preprocessor:
 
     def _words(self, example: Example) -> list[Word]:
         """Returns the context's words, or enough round the aspect for a window."""
-        text, start, end = example.text, example.start, example.end
-        low, high = 0, len(text)
+        text = example.text
+        start = example.start
+        end = example.end
+        context_start = 0
+        context_end = len(text)
         if self.context == "sentence":
-            low, high = sentence_around(text, start, end)
+            context_start, context_end = sentence_around(text, start, end)
+        # A long text is tokenised only within reach of the aspect, from space to space.
         reach = 8 * self.max_length
         while True:
-            first = max(text.rfind(" ", low, max(start - reach, 0)), low)
-            last = high if (at := text.find(" ", end + reach, high)) < 0 else at
-            words = self.tokenizer.words(text[first:last], [start - first, end - first])
-            words = [Word(first + a, first + b, pieces) for a, b, pieces in words]
+            space_before = text.rfind(" ", context_start, max(start - reach, 0))
+            space_after = text.find(" ", end + reach, context_end)
+            first = max(space_before, context_start)
+            last = space_after if space_after >= 0 else context_end
+            found = self.tokenizer.words(text[first:last], [start - first, end - first])
+            words = [Word(first + x.start, first + x.end, x.pieces) for x in found]
             before = sum(len(word.pieces) for word in words[1:] if word.end <= start)
             after = sum(len(word.pieces) for word in words if word.start >= end)
-            if (first == low or before > self.max_length) and (
-                last == high or after > self.max_length
-            ):
+            has_enough_before = first == context_start or before > self.max_length
+            has_enough_after = last == context_end or after > self.max_length
+            if has_enough_before and has_enough_after:
                 return words
             reach *= 4
 
@@ -149,7 +156,8 @@ class Preprocessor:
         room = self.max_pieces - len(appended)
         if len(token_ids) <= room:
             return Window(words, token_ids, word_ids, mask, appended, False)
-        start = min(max(first - max(room - size, 0) // 2, 0), len(token_ids) - room)
+        margin = max(room - size, 0) // 2
+        start = min(max(first - margin, 0), len(token_ids) - room)
         kept = slice(start, start + room)
         word_ids = word_ids[kept]
         words = words[word_ids[0] : word_ids[-1] + 1]
@@ -158,9 +166,11 @@ class Preprocessor:
 
     def encode(self, rows: Any) -> Encoded:
         """Tokenises `rows`: a data set, a DataFrame or a dict of columns."""
-        start, end = self.tokenizer.start_ids, self.tokenizer.end_ids
+        start = self.tokenizer.start_ids
+        end = self.tokenizer.end_ids
         flat: dict[str, list[int]] = {name: [] for name in TOKEN_FEATURES}
-        lengths, truncated = [], []
+        lengths = []
+        truncated = []
         for example in as_dataset(rows, labelled=False):
             if example.category:
                 raise ValueError(
@@ -171,15 +181,16 @@ class Preprocessor:
             window = self.window(example)
             first = [*start, *window.token_ids, *end]
             second = [*self.second_start_ids, *window.appended, *self.second_end_ids]
-            before, after = len(start), len(end) + len(second)
-            resume = 0 if self.input_form == "separate" else len(first)
+            before = len(start)
+            after = len(end) + len(second)
+            second_start = 0 if self.input_form == "separate" else len(first)
             flat["token_ids"] += first + second
             flat["padding_mask"] += [1] * (len(first) + len(second))
-            flat["aspect_mask"] += [*[0] * before, *window.aspect_mask, *[0] * after]
+            flat["aspect_mask"] += [False] * before + window.aspect_mask + [False] * after
             flat["word_ids"] += [-1] * before + window.word_ids + [-1] * after
             flat["segment_ids"] += [0] * len(first) + [1] * len(second)
             flat["position_ids"] += range(len(first))
-            flat["position_ids"] += range(resume, resume + len(second))
+            flat["position_ids"] += range(second_start, second_start + len(second))
             lengths.append(len(first) + len(second))
             truncated.append(window.truncated)
         tokens = {name: np.array(flat[name], "int32") for name in flat}

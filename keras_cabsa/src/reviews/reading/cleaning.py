@@ -1,4 +1,4 @@
-"""Mends a review that was garbled on its way, and hides the contact details in it."""
+"""Mends a garbled review, blanks what a site added, and masks contact details."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -24,6 +24,14 @@ _LINE_BREAKS = (defs.block_tags - {"del", "ins"}) | {"br", "article", "section"}
 _UNSHOWN = re.compile(
     r"<!--[^<>]*-->|<!doctype [^<>]*>|<(script|style)\b[^<>]*>[^<]*</\1>", re.IGNORECASE
 )
+# What a scraped text holds beside its writer's words.
+_NOT_OWN_WORDS = re.compile(
+    r"^[ \t]*(?:☐|\[ \]).*"  # An option that was left unticked.
+    r"|(?:the media|this video) could not be loaded\.?"
+    r"|(?<=[.!?…]) ?(?:read|show|see) (?:more|less)\s*\Z|(?-i:READ MORE)\s*\Z"
+    r"|(?:^|(?<=[.!?] ))(?:reply|response) from (?:the )?[^\n:.]{1,40}:(?s:.*)",
+    re.IGNORECASE | re.MULTILINE,
+)
 # What hides a contact from the patterns: a link's escapes, invisible characters and gaps.
 _DISGUISE = re.compile(
     r"(?P<escape>%(?:40|2[0BbEe]))|(?P<gap>[ \t]{2,}|\t)"
@@ -32,7 +40,8 @@ _DISGUISE = re.compile(
 # Chinese and Japanese letters are left out, as no space parts them from an address.
 _LETTER = r"0-9a-z_\u00c0-\u0dff\u1e00-\u1fff"
 _NAME = rf"(?<![{_LETTER}.+-])[{_LETTER}.+-][{_LETTER}.+'-]{{0,63}}"
-_PART, _DOT = rf"[{_LETTER}-]{{1,63}}", r"(?:[.．]| ?[(\[]dot[)\]] ?)"
+_PART = rf"[{_LETTER}-]{{1,63}}"
+_DOT = r"(?:[.．]| ?[(\[]dot[)\]] ?)"
 _EMAIL = re.compile(
     rf"{_NAME}(?:(?:[@＠]| ?[(\[]at[)\]] ?){_PART}(?:{_DOT}{_PART})+"
     # "Stayed @ Hilton" is no address, so one that is mistyped needs a telling host.
@@ -76,6 +85,16 @@ def mended(text: str) -> str:
     text = ftfy.fix_text(text, _ONLY_MEND)
     text = _UNSHOWN.sub("", text)
     return _TAG.sub(lambda tag: "\n" if tag[1].lower() in _LINE_BREAKS else "", text)
+
+
+def own_words(text: str) -> str:
+    """Blanks a site's own words, unticked options and a reply, and keeps every offset.
+
+    Example:
+        >>> own_words("Great kettle.READ MORE")
+        'Great kettle.         '
+    """
+    return _NOT_OWN_WORDS.sub(lambda match: " " * len(match[0]), text)
 
 
 def masked(text: str) -> str:

@@ -18,18 +18,32 @@ _LANGUAGES = (
     "en fr es de it pt nl pl sv da nb fi cs ro hu tr el ru uk id vi ar he hi ja zh ko"
 )
 _TIME = re.compile(
-    r"(T|\b)\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\b\.?)?( ?(Z|UTC|GMT|Uhr))?"
-    r"( ?[+-]\d\d?(:?\d\d)?\b)?( ?\(?(?-i:[A-Z]{3,4})\b\)?)?",
+    r"(\b(at|à|um|a las?|às|alle|om|lúc|в) )?(T|\b)\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?"
+    r"( ?[ap]\.? ?m\b\.?)?( ?(Z|UTC|GMT|Uhr))?( ?[+-]\d\d?(:?\d\d)?\b)?"
+    r"( ?\([^()\d]*\)| ?(?-i:[A-Z]{3,4})\b)?"
+    r"|\bkl(o|\.)? ?\d\d?[.:]\d\d(\.\d\d)?",
     re.IGNORECASE,
 )
+# Excel's own spelling of a month, as in "Mar-25".
+_SHORT_MONTH = re.compile(r"([^\W\d]{3,5})\.?-(\d\d)")
+_VIETNAMESE = re.compile(
+    r"(\d\d?) (?:tháng|thg) (\d\d?)(?:,| năm)? (\d{4})", re.IGNORECASE
+)
 _NUMERIC = re.compile(
-    r"(?<![\d/.-])(\d\d?) ?([./ -]) ?(\d\d?)[ ,]?\2 ?(\d{4}|\d\d)(?![\d.-]\d|\d)"
+    r"(?<![\d/.-])(?P<first>\d\d?) ?(?P<separator>[./ -]) ?(?P<middle>\d\d?)[ ,]?"
+    r"(?P=separator) ?(?P<last>\d{4}|\d\d)(?![\d.-]\d|\d)"
 )
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(\d{4}) ?[-/.年년] ?(\d\d?)(?: ?[-/.月월] ?(\d\d?))?(?![\d])"
 )
 _QUARTER = re.compile(r"(?:(\d{4})[ /-]?)?[QT]([1-4])(?:[ /-]?(\d{4}))?", re.IGNORECASE)
+_COMPACT = re.compile(
+    r"(?P<year>(?:19|20)\d\d)"
+    r"(?:\.0|(?P<month>\d\d)(?:(?P<day>\d\d)(?:[T ]?\d{4}(?:\d\d)?Z?)?)?)?"
+)
+_COUNT = re.compile(r"(\d{5}|\d{9,10}|\d{12,13})([.,]\d+)?")
 _EXCEL_START = datetime.date(1899, 12, 30)
+_UNIX_START = datetime.date(1970, 1, 1)
 Day = datetime.date | None
 
 
@@ -43,22 +57,66 @@ def read_dates(
         order: One of `ORDERS`. By default, the column's other dates must tell.
         today: The day from which "3 weeks ago" counts.
     """
-    texts = [_TIME.sub(" ", cell_text(cell)[:100]).strip() for cell in cells]
-    distinct = [*filter(None, dict.fromkeys(texts))]
-    numeric = {
-        x: m for x in distinct if not _YEAR_FIRST.search(x) and (m := _NUMERIC.search(x))
-    }
-    joined = {} if order else _in_joined_files([numeric.get(text) for text in texts])
-    order = order or ("dmy" if joined else _order_of([*numeric.values()], column))
-    days = {text: _in_order(match, order) for text, match in numeric.items()}
-    worded = []
-    for text in (x for x in distinct if x not in numeric):
-        days[text] = _from_figures(text)
-        if days[text] is None and any(map(str.isalpha, text)):
-            worded.append(text)
+    cell_texts = [cell_text(cell) for cell in cells]
+    without_time = {text: _without_time(text) for text in set(cell_texts)}
+    texts = [without_time[text] for text in cell_texts]
+    distinct = [text for text in dict.fromkeys(texts) if text]
+    numeric = {}
+    for text in distinct:
+        match = _NUMERIC.search(text)
+        if match and not _YEAR_FIRST.search(text):
+            numeric[text] = match
+    by_row = {} if order else _in_joined_files([numeric.get(text) for text in texts])
+    if not order:
+        order = "dmy" if by_row else _order_of(list(numeric.values()), column)
+    days = {}
+    for text in distinct:
+        is_numeric = text in numeric
+        days[text] = (
+            _in_order(numeric[text], order) if is_numeric else _from_figures(text)
+        )
+    worded = [
+        text
+        for text in distinct
+        if days[text] is None and text not in numeric and any(map(str.isalpha, text))
+    ]
     for language in _languages_for(worded, today):
-        days |= {x: _from_words(x, language, today) for x in worded if days[x] is None}
-    return [joined.get(at, days.get(text)) for at, text in enumerate(texts)]
+        for text in worded:
+            days[text] = days[text] or _from_words(text, language, today)
+    return [by_row.get(row, days.get(text)) for row, text in enumerate(texts)]
+
+
+def _without_time(text: str) -> str:
+    """Returns a cell's date alone, with plain spaces and a short year in full."""
+    text = _TIME.sub(" ", " ".join(text[:100].split())).strip(" ,")
+    month = _SHORT_MONTH.fullmatch(text)
+    if month:
+        return f"{month[1]} {_full_year(int(month[2]))}"
+    return text
+
+
+def _full_year(short_year: int) -> int:
+    """Returns the year that two digits stand for. A review is not from the future."""
+    year = 2000 + short_year
+    return year - 100 if year > datetime.date.today().year + 1 else year
+
+
+def join_parts(year: str, month: str = "", day: str = "", quarter: str = "") -> str:
+    """Makes one text of a date that stands in several cells."""
+    if not month:
+        return f"{year} Q{quarter[-1]}" if quarter else year
+    if not day.isdigit():
+        day = ""  # It may be the day of the week.
+    if month.isdigit():
+        return f"{year}-{month}-{day or 1}"
+    return f"{day} {month} {year}".strip()
+
+
+def are_years(texts: Iterable[str]) -> bool:
+    """Tells whether the filled cells are years alone."""
+    filled = {text for text in texts if text}
+    years = [text for text in filled if re.fullmatch(r"(19|20)\d\d(\.0)?", text)]
+    return 2 * len(years) > len(filled)
 
 
 def _date(year: Any, month: Any, day: Any = 1) -> Day:
@@ -69,55 +127,58 @@ def _date(year: Any, month: Any, day: Any = 1) -> Day:
 
 
 def _in_order(match: re.Match[str], order: str) -> Day:
-    parts = dict(zip(order, match.group(1, 3, 4), strict=True))
+    parts = dict(zip(order, match.group("first", "middle", "last"), strict=True))
     if len(parts["y"]) != 2:
         return _date(parts["y"], parts["m"], parts["d"])
-    # A review is not from the future, nor from before there were files of them.
-    year, now = 2000 + int(parts["y"]), datetime.date.today().year
-    year -= 100 * (year > now + 1)
+    year = _full_year(int(parts["y"]))
+    # A review is not from before there were files of them.
     return _date(year, parts["m"], parts["d"]) if year >= 1970 else None
 
 
 def _order_of(matches: Sequence[re.Match[str]], column: str) -> str:
-    """Returns the one order in which the dates exist, and do not span decades."""
-    readings = {x: [_in_order(match, x) for match in matches] for x in ORDERS}
-    counts = {x: sum(map(bool, days)) for x, days in readings.items()}
-    best = [x for x in ORDERS if counts[x] == max(counts.values())]
-    if not counts[best[0]]:
-        return best[0]
-    spans = {
-        x: (max(filter(None, readings[x])) - min(filter(None, readings[x]))).days
-        for x in best
-    }
-    best = [x for x in best if spans[x] <= 5 * min(spans.values()) + 1000]
-    if (
-        len(best) > 1 and matches[0][2] != "-"
-    ):  # A short year comes first only with dashes.
-        best = [x for x in best if x != "ymd"]
-    taken = readings[best[0]]
+    """Returns the one order in which the dates exist, and raises if there is none."""
+    readings = {order: [_in_order(each, order) for each in matches] for order in ORDERS}
+    candidates = _likely_orders(readings)
+    if len(candidates) > 1 and matches[0]["separator"] != "-":
+        # A short year comes first only with dashes.
+        candidates = [order for order in candidates if order != "ymd"]
+    best = candidates[0]
     for other in ORDERS:
-        pairs = [*zip(matches, taken, readings[other], strict=True)]
-        # A few dates that fit only another order are slips, and more are a mixture.
-        mixed = [match for match, ours, theirs in pairs if theirs and not ours]
-        unsure = [
-            match for match, ours, theirs in pairs if other in best and ours != theirs
-        ]
+        rows = list(zip(matches, readings[best], readings[other], strict=True))
         advice = (
-            f"Say which to read with `date_order` (--date-order {best[0]}, or "
+            f"Say which to read with `date_order` (--date-order {best}, or "
             f"--date-order {other})."
         )
-        if unsure:
+        differing = [match[0] for match, ours, theirs in rows if ours != theirs]
+        if differing and other in candidates:
             raise DataError(
-                f"{column}: the date {unsure[0][0]} is ambiguous, since the column does "
+                f"{column}: the date {differing[0]} is ambiguous, since the column does "
                 f"not settle the order of day, month and year. {advice}"
             )
-        if len(mixed) > 0.01 * len(matches):
+        # A few dates that fit only another order are slips, and more are a mixture.
+        misfits = [match[0] for match, ours, theirs in rows if theirs and not ours]
+        if len(misfits) > 0.01 * len(matches):
             raise DataError(
                 f"{column}: the dates mix two orders, so some are ambiguous. "
-                f"{len(mixed):,} of them, such as {mixed[0][0]}, do not fit the order of "
-                f"the others. {advice}"
+                f"{len(misfits):,} of them, such as {misfits[0]}, do not fit the order "
+                f"of the others. {advice}"
             )
-    return best[0]
+    return best
+
+
+def _likely_orders(readings: dict[str, list[Day]]) -> list[str]:
+    """Returns the orders that read most dates, but for any that spreads them widely."""
+    days = {order: list(filter(None, each)) for order, each in readings.items()}
+    most = max(map(len, days.values()))
+    if not most:
+        return [ORDERS[0]]
+    spans = {
+        order: (max(each) - min(each)).days
+        for order, each in days.items()
+        if len(each) == most
+    }
+    longest_likely = 5 * min(spans.values()) + 1000
+    return [order for order, span in spans.items() if span <= longest_likely]
 
 
 def _in_joined_files(matches: Sequence[re.Match[str] | None]) -> dict[int, Day]:
@@ -126,53 +187,70 @@ def _in_joined_files(matches: Sequence[re.Match[str] | None]) -> dict[int, Day]:
     A date that fits both takes the order of the dates on both sides of it, and must then
     lie within the span of those that fit only one.
     """
-    readings = {
-        at: (_in_order(match, "dmy"), _in_order(match, "mdy"))
-        for at, match in enumerate(matches)
-        if match and len(match[4]) == 4
-    }
-    settled = {
-        at: pair.index(None) == 0
-        for at, pair in readings.items()
-        if pair.count(None) == 1
-    }
-    rows, orders = [*settled], [*settled.values()]
-    switches = sum(a != b for a, b in itertools.pairwise(orders))
-    by_chance = 2 * sum(orders) * orders.count(False) / max(len(orders), 1)
-    if not 0 < switches <= 0.2 * by_chance:
+    readings: dict[int, dict[str, datetime.date]] = {}
+    for row, match in enumerate(matches):
+        if match and len(match["last"]) == 4:
+            both = {order: _in_order(match, order) for order in ("dmy", "mdy")}
+            readings[row] = {order: day for order, day in both.items() if day}
+    settled_rows = [row for row, fits in readings.items() if len(fits) == 1]
+    orders = [next(iter(readings[row])) for row in settled_rows]
+    switches = sum(before != after for before, after in itertools.pairwise(orders))
+    if not switches:
         return {}
-    days = {at: readings[at][is_mdy] for at, is_mdy in settled.items()}
-    known, margin = [*filter(None, days.values())], datetime.timedelta(31)
-    first, last = min(known) - margin, max(known) + margin
-    for at in readings.keys() - settled.keys():
-        place = bisect.bisect(rows, at)
-        fitting = {
-            readings[at][is_mdy] for is_mdy in orders[max(place - 2, 0) : place + 2]
-        }
-        fitting = {day for day in fitting if day and first <= day <= last}
-        days[at] = fitting.pop() if len(fitting) == 1 else None
+    switches_by_chance = 2 * orders.count("dmy") * orders.count("mdy") / len(orders)
+    if switches > 0.2 * switches_by_chance:
+        return {}
+    settled = {
+        row: readings[row][order] for row, order in zip(settled_rows, orders, strict=True)
+    }
+    margin = datetime.timedelta(31)
+    first = min(settled.values()) - margin
+    last = max(settled.values()) + margin
+    days: dict[int, Day] = dict(settled)
+    for row in readings.keys() - settled.keys():
+        place = bisect.bisect(settled_rows, row)
+        nearby_orders = orders[max(place - 2, 0) : place + 2]
+        candidates = {readings[row].get(order) for order in nearby_orders}
+        fitting = [day for day in candidates if day and first <= day <= last]
+        days[row] = fitting[0] if len(fitting) == 1 else None
     return days
 
 
 def _from_figures(text: str) -> Day:
-    if (match := _QUARTER.fullmatch(text)) and (match[1] or match[3]):
-        return _date(match[1] or match[3], 3 * int(match[2]) - 2)
-    if match := re.fullmatch(r"(\d\d?)[-/.](\d{4})", text):
-        return _date(match[2], match[1])
-    if match := re.fullmatch(
-        r"((?:19|20)\d\d)(?:(\d\d)(?:(\d\d)(?:[T ]?\d{4}(?:\d\d)?Z?)?)?)?", text
-    ):
-        return _date(match[1], match[2] or 1, match[3])
-    if match := re.fullmatch(r"(\d{5}|\d{9,10}|\d{12,13})([.,]\d+)?", text):
-        number = int(match[1])
-        if number < 80_000:  # A spreadsheet's count of days.
-            return _EXCEL_START + datetime.timedelta(number) if number > 20_000 else None
-        seconds = number // 1000 if number > 10**11 else number
-        return datetime.date(1970, 1, 1) + datetime.timedelta(seconds=seconds)
+    """Reads a date whose figures can have only one order."""
+    match = _QUARTER.fullmatch(text)
+    if match:
+        year_before, quarter, year_after = match.groups()
+        year = year_before or year_after
+        return _date(year, 3 * int(quarter) - 2) if year else None
+    match = re.fullmatch(r"(?P<month>\d\d?)[-/.](?P<year>\d{4})", text)
+    if match:
+        return _date(match["year"], match["month"])
+    match = _COMPACT.fullmatch(text)
+    if match:
+        return _date(match["year"], match["month"] or 1, match["day"])
+    match = _COUNT.fullmatch(text)
+    if match:
+        return _from_count(int(match[1]))
+    match = _VIETNAMESE.search(text)
+    if match:
+        day, month, year = match.groups()
+        return _date(year, month, day)
     match = _YEAR_FIRST.search(text)
+    if not match:
+        return None
+    year, month, day = match.groups()
     # "2024. 3 March" has more to it than these figures.
-    is_whole = match and (match[3] or not text[match.end() :].strip("月월 "))
-    return _date(*match.groups()) if match and is_whole else None
+    is_whole = day or not text[match.end() :].strip("月월 ")
+    return _date(year, month, day) if is_whole else None
+
+
+def _from_count(number: int) -> Day:
+    """Reads a spreadsheet's count of days, or Unix time in seconds or milliseconds."""
+    if number < 80_000:
+        return _EXCEL_START + datetime.timedelta(number) if number > 20_000 else None
+    seconds = number // 1000 if number > 10**11 else number
+    return _UNIX_START + datetime.timedelta(seconds=seconds)
 
 
 def _languages_for(texts: Sequence[str], today: Day) -> list[str]:
@@ -193,15 +271,18 @@ def _from_words(text: str, language: str, today: Day) -> Day:
     figures = [int(x) for x in re.findall(r"\d+", text)]
     words = text.split()
     if not (re.search(r"\b\d{4}\b", text) or len(figures) == 2):
-        return _relative(text, language, today) if today else None
+        if not today:
+            return None
+        return _relative(text, language, today) or _latest(text, language, today)
     # The date may follow other words, as in "Reviewed in Canada on March 3, 2024".
     for first in range(max(len(words) - 6, 0), len(words)):
         found = _parser(language).get_date_data(" ".join(words[first:]))
         if not found.date_obj:
             continue
         day = found.date_obj.date()
-        stated = [[day.year], [day.year % 100]] if found.period == "month" else []
-        stated += [[day.day, day.year], [day.year, day.day], [day.day, day.year % 100]]
+        stated = [[day.day, day.year], [day.year, day.day], [day.day, day.year % 100]]
+        if found.period == "month":
+            stated += [[day.year], [day.year % 100]]
         if figures in stated and found.period != "year":
             return _date(day.year, day.month, day.day)
     return None
@@ -224,8 +305,20 @@ def _relative(text: str, language: str, today: datetime.date) -> Day:
     return found.date_obj and found.date_obj.date()
 
 
+def _latest(text: str, language: str, today: datetime.date) -> Day:
+    """Reads a day and a month without a year, as the last such day up to `today`."""
+    figures = re.findall(r"\d+", text)
+    if len(figures) != 1:
+        return None
+    for year in (today.year, today.year - 1):
+        day = _from_words(f"{text} {year}", language, None)
+        if day and day <= today and day.day == int(figures[0]):
+            return day
+    return None
+
+
 def are_relative(cells: Iterable[Any]) -> bool:
-    """Tells whether most cells are as "3 weeks ago"."""
+    """Tells whether most cells need to know the day, as "3 weeks ago" and "4 May" do."""
     some = [*dict.fromkeys(filter(None, map(cell_text, cells)))][:12]
     alone = read_dates(some, order="dmy")
     counted = read_dates(some, order="dmy", today=datetime.date.today())
@@ -240,15 +333,16 @@ def fits_both_orders(text: str) -> bool:
 
 def without_strays(days: Sequence[Day]) -> list[Day]:
     """Sets aside a computer's zero, and a few dates that lie a decade from the rest."""
-    known = sorted(day for day in days if day and day != datetime.date(1970, 1, 1))
+    known = sorted(day for day in days if day and day != _UNIX_START)
     if not known:
         return [None] * len(days)
-    few, gap = max(len(known) // 50, len(known) >= 5), datetime.timedelta(3650)
-    first = max(
-        (at for at in range(1, few + 1) if known[at] - known[at - 1] > gap), default=0
-    )
-    last = min(
-        (-at - 1 for at in range(1, few + 1) if known[-at] - known[-at - 1] > gap),
-        default=-1,
-    )
-    return [day if day and known[first] <= day <= known[last] else None for day in days]
+    most_strays = max(len(known) // 50, 1) if len(known) >= 5 else 0
+    decade = datetime.timedelta(3650)
+    first = known[0]
+    last = known[-1]
+    for count in range(1, most_strays + 1):
+        if known[count] - known[count - 1] > decade:
+            first = known[count]
+        if known[-count] - known[-count - 1] > decade:
+            last = known[-count - 1]
+    return [day if day and first <= day <= last else None for day in days]

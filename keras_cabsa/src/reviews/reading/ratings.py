@@ -1,181 +1,276 @@
-"""Finds and reads the ratings, and tells which end of their scale is best."""
+"""Reads a column of ratings, in figures, stars or words, and finds its scale."""
 
+import dataclasses
+import enum
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_cabsa.src.data.files.cells import cell_text
-from keras_cabsa.src.data.files.prose import header_words
-from keras_cabsa.src.data.text.stock_phrases import is_non_answer, words_of
+from keras_cabsa.src.data.files.word_lists import HINTS, WordList, header_words
+from keras_cabsa.src.data.text.stock_phrases import is_non_answer
 
-_RATING = re.compile(
-    r"\b(rat(e|ings?)|stars?|scores?|overall|nps|satisf\w+|recommend\w*|grade|notes?|notation"
-    r"|puntuaci[oó]n|valoraci[oó]n|calificaci[oó]n|estrellas|bewertung|sterne|voto|nota|étoiles"
-    r"|punktzahl|punteggio|cijfer|ocena|voted up|[01] (to )?(5|7|10)$)\b"
-    r"|оценка|評価|评分|星|평점|별점"
-)
-_WHOLE = re.compile(r"\b(overall|total|global|general|nps)\b")
-_OWN = re.compile(r"((review(er)?|star|user|customer|rating|score|stars?|value) ?)+")
-_NO_RATING = re.compile(
-    r"\b(id|counts?|numbers?|n|no|likes|thumbs|helpful\w*|useful|votes|age|version|words?|length"
-    r"|sentiment|polarity|(?<!rating )label|month|day|year|nights|quantity|average"
-    r"|avg|mean|weighted|priority|confidence)\b"
-)
+_WORDS = WordList(Path(__file__).with_name("rating_words.txt"))
+_MAX_CELL_LENGTH = 120
+_USUAL_TOPS = (3, 4, 5, 7, 10, 100)
 _OUT_OF = r" ?(?:/|out of|of|sur|von|de|di|su|van|из) ?"
-# Any words may stand round "4 of 5", but a lone figure needs a word that rates.
-_NUMBER = re.compile(
-    rf"(?:rated |stars? ?|星|(?:[^\W\d]+ ){{1,2}}(?=[\d.,]+{_OUT_OF}(?:5|10)\b))?"
-    r"(\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
-    rf"(?:{_OUT_OF}(\d+)(?: [^\W\d]+)?)?"
-    r"( ?(?:stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|つ?星|つ|점))?"
-    r"(?: ?[-–=:(] ?[^\d].*)?",
-    re.IGNORECASE,
+_STARS = r"stars?|étoiles?|sternen?|estrellas?|stelle|★|⭐|点|分|つ?星|つ|점"
+# Any words may stand before "4 of 5", but a lone figure needs a word that rates.
+_FIGURE_FIRST = re.compile(
+    rf"(?:rated |星|(?:[^\W\d]+ ){{1,2}}(?=[\d.,]+{_OUT_OF}(?:5|10)\b))?"
+    r"(?P<value>\d{1,3}(?:[.,]\d+)?(?:e[+-]0\d)?)"
+    rf"(?:{_OUT_OF}(?P<top>\d+)(?: [^\W\d]+)?)?"
+    rf"(?P<stars> ?(?:{_STARS}))?"
+    r"(?P<label> ?[-–=:(.] ?\D+| \D+)?"
 )
-_FACES = {
-    face: step
-    for step, faces in enumerate(["😠😡", "🙁☹😞😕", "😐😶", "🙂😃😊", "😍🤩"], 1)
-    for face in faces
-}
-_SCALE_WORDS = (
-    "one|very poor|very bad|terrible|awful|(very|extremely) ((dis|un)satisfied|unlikely)",
-    "two|poor|bad|(somewhat )?(dis|un)satisfied|unlikely",
-    "three|fair|average|ok(ay)?|neutral|neither .*",
-    "four|good|(somewhat )?satisfied|likely",
-    "five|very good|excellent|great|(very|extremely) (satisfied|likely)",
+_LABEL_FIRST = re.compile(r"(?P<label>\D+?)(?: [-–=] ?|: ?| ?\(|\n| )(?P<value>\d\d?)\)?")
+# A scraper's class or file name, such as "icon-star4", "bubble_45" or "a-star-4-5".
+_CLASS_NAME = re.compile(
+    r"\D*(?:star|bubble|rating)\D*(?P<whole>[0-5])(?:[-_.]?(?P<tenths>[05]))?\D*"
 )
-_YES_OR_NO = {"true": 1, "yes": 1, "false": 0, "no": 0}
-# Enough to tell a scale's direction without a model, and good for nothing finer.
-_PRAISE = """good great excellent love loved lovely best perfect amazing friendly
-    helpful thank thanks kind easy nice gut super toll bon bien parfait merci rapide
-    excelente bueno perfecto ottimo ótimo goed отлично хорошо"""
-_BLAME = """not no never bad worst poor terrible awful rude slow waited hours dirty
-    useless broke broken nicht schlecht kein pas jamais nul mauvais mal malo nunca non
-    pessimo não niet не плохо"""
-_MOODS = dict.fromkeys(_PRAISE.split(), 1) | dict.fromkeys(_BLAME.split(), -1)
-_TOPS = (3, 4, 5, 7, 10, 100)
+_RANGE = re.compile(
+    r"(?<!\d)(?P<low>[01])(?: ?\([^()]*\))? ?(?:-|–|to|bis|à|a|~) ?"
+    r"(?P<top>[3-7]|10|100)(?!\d)"
+    r"|(?:out of|/) ?(?P<only_top>5|10|100)(?!\d)"
+)
+_NUMBER_WORDS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
+_FACES = {1: "😠😡", 2: "🙁☹😞😕", 3: "😐😶", 4: "🙂😃😊", 5: "😍🤩"}
+# How far each adverb takes a step from the neutral one. A bare word takes it 2.
+_INTENSITIES = {"slightly": 1, "somewhat": 2, "very": 3, "extremely": 4}
 
 
-class Scale(NamedTuple):
-    """A column of ratings. Its values are turned so that higher is always better.
+class Form(enum.Enum):
+    """How a column writes its ratings."""
 
-    `sureness` is a z-score for how the texts' moods rise with the values as typed.
+    FIGURES = enum.auto()
+    STARS = enum.auto()  # Or "4/5", or faces: forms in which more is plainly better.
+    WORDS = enum.auto()  # Or figures with such words at their ends.
+    YES_OR_NO = enum.auto()
+
+
+class _Figure(NamedTuple):
+    """A cell's figure, with the top of its scale or a word's level if it gives one."""
+
+    value: float
+    is_stars: bool = False
+    top: int | None = None
+    level: int | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    """How to read a column of ratings.
+
+    Attributes:
+        low, high: The least and the greatest value.
+        is_reversed: Whether the least is the best, or None if the cells do not say.
+        steps: The value of each worded cell, in lower case.
     """
 
-    column: str
-    worst: float
-    best: float
-    sureness: float
+    low: float
+    high: float
+    form: Form
+    is_reversed: bool | None = None
+    steps: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
-    def read(self, cell: Any) -> float | None:
-        low, high = sorted((self.worst, self.best))
-        value = _number(cell, high)
-        if value is None or not low <= value <= high:  # As with 9 for "don't know".
+    @property
+    def worst(self) -> float:
+        return self.high if self.is_reversed else self.low
+
+    @property
+    def best(self) -> float:
+        return self.low if self.is_reversed else self.high
+
+    def read(self, cell: object) -> float | None:
+        """Returns a cell's rating, turned so that higher is better, or None."""
+        text = _plain(cell)
+        if self.steps:
+            value = self.steps.get(text)
+        else:
+            value = _on_scale(_parse_figure(text), self.high)
+        # A value beyond the scale is a code, as 9 for "don't know" is.
+        if value is None or not self.low <= value <= self.high:
             return None
-        return value if self.best == high else round(low + high - value, 6)
+        return round(self.low + self.high - value, 6) if self.is_reversed else value
+
+    def with_best(self, best: float) -> "Scale":
+        """Returns this scale with the best value that a user gave."""
+        if best <= 1 and best < self.high:
+            return dataclasses.replace(self, is_reversed=True)
+        return dataclasses.replace(self, high=best, is_reversed=False)
 
 
-def _number(cell: Any, top: float | None) -> float | None:
-    """Reads a cell. On a scale with a `top` of 5, "6/10" is 3."""
-    text = cell_text(cell).strip().casefold()[:60]
-    if match := _NUMBER.fullmatch(text):
-        value, own_top = float(match[1].replace(",", ".")), int(match[2] or 0)
-        return round(value * top / own_top, 6) if top and own_top else value
-    if re.fullmatch("[★⭐*]+☆*", stars := text.replace("\ufe0f", "")):
-        return len(stars.rstrip("☆"))
-    if stars in _FACES:
-        return _FACES[stars]
-    words = re.sub(r"[ _]stars?$", "", text)
-    steps = (at for at, x in enumerate(_SCALE_WORDS, 1) if re.fullmatch(x, words))
-    return next(steps, _YES_OR_NO.get(text))
+def says_unrated(cell: object) -> bool:
+    """Tells whether a cell is empty, or says that no rating was given."""
+    text = _plain(cell)
+    if _yes_or_no(text) is not None:
+        return False
+    return is_non_answer(text) or _WORDS.is_all("unrated", text)
 
 
-def _stated_top(cells: Sequence[Any]) -> int | None:
-    """Returns the 5 of "4/5", or the commonest where joined exports state several."""
-    matches = (_NUMBER.fullmatch(cell_text(cell).strip()) for cell in cells)
-    stated = Counter(int(match[2]) for match in matches if match and match[2])
-    if len(stated) == 1 or (stated and stated.keys() <= {*_TOPS, 20}):
-        return stated.most_common(1)[0][0]
+def scale_of(cells: Sequence[Any], header: str = "") -> Scale | None:
+    """Returns a column's scale, or None unless most of its filled cells are ratings.
+
+    Args:
+        header: With any wording of the question. It may state the range, as "(0-10)".
+    """
+    counts = Counter(map(_plain, cells))
+    texts = [text for text in counts if not says_unrated(text)]
+
+    def are_most(readable: Mapping[str, object]) -> bool:
+        return 2 * sum(map(counts.__getitem__, readable)) > sum(
+            map(counts.__getitem__, texts)
+        )
+
+    def parsed(parse: Any) -> dict[str, Any]:
+        values = {text: parse(text) for text in texts}
+        return {text: value for text, value in values.items() if value is not None}
+
+    figures = parsed(_parse_figure)
+    if are_most(figures):
+        repeated = [figures[text] for text in counts.elements() if text in figures]
+        return _scale_of_figures(repeated, header)
+    levels = parsed(_word_level)
+    if are_most(levels):
+        return _scale_of_words(levels)
+    answers = parsed(_yes_or_no)
+    if are_most(answers):
+        return Scale(0, 1, Form.YES_OR_NO, steps=answers)
     return None
 
 
-def mood_of(cells: Sequence[Any]) -> float:
-    """Returns 1, 0 or -1 for a review's texts, or NaN if they say nothing."""
-    said = [text for text in map(cell_text, cells) if not is_non_answer(text)]
-    words = words_of(" ".join(said)[:500])
-    return np.sign(sum(_MOODS.get(word, 0) for word in words)) if said else np.nan
+def _plain(cell: object) -> str:
+    return cell_text(cell)[:_MAX_CELL_LENGTH].strip().casefold().replace("\ufe0f", "")
 
 
-def scale_of(
-    name: str, cells: Sequence[Any], moods: np.ndarray, best: float | None = None
-) -> Scale | None:
-    """Returns a column's scale, which the `moods` may turn, or None if it has none."""
-    filled = [at for at, cell in enumerate(cells) if cell_text(cell).strip()]
-    stated = _stated_top(cells)
-    numbers = ((_number(cells[at], stated), moods[at]) for at in filled)
-    pairs = [(value, mood) for value, mood in numbers if value is not None]
-    if 2 * len(pairs) <= len(filled):
+def _parse_figure(text: str) -> _Figure | None:
+    match = _FIGURE_FIRST.fullmatch(text)
+    if match:
+        level = _word_level(match["label"] or "")
+        is_bare_label = match["label"] and re.match(r" [^-–=:(.]", match["label"])
+        if is_bare_label and level is None:
+            return None  # As in "3 nights".
+        value = float(match["value"].replace(",", "."))
+        top = int(match["top"] or 0) or None
+        return _Figure(value, bool(top or match["stars"]) or "星" in text, top, level)
+    match = _LABEL_FIRST.fullmatch(text)
+    if match and _word_level(match["label"]) is not None:
+        return _Figure(float(match["value"]), level=_word_level(match["label"]))
+    match = _CLASS_NAME.fullmatch(text)
+    if match and len(text.split()) <= 4:
+        return _Figure(float(f"{match['whole']}.{match['tenths'] or 0}"), True, 5)
+    if re.fullmatch("[★⭐*]+½?☆*", text):
+        count = len(text.rstrip("☆½"))
+        return _Figure(count + 0.5 if "½" in text else count, is_stars=True)
+    for value, faces in _FACES.items():
+        if len(text) == 1 and text in faces:
+            return _Figure(value, is_stars=True, top=5)
+    word = re.sub(r"[ _]stars?$", "", text)
+    if word in _NUMBER_WORDS:
+        return _Figure(_NUMBER_WORDS[word], is_stars=word != text)
+    return None
+
+
+def _on_scale(figure: _Figure | None, top: float | None) -> float | None:
+    """Returns a figure's value. On a scale with a `top` of 5, "6/10" is 3."""
+    if figure is None:
         return None
-    values, own = np.array(pairs).T
-    # A few values beyond a usual top are codes, as 9 for "no answer" is.
-    tops = [x for x in _TOPS if np.mean(values <= x) >= (0.97 if x == 5 else 1)]
-    may_be_short = len(values) > 100 and "star" not in name.casefold()
-    tops = [x for x in tops if x >= 5 or (may_be_short and x in values)]
-    if stated:
-        tops = [stated]
-    elif {*values} == {0, 1}:
-        tops = [1]
-    if not tops:
+    if top and figure.top:
+        return round(figure.value * top / figure.top, 6)
+    return figure.value
+
+
+def _word_level(text: str) -> int | None:
+    """Returns from -4 for "terrible" to 4 for "excellent", or None for other words."""
+    if _WORDS.is_all("neutral", text):
+        return 0
+    if _WORDS.is_all("best", text):
+        return 4
+    if _WORDS.is_all("worst", text):
+        return -4
+    if _WORDS.is_all("bad", text):
+        return -4 if _WORDS.occurs("not at all", text) else -2
+    intensity = 2
+    for adverb, level in _INTENSITIES.items():
+        if _WORDS.begins(adverb, text):
+            intensity = level
+            text = _WORDS.without(adverb, text)
+            break
+    if _WORDS.is_all("bad", text):
+        return -intensity
+    return intensity if _WORDS.is_all("good", text) else None
+
+
+def _yes_or_no(text: str) -> int | None:
+    if text == "👍" or _WORDS.is_all("yes", text):
+        return 1
+    return 0 if text == "👎" or _WORDS.is_all("no", text) else None
+
+
+def _scale_of_words(levels: Mapping[str, int]) -> Scale:
+    """Numbers worded steps from 1, or as 0 and 1 if they are only "bad" and "good"."""
+    seen = sorted(set(levels.values()))
+    intensities = {min(abs(level), 3) for level in seen}
+    if set(seen) <= {-2, 2}:
+        values = {-2: 0, 2: 1}
+    elif len(seen) in (5, 7):
+        values = {level: step for step, level in enumerate(seen, 1)}
+    elif {1, 2, 3} <= intensities:
+        values = {level: 4 + min(max(level, -3), 3) for level in range(-4, 5)}
+    else:
+        values = {-4: 1, -3: 1, -2: 2, -1: 2, 0: 3, 1: 4, 2: 4, 3: 5, 4: 5}
+    steps = {text: values[level] for text, level in levels.items()}
+    low = min(values.values())
+    return Scale(low, max(values.values()), Form.WORDS, is_reversed=False, steps=steps)
+
+
+def _scale_of_figures(figures: Sequence[_Figure], header: str) -> Scale | None:
+    stated_top = _stated_top(figures)
+    values = np.array([_on_scale(figure, stated_top) for figure in figures])
+    low: float = 0 if values.min() < 1 else 1
+    high = stated_top or _usual_top(values, header)
+    stated_range = _RANGE.search(header)
+    if stated_range and not stated_top:
+        high = int(stated_range["top"] or stated_range["only_top"])
+        low = min(low, int(stated_range["low"] or low))
+    if high is None:
         return None
-    low, kept = (0 if values.min() < 1 else 1), (values <= tops[0]) & ~np.isnan(own)
-    varies = kept.any() and values[kept].std() > 0 and own[kept].std() > 0
-    link = np.corrcoef(values[kept], own[kept])[0, 1] if varies else 0.0
-    sureness = link * np.sqrt(kept.sum())
-    is_turned = sureness < -3 if best is None else best <= 1 and best < tops[0]
-    ends = (tops[0], low) if is_turned else (low, best or tops[0])
-    return Scale(name, *ends, sureness if abs(link) > 0.15 else 0.0)
+    if 2 * sum(figure.is_stars for figure in figures) > len(figures):
+        return Scale(low, high, Form.STARS, is_reversed=False)
+    labelled = {figure.value: figure.level for figure in figures if figure.level}
+    if not labelled:
+        return Scale(low, high, Form.FIGURES)
+    # Good words at the low end, or bad ones at the high end, reverse the scale.
+    middle = (low + high) / 2
+    agreement = sum((value - middle) * level for value, level in labelled.items())
+    return Scale(low, high, Form.WORDS, is_reversed=agreement < 0)
 
 
-def rating_columns(sample: Mapping[str, Sequence[Any]], moods: np.ndarray) -> list[Scale]:
-    """Returns the columns of ratings, the likeliest to be the overall one first."""
-    merits = {}
-    for name, cells in sample.items():
-        words = header_words(name)
-        if (_NO_RATING.search(words) and len(words.split()) <= 5) or not (
-            scale := scale_of(name, cells, moods)
-        ):
+def _stated_top(figures: Sequence[_Figure]) -> int | None:
+    """Returns the 5 of "4/5", or the commonest where joined exports state several."""
+    tops = Counter(figure.top for figure in figures if figure.top)
+    if len(tops) == 1 or (tops and tops.keys() <= {*_USUAL_TOPS, 20}):
+        return max(tops, key=tops.__getitem__)
+    return None
+
+
+def _usual_top(values: np.ndarray, header: str) -> int | None:
+    """Returns the shortest usual scale that holds the values."""
+    if set(values) == {0, 1}:
+        return 1
+    # It takes many ratings to show that nobody could give five, and stars go to five.
+    may_be_short = len(values) > 100 and not HINTS.occurs("stars", header)
+    is_net_promoter = "nps" in header_words(header).split()
+    for top in _USUAL_TOPS:
+        if top < 5 and not (may_be_short and top in values):
             continue
-        sureness = abs(scale.sureness)
-        values = [x for x in map(scale.read, cells) if x is not None]
-        is_spelt = any(
-            re.search(r"\d ?(/|out of|stars?)|★|⭐", cell_text(x)) for x in cells[:50]
-        )
-        if len(values) > 20 and len({*values}) == 1 and not _OWN.fullmatch(words):
-            continue  # The place's or the product's own average.
-        is_named = bool(_RATING.search(words)) or is_spelt
-        is_small = max(scale.best, scale.worst) <= 10 and len({*values}) > 2
-        is_count = values == sorted(set(values))
-        is_telling = sureness > 3 or (
-            len(values) < 30 and sureness > 0.7 and not is_count
-        )
-        if is_named or (is_small and is_telling):
-            is_whole = bool(_WHOLE.search(words) or _OWN.fullmatch(words))
-            merits[scale] = (
-                is_named,
-                is_whole,
-                len({*values}) > 2,
-                len(values) / len(cells) > 0.5,
-                sureness,
-            )
-    return sorted(merits, key=merits.__getitem__, reverse=True)
-
-
-def unread_column(sample: Mapping[str, Sequence[Any]]) -> str | None:
-    """Returns a column that is plainly headed as ratings, and is not empty."""
-    for name, cells in sample.items():
-        words = header_words(name)
-        if _OWN.fullmatch(words) and _RATING.search(words) and any(map(cell_text, cells)):
-            return name
+        if (top < 10 and is_net_promoter) or (top == 7 and 0 in values):
+            continue
+        # A few values beyond five are codes, as 9 for "no answer" is.
+        if np.mean(values <= top) >= (0.97 if top == 5 else 1):
+            return top
     return None

@@ -2,40 +2,56 @@
 
 import dataclasses
 import datetime
-import operator
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from keras_cabsa.src.data.datasets.records import Omission
 from keras_cabsa.src.data.datasets.rows import RowReader, as_table
 from keras_cabsa.src.data.files.cells import cell_text, names_beside
 from keras_cabsa.src.data.files.errors import DataError
-from keras_cabsa.src.data.files.prose import header_words
+from keras_cabsa.src.data.files.word_lists import HINTS, header_words
 from keras_cabsa.src.data.text.characters import printable
 from keras_cabsa.src.data.text.language import languages_of
 from keras_cabsa.src.data.text.spans import MAX_TEXT_LENGTH
-from keras_cabsa.src.data.text.stock_phrases import is_short, text_key
-from keras_cabsa.src.reviews.reading import dates, ratings
+from keras_cabsa.src.reviews.reading import dates, evidence, ratings, roles, set_aside
 from keras_cabsa.src.reviews.reading.cleaning import masked
-from keras_cabsa.src.reviews.reading.date_columns import date_columns
-from keras_cabsa.src.reviews.reading.source import Answer, ReviewSource
+from keras_cabsa.src.reviews.reading.evidence import Answer, FindOpinions
+from keras_cabsa.src.reviews.reading.source import ReviewSource
 from keras_cabsa.src.reviews.reading.stored_findings import StoredFindings
-from keras_cabsa.src.reviews.reading.totals import count_totals
 from keras_cabsa.src.utils.checks import check_choice
 
 Rows = Sequence[Mapping[str, Any]]
+
 OWN_COLUMNS = ("row", "texts", "date", "rating", "language")
-_NAMES = re.compile(
-    r"name|company|brand|site|app|product|bank|airline|hotel|shop|store|employer|business"
-)
-_MAX_NAMES = 200
-_FEWEST_IDS = 10
 MAX_GROUPS = 2000
+_MAX_NAMES = 200
+# The kinds of row that are counted, and are not among the reviews.
+_LEFT_OUT = ("duplicate", "outside_the_dates", "unreadable", "totals")
+_TODAY_ADVICE = "say when the file was made with `today` (--today 2025-01-31)"
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadingRecord:
+    """What was read and what was not, for whoever is sent the report.
+
+    Attributes:
+        text_columns, date_columns, rating_columns: The headers that gave each, if any.
+        worst_rating, best_rating: The ends of the scale as the file has them.
+        rows_left_out: How many rows are not among the reviews, by reason.
+        warnings: Each warning of the reader, as a sentence.
+    """
+
+    text_columns: list[str]
+    date_columns: list[str]
+    rating_columns: list[str]
+    worst_rating: float | None
+    best_rating: float | None
+    rows_left_out: dict[str, int]
+    warnings: list[str]
 
 
 @dataclasses.dataclass
@@ -50,6 +66,7 @@ class Reviews:
         names: Short values that many rows share, such as the company's name.
         headers: The words of each of the source's headers.
         stored: The source's own findings, if Spark wrote it.
+        record: What a report must say of the reading.
     """
 
     name: str
@@ -62,6 +79,7 @@ class Reviews:
     names: list[str]
     headers: list[str]
     stored: StoredFindings | None
+    record: ReadingRecord
 
     @property
     def groups(self) -> pd.Series | None:
@@ -69,11 +87,14 @@ class Reviews:
 
     def described(self) -> str:
         """Returns a line on the columns that were taken."""
+        columns = {
+            "text": self.record.text_columns,
+            "dates": self.record.date_columns,
+            "ratings": self.record.rating_columns,
+        }
         parts = [
-            f"{what} from {' and '.join(map(repr, self.choices[key]))}"
-            if key in self.choices
-            else f"no {what}"
-            for what, key in (("text", "texts"), ("dates", "date"), ("ratings", "rating"))
+            f"{what} from {' and '.join(map(repr, names))}" if names else f"no {what}"
+            for what, names in columns.items()
         ]
         return printable(f"Read {len(self.table):,} reviews, with {'; '.join(parts)}.")
 
@@ -81,99 +102,112 @@ class Reviews:
 def read_reviews(
     source: Any,
     *,
-    text_column: Any = None,
+    text_column: str | Iterable[str] | None = None,
     date_column: str | None = None,
     date_order: str | None = None,
-    today: Any = None,
+    today: str | datetime.date | None = None,
     rating_column: str | None = None,
     best_rating: float | None = None,
     by: str | None = None,
     keep: Iterable[str] | str = (),
-    since: Any = None,
-    until: Any = None,
+    since: str | datetime.date | None = None,
+    until: str | datetime.date | None = None,
+    find_opinions: FindOpinions | None = None,
     **options: Any,
 ) -> Reviews:
-    """The arguments are those of `summarize`."""
+    """Reads a file, a table or a list of texts, and warns of what it could not.
+
+    `find_opinions` settles what the cells leave in doubt. The other arguments are those
+    of `summarize`.
+    """
     check_choice("date_order", date_order, (None, *dates.ORDERS))
-    today, first, last = (
-        _day("today", today),
-        _day("since", since),
-        _day("until", until, last=True),
-    )
+    export_day = _day_option("today", today)
+    first_day = _day_option("since", since)
+    last_day = _day_option("until", until, at_end=True)
     source = as_table(source)
     RowReader(source).check_size()
-    read = ReviewSource(source, text_column, **options)
+    read = ReviewSource(source, text_column, find_opinions=find_opinions, **options)
     group = read.column(by) if by else None
-    kept = [*map(read.column, [keep] if isinstance(keep, str) else keep)]
-    rows, texts, counts = [], [], Counter[str]()
+    kept = [read.column(name) for name in ([keep] if isinstance(keep, str) else keep)]
+    counts = Counter({"very_long": 0})
     stored = StoredFindings(read.analysis) if read.analysis else None
-    for cells in read.rows():
-        if read.is_personal(cells.values):
-            cells.values.update(dict.fromkeys(read.texts))
-            read.choices.warnings["personal"] = (
-                "answers that give a name, an address or a contact were counted as empty"
-            )
-        rows.append(cells.values)
-        texts.append({name: _text(cells.values.get(name), counts) for name in read.texts})
-        if stored:
-            stored.take(cells, texts[-1][read.texts[0]] or "")
-    if stored:
-        read.choices.detected["findings"] = stored.column
-    if totals := count_totals(rows, read.texts):
-        rows, texts = rows[:-totals], texts[:-totals]
-        read.sample_again(rows)
+    rows, texts = _read_rows(read, stored, counts)
+    detected = read.choices.detected
+
     table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
-    table["date"] = pd.to_datetime(
-        _dates(read, rows, date_column, date_order, today, counts)
+    days = _read_dates(read, rows, date_column, date_order, export_day, counts)
+    table["date"] = pd.to_datetime(days)
+    values = _read_ratings(read, rows, rating_column, best_rating, counts)
+    table["rating"] = pd.Series(values, dtype=float)
+    own_names = _add_own_columns(table, read, rows, group, kept)
+
+    is_repeat = set_aside.find_repeats(
+        rows,
+        table.date,
+        read.texts,
+        read.texts + detected.get("date", []) + detected.get("rating", []),
+        has_a_row_an_aspect=read.has_a_row_an_aspect(),
     )
-    table["rating"] = pd.Series(
-        _ratings(read, rows, rating_column, best_rating), dtype=float
-    )
-    is_repeat = _repeats(read, rows, table.date)
-    is_within = _within(read, table.date, first, last)
+    is_within = _within(read, table.date, first_day, last_day)
     counts["duplicate"] = int((is_repeat & is_within).sum())
     counts["outside_the_dates"] = int((~is_within).sum())
-    own = names_beside(dict.fromkeys(filter(None, [group, *kept])), OWN_COLUMNS)
-    for name, renamed in own.items():
-        column = pd.Series([row.get(name) for row in rows], dtype=object)
-        table[renamed] = _groups(column) if name == group else column
-    if group and (count := table[own[group]].nunique()) > MAX_GROUPS:
-        raise DataError(
-            f"{read.name}: {group!r} has {count:,} values, and a report compares at most "
-            f"{MAX_GROUPS:,} groups."
-        )
     table = table[is_within & ~is_repeat].copy()
-    answers = {at: read.answers({**rows[at], **texts[at]}) for at in table.row}
+
+    answers = {row: read.answers({**rows[row], **texts[row]}) for row in table.row}
     if not any(answers.values()):
-        where = " between those dates" if first or last else ""
+        where = " between those dates" if first_day or last_day else ""
         raise DataError(f"{read.name}: there is no review with any text{where}.")
-    found = languages_of([" ".join(x.text for x in own) for own in answers.values()])
-    table.insert(4, "language", pd.Series(found, table.index, dtype=object))
-    has_text = table.texts.map(lambda texts: any(texts.values()))
-    counts["empty"] = int((~has_text).sum())
-    counts["non_answer"] = int(has_text.sum()) - sum(map(bool, answers.values()))
-    counts["unreadable"] = read.reader.dropped["bad row"]
-    if "date" in read.choices.detected:
+    joined = [" ".join(answer.text for answer in each) for each in answers.values()]
+    languages = languages_of(joined)
+    column = pd.Series(languages, table.index, dtype=object)
+    table.insert(OWN_COLUMNS.index("language"), "language", column)
+    detected["languages"] = dict(Counter(filter(None, languages)).most_common())
+
+    with_text = sum(any(each.values()) for each in table.texts)
+    counts["empty"] = len(table) - with_text
+    counts["non_answer"] = with_text - sum(map(bool, answers.values()))
+    counts["unreadable"] = read.reader.dropped[Omission.BAD_ROW.value]
+    if "date" in detected:
         counts["undated"] = int(table.date.isna().sum())
-    read.choices.detected["languages"] = dict(Counter(filter(None, found)).most_common())
-    read.reader.warn(unused=("aspect", "label"))
+    read.reader.warn()
     path = read.reader.path
     return Reviews(
-        path.name if path else "reviews",
-        path,
-        table,
-        answers,
-        read.choices.detected,
-        {"reviews": len(table), "very_long": 0} | counts,
-        own.get(group),
-        _shared_names(read),
-        [*map(header_words, read.sample)],
-        stored,
+        name=path.name if path else "reviews",
+        path=path,
+        table=table,
+        answers=answers,
+        choices=detected,
+        counts={"reviews": len(table), **counts},
+        group_column=own_names.get(group),
+        names=_shared_names(read),
+        headers=[header_words(name) for name in read.sample],
+        stored=stored,
+        record=_record(read, counts),
     )
 
 
-def _day(name: str, value: Any, *, last: bool = False) -> pd.Timestamp | None:
-    """Reads an option. "2025-06" begins on its first day, and ends on its `last`."""
+def _record(read: ReviewSource, counts: Mapping[str, int]) -> ReadingRecord:
+    detected = read.choices.detected
+    scale = detected.get("rating_scale", {})
+    # A report is sent on, so it names no folder, and no contact from a quoted cell.
+    path = read.reader.path
+    messages = [
+        masked(message.replace(str(path), path.name) if path else message)
+        for message in read.reader.messages()
+    ]
+    return ReadingRecord(
+        text_columns=read.texts,
+        date_columns=detected.get("date", []),
+        rating_columns=detected.get("rating", []),
+        worst_rating=scale.get("worst"),
+        best_rating=scale.get("best"),
+        rows_left_out={kind: counts[kind] for kind in _LEFT_OUT if counts.get(kind)},
+        warnings=[printable(f"{each[0].upper()}{each[1:]}.") for each in messages],
+    )
+
+
+def _day_option(name: str, value: object, *, at_end: bool = False) -> pd.Timestamp | None:
+    """Reads an option. "2025-06" is that month's first day or, `at_end`, its last."""
     if value is None:
         return None
     text = str(value).strip()[:10]
@@ -184,186 +218,249 @@ def _day(name: str, value: Any, *, last: bool = False) -> pd.Timestamp | None:
             f"`{name}` (--{name}) must be as 2025-01-31, got {value!r}."
         ) from None
     period = pd.Period(text)
-    return (period.end_time if last else period.start_time).normalize()
+    return (period.end_time if at_end else period.start_time).normalize()
 
 
-def _text(cell: Any, counts: Counter[str]) -> str | None:
+def _read_rows(
+    read: ReviewSource, stored: StoredFindings | None, counts: Counter[str]
+) -> tuple[Rows, list[dict[str, str | None]]]:
+    """Returns each row's cells and its masked texts, without any last rows of totals."""
+    rows = []
+    texts = []
+    for row in read.rows():
+        if read.is_personal(row.values):
+            row.values.update(dict.fromkeys(read.texts))
+            read.choices.warnings["personal"] = (
+                "answers that give a name, an address or a contact were counted as empty"
+            )
+        shown = {name: _shown_text(row.values.get(name), counts) for name in read.texts}
+        if stored:
+            stored.take(row, shown[read.texts[0]] or "")
+        rows.append(row.values)
+        texts.append(shown)
+    if stored:
+        read.choices.detected["findings"] = stored.column
+    totals = set_aside.count_totals(rows, read.texts)
+    if totals:
+        counts["totals"] = totals
+        del rows[-totals:]
+        del texts[-totals:]
+        read.sample_again(rows)
+    return rows, texts
+
+
+def _shown_text(cell: object, counts: Counter[str]) -> str | None:
     text = cell_text(cell).strip()
-    counts["very_long"] += len(text) > MAX_TEXT_LENGTH
+    if len(text) > MAX_TEXT_LENGTH:
+        counts["very_long"] += 1
     return masked(text[:MAX_TEXT_LENGTH])[:MAX_TEXT_LENGTH] or None
 
 
-def _merged(
-    rows: Rows, names: Sequence[str], read: Callable[[str], list[Any]]
-) -> tuple[list[Any], list[str]]:
-    """Returns the first column's values, filled in from the columns of other rows."""
-    values, used = read(names[0]), [names[0]]
-    for name in names[1:]:
-        filled = [at for at, row in enumerate(rows) if cell_text(row.get(name)).strip()]
-        if all(values[at] is None for at in filled):
-            pairs = zip(values, read(name), strict=True)
-            values, used = [b if a is None else a for a, b in pairs], [*used, name]
-    return values, used
+def _cells(rows: Rows, name: str) -> list[str]:
+    return [cell_text(row.get(name)).strip() for row in rows]
 
 
-def _dates(
+def _read_dates(
     read: ReviewSource,
     rows: Rows,
     named: str | None,
     order: str | None,
-    today: Any,
+    today: pd.Timestamp | None,
     counts: Counter[str],
-) -> list[Any]:
-    others = read.other_columns()
-    merits, relative = ({read.column(named): ()}, []) if named else date_columns(others)
-    names, doubts = [*merits] or (relative if today else []), read.choices.warnings
-    advice = "say when the file was made with `today` (--today 2025-01-31)"
+) -> list[dates.Day]:
+    """Returns each row's day, from the likeliest column and any that fill its gaps."""
+    choices = read.choices
+    undated: list[dates.Day] = [None] * len(rows)
+    scores, relative = ({}, []) if named else roles.score_dates(read.other_columns())
+    names = [read.column(named)] if named else list(scores)
+    if not names and today:
+        names = relative
     if not names:
-        if relative:
-            read.choices.detected["unread_dates"] = relative
-            doubts["date"] = (
-                f'{relative[0]!r} has dates like "3 weeks ago". To use them, {advice}'
+        _warn_of_no_dates(read, relative)
+        return undated
+    first = names[0]
+    used, cells = _date_cells(read, rows, first)
+    for name in names[1:]:
+        other_cells = _cells(rows, name)
+        if not any(map(all, zip(cells, other_cells, strict=True))):
+            # Two tools' exports lie one under the other, each with its own column.
+            used.append(name)
+    place = f"{read.name}, column {first!r}"
+    days = dates.read_dates(cells, place, order, today and today.date())
+    for name in [each for each in names[1:] if each in used]:
+        other_cells = _cells(rows, name)
+        place = f"{read.name}, column {name!r}"
+        other_days = dates.read_dates(other_cells, place, order, today and today.date())
+        cells = [own or other for own, other in zip(cells, other_cells, strict=True)]
+        days = [own or other for own, other in zip(days, other_days, strict=True)]
+    passed = [name for name in names if name not in used]
+    for name in passed:
+        if scores and scores[name] == scores[first] and _often_differ(days, rows, name):
+            choices.detected["unread_dates"] = [first, name]
+            choices.warnings["date"] = (
+                f"{first!r} and {name!r} are as likely to date the reviews, so no date "
+                "is used. Name the right one with `date_column` (--date-column)"
             )
-        return [None] * len(rows)
-
-    def days_in(name: str) -> list[Any]:
-        cells, place = [row.get(name) for row in rows], f"{read.name}, column {name!r}"
-        return dates.read_dates(cells, place, order, today and today.date())
-
-    days, used = _merged(rows, names, days_in)
-    cells = (cell_text(row.get(names[0])).strip() for row in rows)
+            return undated
     unread = [cell for cell, day in zip(cells, days, strict=True) if cell and not day]
-    example = f", such as {unread[0][:40]!r}" if unread else ""
-    if unread and not today and dates.are_relative(unread):
-        example += f". To read those, {advice}"
-    elif unread and dates.fits_both_orders(unread[0]):
-        example += ", since the column has both day-first and month-first dates"
-    if named and sum(map(bool, days)) <= len(unread):
-        raise DataError(
-            f"{read.name}: most cells of {names[0]!r} are not dates{example}."
-        )
     if unread:
-        doubts["date"] = (
-            f"{len(unread):,} date(s) in {names[0]!r} cannot be read{example}"
+        example = _unread_date_example(unread, has_today=bool(today))
+        counts["unread_date"] = len(unread)
+        choices.warnings["date"] = (
+            f"{len(unread):,} date(s) in {first!r} cannot be read{example}"
+        )
+    if named and sum(map(bool, days)) <= len(unread):
+        cause = example if unread else ""
+        raise DataError(f"{read.name}: most cells of {first!r} are not dates{cause}.")
+    if dates.are_years(cells):
+        choices.warnings["years"] = (
+            f"{first!r} gives only years, so each date is 1 January"
         )
     plausible = dates.without_strays(days)
     counts["stray_date"] = sum(map(bool, days)) - sum(map(bool, plausible))
-    read.choices.detected["date"] = used
-    if passed := [name for name in names if name not in used]:
-        read.choices.detected["other_dates"] = passed
-        is_tied = bool(merits) and merits[passed[0]] == merits[names[0]]
-        if is_tied and _often_differ(days, rows, passed[0]):
-            doubts["date column"] = (
-                f"{names[0]!r} dates the reviews, but {passed[0]!r} is as likely. Name "
-                "the right one with `date_column` (--date-column)"
-            )
+    choices.detected["date"] = used
+    if passed:
+        choices.detected["other_dates"] = passed
     return plausible
 
 
-def _often_differ(days: Sequence[Any], rows: Rows, name: str) -> bool:
-    """A second column may hold the same times in another form, which leaves no doubt."""
-    cells = [row.get(name) for row in rows[:200]]
-    readings = (dates.read_dates(cells, order=order) for order in dates.ORDERS)
-    return all(sum(map(operator.ne, days, own)) > 0.1 * len(cells) for own in readings)
+def _date_cells(read: ReviewSource, rows: Rows, name: str) -> tuple[list[str], list[str]]:
+    """Returns the columns that make up a date, and each row's date as one text."""
+    cells = _cells(rows, name)
+    if not dates.are_years(cells):
+        return [name], cells
+    parts = roles.date_parts(read.other_columns(), name)
+    joined = []
+    for row in rows:
+        cell_by_part = {part: cell_text(row.get(x)).strip() for part, x in parts.items()}
+        joined.append(dates.join_parts(**cell_by_part))
+    return list(parts.values()), joined
 
 
-def _ratings(
-    read: ReviewSource, rows: Rows, named: str | None, best: float | None
-) -> list[Any]:
-    by_row = zip(*(read.sample[name] for name in read.texts), strict=True)
-    moods = np.array([*map(ratings.mood_of, by_row)])
-    scales = [] if named else ratings.rating_columns(read.other_columns(), moods)
-    if named or (scales and best is not None):
-        name = read.column(named) if named else scales[0].column
-        if not (found := ratings.scale_of(name, read.sample[name], moods, best)):
-            raise DataError(f"{read.name}: {_no_ratings_in(name, read.sample[name])}.")
-        scales = [found]
-    if not scales:
-        if unread := ratings.unread_column(read.other_columns()):
-            read.choices.warnings["rating"] = _no_ratings_in(unread, read.sample[unread])
-        return [None] * len(rows)
-    scale = scales[0]
-    if best is None and scale.best > scale.worst and scale.sureness < -1.5:
-        read.choices.warnings["rating"] = (
-            f"{scale.best:g} is taken as the best rating in {scale.column!r}, but the "
-            "texts hint that it is the worst. Say which is best with `best_rating` "
-            "(--best-rating)"
+def _warn_of_no_dates(read: ReviewSource, relative: list[str]) -> None:
+    """Warns if a column seems meant to date the reviews, and cannot be used."""
+    if relative:
+        example = next(filter(None, map(cell_text, read.sample[relative[0]])))
+        read.choices.detected["unread_dates"] = relative
+        read.choices.warnings["date"] = (
+            f"{relative[0]!r} has dates like {example[:40]!r}. To use them, "
+            f"{_TODAY_ADVICE}"
         )
-    alike = {
-        x.column: x for x in scales if (x.worst, x.best) == (scale.worst, scale.best)
-    }
-    values, used = _merged(
-        rows, [*alike], lambda x: [alike[x].read(row.get(x)) for row in rows]
-    )
-    read.choices.detected["rating"] = used
-    read.choices.detected["rating_scale"] = {"worst": scale.worst, "best": scale.best}
-    if passed := [x.column for x in scales if x.column not in used]:
-        read.choices.detected["other_ratings"] = passed
+        return
+    name = roles.unreadable_dates(read.other_columns())
+    if name:
+        example = next(filter(None, map(cell_text, read.sample[name])))
+        read.choices.detected["unread_dates"] = [name]
+        read.choices.warnings["date"] = (
+            f"most cells of {name!r}, such as {example[:40]!r}, are not dates, so no "
+            "date is used. Name another column with `date_column` (--date-column)"
+        )
+
+
+def _unread_date_example(unread: Sequence[str], *, has_today: bool) -> str:
+    example = f", such as {unread[0][:40]!r}"
+    if not has_today and dates.are_relative(unread):
+        return f"{example}. To read those, {_TODAY_ADVICE}"
+    if dates.fits_both_orders(unread[0]):
+        return f"{example}, since the column has both day-first and month-first dates"
+    return example
+
+
+def _often_differ(days: Sequence[dates.Day], rows: Rows, name: str) -> bool:
+    """Tells whether another column's days, in any order, are often over a week away."""
+    cells = _cells(rows[:200], name)
+    for order in dates.ORDERS:
+        pairs = zip(days, dates.read_dates(cells, order=order), strict=False)
+        close = [
+            own
+            for own, other in pairs
+            if not own or (other and abs(own - other).days <= 7)
+        ]
+        if len(close) >= 0.9 * len(cells):
+            return False
+    return True
+
+
+def _read_ratings(
+    read: ReviewSource,
+    rows: Rows,
+    named: str | None,
+    best: float | None,
+    counts: Counter[str],
+) -> list[float | None]:
+    """Returns each row's rating, and counts the filled cells that give none."""
+    choices = read.choices
+    dated = choices.detected.get("date", [])
+    headers = {x: read.wording_of(x) for x in read.other_columns() if x not in dated}
+
+    def read_polarities() -> dict[int, float] | None:
+        return evidence.polarities(read.find_opinions, read.sampled_answers())
+
+    chooser = roles.RatingChooser(read.sample, headers, read_polarities, choices)
+    scales = chooser.choose(read.column(named) if named else None, best)
+    values: list[float | None] = [None] * len(rows)
+    if not scales:
+        return values
+    surprising = []
+    for name, scale in scales.items():
+        cells = _cells(rows, name)
+        by_cell = {cell: scale.read(cell) for cell in set(cells)}
+        for row, cell in enumerate(cells):
+            if by_cell[cell] is not None:
+                values[row] = by_cell[cell]
+            elif cell:
+                counts["unread_rating"] += 1
+                if not ratings.says_unrated(cell):
+                    surprising.append(cell)
+    first, scale = next(iter(scales.items()))
+    choices.detected["rating"] = list(scales)
+    choices.detected["rating_scale"] = {"worst": scale.worst, "best": scale.best}
+    if surprising:
+        choices.warnings["unread ratings"] = (
+            f"{len(surprising):,} cell(s) in {first!r} are not ratings from "
+            f"{scale.low:g} to {scale.high:g}, such as {surprising[0][:40]!r}"
+        )
     return values
 
 
-def _no_ratings_in(name: str, cells: Sequence[Any]) -> str:
-    example = next(filter(None, map(cell_text, cells)), "")[:40]
-    return (
-        f"most cells of {name!r}, such as {example!r}, are not ratings. Those are as 4, "
-        '4/5 or "4 stars", on a scale within 0 to 100'
-    )
+def _add_own_columns(
+    table: pd.DataFrame,
+    read: ReviewSource,
+    rows: Rows,
+    group: str | None,
+    kept: list[str],
+) -> dict[str | None, str]:
+    """Adds the group and the kept columns to `table`, and returns their names there."""
+    wanted = [group, *kept] if group else kept
+    names = names_beside(dict.fromkeys(wanted), OWN_COLUMNS)
+    for name, renamed in names.items():
+        cells = pd.Series([row.get(name) for row in rows], dtype=object)
+        table[renamed] = _groups(cells) if name == group else cells
+    count = table[names[group]].nunique() if group else 0
+    if count > MAX_GROUPS:
+        raise DataError(
+            f"{read.name}: {group!r} has {count:,} values, and a report compares at most "
+            f"{MAX_GROUPS:,} groups."
+        )
+    return names
 
 
-def _repeats(read: ReviewSource, rows: Rows, days: pd.Series) -> pd.Series:
-    """Tells which reviews repeat an earlier one.
-
-    A long text does so whatever its other cells. Two people can both write a short one,
-    so its whole row must repeat, and the file must show that such a row is a copy.
-    """
-    # Masks would hide the order numbers that tell two complaints apart.
-    texts = [
-        " ".join(cell_text(row.get(x))[:MAX_TEXT_LENGTH] for x in read.texts)
-        for row in rows
-    ]
-    keys = pd.Series([text_key(text) or text.strip() for text in texts], dtype=object)
-    if read.has_a_row_an_aspect():
-        return keys.duplicated() & (keys != "")
-    is_long = pd.Series([not is_short(text) for text in texts], dtype=bool)
-    alike = keys.groupby([keys, _other_cells(rows, read.texts)], sort=False)
-    earlier_rows = alike.cumcount()
-    made = read.choices.detected
-    shared = [*read.texts, *made.get("date", []), *made.get("rating", [])]
-    if _are_ids(_other_cells(rows, shared)[earlier_rows == 0]):
-        is_copy = earlier_rows > 0
-    else:
-        times = _times_exported(alike.transform("size").where(is_long), days)
-        is_copy = earlier_rows % times > 0
-    return is_copy | (is_long & keys.duplicated())
+def _groups(cells: pd.Series) -> pd.Series:
+    """Makes spellings that differ in case or spacing one group, under the commonest."""
+    names = [" ".join(cell_text(cell).split()) for cell in cells]
+    commonest: dict[str, str] = {}
+    for name, _ in Counter(names).most_common():
+        commonest.setdefault(name.casefold(), name)
+    return pd.Series([commonest[name.casefold()] or None for name in names], dtype=object)
 
 
-def _other_cells(rows: Rows, names: Sequence[str]) -> pd.Series:
-    """Returns each row's cells outside these columns, as one text without spaces."""
-    joined = []
-    for row in rows:
-        cells = [cell_text(cell) for name, cell in row.items() if name not in names]
-        joined.append("|".join("".join(cell.split()) for cell in cells))
-    return pd.Series(joined, dtype=object)
-
-
-def _are_ids(cells: pd.Series) -> bool:
-    """Tells whether nearly every review has cells of its own, such as an id or a name."""
-    return cells.nunique() >= max(0.9 * len(cells), _FEWEST_IDS)
-
-
-def _times_exported(copies: pd.Series, days: pd.Series) -> np.ndarray:
-    """Returns how many overlapping exports hold each row's day.
-
-    Args:
-        copies: How often the file has each row with a long text. The others are NaN.
-        days: Each row's day. One without a long text goes by the days on both sides.
-    """
-    by_day = copies.groupby(days).min()
-    by_day = np.fmin(by_day.ffill(), by_day.bfill())
-    return by_day.reindex(days).fillna(1).to_numpy()
-
-
-def _within(read: ReviewSource, days: pd.Series, first: Any, last: Any) -> pd.Series:
+def _within(
+    read: ReviewSource,
+    days: pd.Series,
+    first: pd.Timestamp | None,
+    last: pd.Timestamp | None,
+) -> pd.Series:
+    """Tells which rows lie between the days that the user gave, if any."""
     if first is None and last is None:
         return pd.Series(True, days.index)
     if days.isna().all():
@@ -374,17 +471,11 @@ def _within(read: ReviewSource, days: pd.Series, first: Any, last: Any) -> pd.Se
     return days.between(first or days.min(), last or days.max())
 
 
-def _groups(cells: pd.Series) -> pd.Series:
-    """Spellings that differ in case or spacing are one group, under the commonest."""
-    names = [" ".join(cell_text(cell).split()) for cell in cells]
-    usual = {x.casefold(): x for x, _ in reversed(Counter(names).most_common())}
-    return pd.Series([usual[name.casefold()] or None for name in names], dtype=object)
-
-
 def _shared_names(read: ReviewSource) -> list[str]:
+    """Returns the names of companies, products and the like that several rows give."""
     names = []
-    for column, cells in read.sample.items():
-        if column not in read.texts and _NAMES.search(header_words(column)):
+    for column, cells in read.other_columns().items():
+        if HINTS.occurs("shared name", column):
             counts = Counter(
                 cell for cell in cells if isinstance(cell, str) and len(cell) < 50
             )

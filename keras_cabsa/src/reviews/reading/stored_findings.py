@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras_cabsa.src.data.findings.fields import Fields, kind_of, record
-from keras_cabsa.src.reviews.reading.source import Cells
+from keras_cabsa.src.reviews.reading.source import ReviewRow
 
 _POLARITIES = ("negative", "neutral", "positive")
 
@@ -13,15 +13,19 @@ _POLARITIES = ("negative", "neutral", "positive")
 class StoredFindings:
     """Has what a report uses of a model. `column` is the struct that Spark added."""
 
-    finds_aspects, reads_english_only, training_data = True, False, ()
+    finds_aspects = True
+    reads_english_only = False
+    training_data = ()
 
     def __init__(self, column: str) -> None:
-        self.column, self.name, self.predictor = column, "an exported model", self
+        self.column = column
+        self.name = "an exported model"
+        self.predictor = self
         self.labels: tuple[str, ...] = _POLARITIES
         self._categories: set[str] = set()
         self._found: dict[str, tuple[str | None, list[Any]]] = {}
 
-    def take(self, row: Cells, cleaned: str) -> None:
+    def take(self, row: ReviewRow, cleaned: str) -> None:
         """Moves a row's findings here. `cleaned` is its text as the report shows it."""
         self.name = row.values.get(f"{self.column}.model") or self.name
         stored = row.values.pop(f"{self.column}.findings", None) or []
@@ -46,7 +50,7 @@ class StoredFindings:
         return Fields(self.labels, categories=[*self._categories])
 
     def fingerprint(self) -> None:
-        """Is none, so that nothing is cached."""
+        """Returns None, so that nothing is cached."""
 
     def precision(self) -> str:
         return "float32"
