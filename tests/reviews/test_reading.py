@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 
+import lxml.html
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -913,3 +914,18 @@ def test_the_small_model_tells_a_text_and_the_best_end_of_a_scale(read):
     record = read(table, find_opinions=OpinionProbe()).record
     assert (record.text_columns, record.rating_columns) == (["B"], ["C"])
     assert record.best_rating == 1
+
+
+def test_the_first_screen_says_what_was_read_and_repeats_each_warning():
+    table = {
+        "date": ["<soon>", *DAYS[1:], ""],
+        "stars": [*STARS, 25],
+        "said": [*TEXTS, ""],
+    }
+    with pytest.warns(UserWarning, match="<soon>"):
+        page = summarize(table).to_html()
+    top = lxml.html.fromstring(page[: page.index('id="fix-first"')])
+    words = " ".join(top.body.text_content().split())
+    assert "The texts are from said. The dates are from date." in words
+    assert "from stars, where 1 is worst and 5 is best. 1 row was left out." in words
+    assert "1 date(s) in 'date' cannot be read, such as '<soon>'." in words

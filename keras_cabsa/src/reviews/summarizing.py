@@ -7,6 +7,7 @@ from typing import Any
 from keras_cabsa.src.data.text.language import is_foreign
 from keras_cabsa.src.reviews import analysis
 from keras_cabsa.src.reviews.open_model import opened_encoder
+from keras_cabsa.src.reviews.opinion_probe import OpinionProbe
 from keras_cabsa.src.reviews.reading.review_table import Reviews, read_reviews
 from keras_cabsa.src.reviews.summary import Summary
 from keras_cabsa.src.reviews.themes import corrections, overall
@@ -70,6 +71,7 @@ def summarize(
     """
     given, steps = corrections.split_corrections(topics)
     named = None if given is None else read_topics(given)
+    probe = OpinionProbe(model, backbone, exact=full_precision)
     read = read_reviews(
         reviews,
         text_column=text_column,
@@ -82,13 +84,14 @@ def summarize(
         since=since,
         until=until,
         keep=keep,
+        find_opinions=probe,
         **reading,
     )
     if progress:
         print(read.described(), file=sys.stderr)
     analyzed = analysis.analyze(
         read,
-        model,
+        probe.model,
         backbone=backbone,
         exact=full_precision,
         cache=cache,

@@ -37,7 +37,7 @@ class Summary:
             describes them.
         periods, groups: The same, or None without dates or `by`.
         counts: The number of `reviews`, and of those that are `empty` and so on.
-        reading: The choices that were made in reading the file.
+        reading: The choices that were made in reading the file, and its `warnings`.
         model: Of the one that read most reviews: its name, training data and any scores.
     """
 
@@ -55,7 +55,8 @@ class Summary:
         self.model = analyzed.models[0]
         self.named = named
         self.corrections = corrections
-        self.reading = read.choices
+        self.reading = read.choices | {"warnings": read.record.warnings}
+        self.reading_record = read.record
         self.reviews = read.table.reset_index(drop=True)
         answered = {row for row, answers in read.answers.items() if answers}
         table = read.table.loc[sorted(answered - {*analyzed.unread})]

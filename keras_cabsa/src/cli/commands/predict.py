@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from keras_cabsa.src.data.datasets.dataset import Example
     from keras_cabsa.src.data.datasets.records import Record
     from keras_cabsa.src.reviews.open_model import Model
+    from keras_cabsa.src.reviews.reading.evidence import FindOpinions
 
 ROWS_AT_ONCE = 2048
 # For so few rows, tracing a model takes longer than it saves.
@@ -63,6 +64,7 @@ def predict(
     In a file of bare texts, a model with a finder finds the aspects and opinions too.
     """
     from keras_cabsa.src.reviews.open_model import open_model
+    from keras_cabsa.src.reviews.opinion_probe import OpinionProbe
 
     if out:
         check_output(out, file, model, backbone)
@@ -71,7 +73,7 @@ def predict(
     finds_aspects = find_aspects or not reading.stream(file).names_aspects()
     source: _Aspects | _Reviews
     if finds_aspects:
-        source = _Reviews(file, reading)
+        source = _Reviews(file, reading, OpinionProbe(model, backbone))
     else:
         source = _Aspects(file, reading, mark_missing=mark_missing, out=out)
     own_columns = _scan_columns(source.rows(), format) if format.is_table else []
@@ -195,10 +197,14 @@ class _Aspects:
 class _Reviews:
     """Bare reviews, read as a report reads them. Each finding names its `column`."""
 
-    def __init__(self, file: Path, reading: options.Reading) -> None:
+    def __init__(
+        self, file: Path, reading: options.Reading, find_opinions: "FindOpinions"
+    ) -> None:
         from keras_cabsa.src.reviews.reading.source import ReviewSource
 
-        self.source = ReviewSource(file, reading.text_column, **reading.of_file())
+        self.source = ReviewSource(
+            file, reading.text_column, find_opinions=find_opinions, **reading.of_file()
+        )
         self.reader = self.source.reader
 
     def rows(self) -> Iterator[_Row]:

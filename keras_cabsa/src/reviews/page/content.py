@@ -88,6 +88,7 @@ def content_of(summary: Any) -> Record:
         "tested": summary.tested,
         "counts": summary.counts,
         "reading": summary.reading,
+        "record": summary.reading_record,
         "models": summary.models,
         "corrections": len(summary.corrections),
         "level": claims.LEVEL,
