@@ -185,7 +185,7 @@ def likeliest_text(table: Table) -> TextColumn | None:
     candidates = [column for column in columns if column.score >= 0]
 
     def rank(column: TextColumn) -> tuple[bool, bool, float]:
-        size = column.measures.count * column.measures.words
+        size = sum(len(written_text(cell)) for cell in table[column.name])
         return column.score >= LIKELY_TEXT, not column.is_second_choice, size
 
     return max(candidates, key=rank, default=None)
