@@ -69,6 +69,8 @@ def polarities(
 ) -> dict[int, float] | None:
     """Returns from -1 to 1 for a sample of the reviews with opinions, by their index."""
     rows = [row for row, answers in enumerate(reviews) if answers]
+    if len(rows) <= 3:
+        return {}  # No correlation of so few can count, so no model need open.
     rows.sort(key=lambda row: _draw_order(reviews[row][0].text))
     asked = [(row, answer) for row in rows[:_RATED_REVIEWS] for answer in reviews[row]]
     found = find_opinions([_shortened(answer) for _, answer in asked])
