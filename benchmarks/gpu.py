@@ -110,7 +110,7 @@ def replay_faults(rows):
 
         def __call__(self, weight):
             torch.cuda.synchronize()
-            return 0 * weight.sum()
+            return 0 * keras.ops.sum(weight)
 
     def run(name, settings, *, run_eagerly, dropout=0.0, waits=False):
         keras.utils.set_random_seed(0)
