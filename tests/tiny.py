@@ -1,6 +1,7 @@
 """Tiny data, tokenizers and models that need no download."""
 
 import functools
+import inspect
 import io
 import json
 from pathlib import Path
@@ -55,14 +56,24 @@ def vectors():
 
 
 @functools.cache
-def sentence_piece_model():
+def sentence_piece_model(kind="unigram"):
     texts = [*TRAIN.texts, *["面条很好吃。ラーメン 😍 café"] * 9]
+    specials = {}
+    if kind != "unigram":  # Numbered as in ALBERT's file.
+        specials = {"pad_id": 0, "unk_id": 1, "bos_id": -1, "eos_id": -1}
+        specials["control_symbols"] = ["[CLS]", "[SEP]", "[MASK]"]
+    if kind == "deberta":  # Its file has no mask.
+        specials = {"pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3}
+        specials |= {"pad_piece": "[PAD]", "bos_piece": "[CLS]"}
+        specials |= {"eos_piece": "[SEP]", "unk_piece": "[UNK]"}
+    model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(texts),
-        model_writer=(model := io.BytesIO()),
+        model_writer=model,
         vocab_size=300,
         num_threads=1,
         minloglevel=2,
+        **specials,
     )
     return model.getvalue()
 
@@ -80,6 +91,11 @@ def tokenizer(kind):
         )
     if kind == "unigram":
         return preprocessing.SentencePieceTokenizer.from_proto(sentence_piece_model())
+    if kind in ("albert", "deberta"):
+        from keras_hub import models
+
+        theirs = models.AlbertTokenizer if kind == "albert" else models.DebertaV3Tokenizer
+        return preprocessing.Preprocessor(theirs(sentence_piece_model(kind))).tokenizer
     learner = tokenizers.ByteLevelBPETokenizer()
     specials = ["<s>", "<pad>", "</s>", "<unk>"]
     learner.train_from_iterator(TRAIN.texts, 500, 2, False, specials)
@@ -88,7 +104,12 @@ def tokenizer(kind):
     return preprocessing.BytePairTokenizer(vocabulary, map(" ".join, model["merges"]))
 
 
-TOKENIZER_KINDS = {"roberta": "bpe", "xlm-roberta": "unigram"}
+TOKENIZER_KINDS = {
+    "roberta": "bpe",
+    "xlm-roberta": "unigram",
+    "albert": "albert",
+    "deberta-v2": "deberta",
+}
 
 
 def backbone(family, blocks=1, width=8, **options):
@@ -96,15 +117,19 @@ def backbone(family, blocks=1, width=8, **options):
 
     kind = getattr(keras_hub.models, cabsa.backbones.FAMILIES[family].backbone_class)
     words = tokenizer(TOKENIZER_KINDS.get(family, "wordpiece"))
-    network = kind(
-        len(words.vocabulary),
-        blocks,
-        2,
-        width,
-        2 * width,
-        max_sequence_length=128,
-        **options,
-    )
+    sizes = {
+        "num_layers": blocks,
+        "num_heads": 2,
+        "head_size": width // 2,
+        "hidden_dim": width,
+        "embedding_dim": width - 2,
+        "intermediate_dim": 2 * width,
+        "max_sequence_length": 128,
+        "bucket_size": 8,
+    }
+    known = inspect.signature(kind.__init__).parameters
+    sizes = {name: size for name, size in sizes.items() if name in known}
+    network = kind(len(words.vocabulary), **sizes | options)
     for weight in network.weights:  # The usual 0.02 would hide any fault in noise.
         if len(weight.shape) > 1:
             weight.assign(weight * 120 / width)

@@ -14,7 +14,21 @@ from tests import tiny
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-TEXTS = ["The Café's food was GREAT, but slow.", "Naïve 面条 (and rice)!"]
+TEXTS = ["The Café's food was GREAT, but ``slow''.", "Naïve 面条 (and rice)!"]
+READABLE = [name for name, family in cabsa.backbones.FAMILIES.items() if family.block]
+FAMILY_CONFIGS = {
+    "albert": {"embedding_size": 6},
+    "electra": {"embedding_size": 6},
+    # As microsoft/deberta-v3-base, but with so few buckets that far tokens share one.
+    "deberta-v2": {
+        "relative_attention": True,
+        "position_buckets": 8,
+        "norm_rel_ebd": "layer_norm",
+        "share_att_key": True,
+        "pos_att_type": "p2c|c2p",
+        "position_biased_input": False,
+    },
+}
 
 
 def write_tokenizer(family, folder):
@@ -22,6 +36,10 @@ def write_tokenizer(family, folder):
     words = tiny.tokenizer(tiny.TOKENIZER_KINDS.get(family, "wordpiece"))
     if family == "xlm-roberta":
         (folder / "sentencepiece.bpe.model").write_bytes(tiny.sentence_piece_model())
+    elif family == "deberta-v2":
+        (folder / "spm.model").write_bytes(tiny.sentence_piece_model("deberta"))
+    elif family == "albert":
+        (folder / "spiece.model").write_bytes(tiny.sentence_piece_model("albert"))
     elif family == "roberta":
         ids = words.ids | {"<mask>": len(words.ids)}
         (folder / "vocab.json").write_text(json.dumps(ids))
@@ -37,6 +55,7 @@ def write(
 ):
     sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
     sizes["hidden_dim" if family == "distilbert" else "intermediate_size"] = 12
+    sizes |= FAMILY_CONFIGS.get(family, {})
     config = transformers.AutoConfig.for_model(family, vocab_size=600, **sizes | config)
     torch.manual_seed(0)
     model = getattr(transformers, f"AutoModel{head}").from_config(config)
@@ -62,6 +81,8 @@ def check_against_transformers(folder):
         TEXTS, ["The", "Naïve"], padding=True, return_tensors="pt"
     )
     real = features["padding_mask"] == 1
+    if type(backbone).__name__ == "AlbertBackbone":  # Its tokenizer leaves them out.
+        batch["token_type_ids"] = torch.tensor(features["segment_ids"]).long()
     assert features["token_ids"][real].tolist() == batch["input_ids"][real].tolist()
     oracle = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
     expected = oracle(**batch)[0].detach().numpy()
@@ -88,6 +109,17 @@ def check_against_transformers(folder):
         ("distilbert", "ForMaskedLM", {"sinusoidal_pos_embds": True}),
         ("xlm-roberta", "", {"one_file": True}),
         ("xlm-roberta", "ForMaskedLM", {}),
+        ("deberta-v2", "", {}),
+        ("deberta-v2", "ForSequenceClassification", {"one_file": True}),
+        ("deberta-v2", "", {"tokenizer": {"do_lower_case": True}, "hidden_act": "relu"}),
+        ("electra", "ForPreTraining", {}),
+        ("electra", "", {"embedding_size": 8, "one_file": True}),
+        ("albert", "ForMaskedLM", {}),
+        (
+            "albert",
+            "",
+            {"num_hidden_layers": 4, "num_hidden_groups": 2, "one_file": True},
+        ),
     ],
 )
 def test_it_gives_the_ids_and_outputs_of_transformers(family, head, options, tmp_path):
@@ -95,7 +127,7 @@ def test_it_gives_the_ids_and_outputs_of_transformers(family, head, options, tmp
     check_against_transformers(tmp_path)
 
 
-@pytest.mark.parametrize("family", cabsa.backbones.FAMILIES)
+@pytest.mark.parametrize("family", READABLE)
 def test_a_checkpoint_written_back_is_the_same_model(family, tmp_path):
     write(tmp_path / "read", family, "ForMaskedLM")
     with checkpoints.opened(tmp_path / "read") as checkpoint:
@@ -116,7 +148,8 @@ def test_a_checkpoint_written_back_is_the_same_model(family, tmp_path):
         ("config.json", {"position_embedding_type": "relative_key"}, "relative_key"),
         ("config.json", {"hidden_act": "mish"}, "hidden_act is 'mish'"),
         ("config.json", {"is_decoder": True}, "is_decoder"),
-        ("config.json", {"model_type": "deberta-v2"}, "deberta-v2 model.*DistilBERT"),
+        ("config.json", {"model_type": "modernbert"}, "modernbert model.*DeBERTa-v3"),
+        ("config.json", {"model_type": "deberta-v2"}, "relative_attention is False"),
         ("config.json", {"class_name": "GemmaBackbone"}, "GemmaBackbone model"),
         ("tokenizer_config.json", {"tokenizer_class": "BertJapaneseTokenizer"}, "Japan"),
         ("tokenizer_config.json", {"tokenize_chinese_chars": False}, "chinese_chars"),
@@ -138,6 +171,15 @@ def test_a_refusal_gives_the_true_cause_and_fetches_no_weights(
         cabsa.backbones.load(tmp_path)
     assert "config.json" in asked
     assert not [name for name in asked if "safetensors" in name]
+
+
+@pytest.mark.parametrize(
+    "change", [{"conv_kernel_size": 3}, {"pos_att_type": "c2p"}, {"position_buckets": -1}]
+)
+def test_a_deberta_that_is_not_version_3_is_refused(change, tmp_path):
+    write(tmp_path, "deberta-v2", **change)
+    with pytest.raises(ValueError, match=next(iter(change))):
+        cabsa.backbones.load(tmp_path)
 
 
 def test_missing_or_wrong_weights_are_named(tmp_path):

@@ -33,6 +33,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
         path = self.server.folder / commit / name
         content = path.read_bytes() if path.is_file() else b""
         self.send_response(self.server.failures.get(name, 200 if content else 404))
+        if self.server.error_code:
+            self.send_header("X-Error-Code", self.server.error_code)
         self.send_header("X-Repo-Commit", commit)
         self.send_header("ETag", hashlib.sha256(content).hexdigest())
         self.send_header("Content-Length", len(content))
@@ -55,6 +57,7 @@ def hub(tmp_path, monkeypatch):
     safetensors.numpy.save_file(changed, tmp_path / NEW / "model.safetensors")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.folder, server.main, server.failures = tmp_path, OLD, {}
+        server.error_code = None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
@@ -76,6 +79,63 @@ def test_a_failure_is_not_taken_for_a_missing_file(hub, status):
     ):
         checkpoint.tokenizer()
     assert Source(NAME).file("no-such-file") is None
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"),
+    [
+        (401, "RepoNotFound", "no repository owner/name, or it is private.*HF_TOKEN"),
+        (401, "GatedRepo", "is gated.*HF_TOKEN"),
+        (404, "RevisionNotFound", "has no revision v2"),
+    ],
+)
+def test_a_refusal_by_the_hub_names_its_cause(hub, status, code, cause):
+    hub.failures = dict.fromkeys(["config.json", "preset.json"], status)
+    hub.error_code = code
+    for load in (cabsa.backbones.load, cabsa.models.load):
+        with pytest.raises(ValueError, match=cause):
+            load(f"{NAME}@v2")
+
+
+def test_offline_a_pin_that_is_not_cached_falls_back_on_what_is(hub, monkeypatch):
+    hub.error_code = "EntryNotFound"  # With it, the client remembers an absent file.
+    with checkpoints.opened(NAME) as checkpoint:
+        vocabulary = checkpoint.tokenizer().vocabulary
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with checkpoints.opened(NAME, NEW) as checkpoint:
+        assert checkpoint.source.commit == OLD
+        assert checkpoint.tokenizer().vocabulary == vocabulary
+    with (
+        pytest.warns(UserWarning, match="lacks modules.json"),
+        checkpoints.opened(NAME) as checkpoint,
+    ):
+        assert checkpoint.source.json("modules.json") == {}
+    with pytest.raises(ValueError, match=r"cannot be reached.*lacks model\.safetensors"):
+        cabsa.backbones.load(NAME)
+    with pytest.raises(ValueError, match="not cached"):
+        cabsa.backbones.load("hf://owner/other")
+
+
+def test_offline_a_tokenizers_rules_are_not_guessed(hub, monkeypatch):
+    (hub.folder / OLD / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\nGood\n")
+    for name in ("config.json", "vocab.txt"):
+        Source(NAME).file(name)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(ValueError, match=r"are unknown.*tokenizer_config\.json"):
+        cabsa.backbones.load(NAME)
+
+
+@pytest.mark.parametrize("is_preset", [True, False])
+def test_a_stored_model_loads_from_the_hub(hub, is_preset):
+    model = tiny.model("lstm")
+    hub.main = "d" * 40
+    if is_preset:
+        model.save_to_preset(hub.folder / hub.main)
+    else:  # Keras uploads these files for `save("hf://...")`.
+        model.save(hub.folder / hub.main, zipped=False)
+    loaded = cabsa.models.load(NAME)
+    for ours, theirs in zip(model.get_weights(), loaded.get_weights(), strict=True):
+        assert np.array_equal(ours, theirs)
 
 
 def test_a_full_cache_is_named_even_within_a_save(hub, tmp_path, monkeypatch):

@@ -23,12 +23,37 @@ def reference(backbone, features):
 
 @pytest.mark.parametrize("family", backbones.FAMILIES)
 def test_with_an_empty_table_it_equals_the_backbone(family):
-    parts = tiny.backbone(family)
+    parts = tiny.backbone(family, 2)
     features, outputs = encode(parts, "pair", posce=layers.PosCEEmbedding())
+    rows, steps = np.nonzero(features["padding_mask"])
+    if family == "fnet":  # It was trained on full rows, padded with the id 3.
+        width = features["token_ids"].shape[1]
+        features = {k: np.pad(x, ((0, 0), (0, 128 - width))) for k, x in features.items()}
+        features["token_ids"][features["padding_mask"] == 0] = 3
+    expected = reference(parts["backbone"], features)
+    assert_allclose(outputs[rows, steps], expected[rows, steps], atol=5e-5)
+
+
+def test_alberts_groups_run_in_its_own_order():
+    parts = tiny.backbone("albert", 4, num_groups=2, num_inner_repetitions=2)
+    features, outputs = encode(parts, "pair")
     real = features["padding_mask"] == 1
-    assert_allclose(
-        outputs[real], reference(parts["backbone"], features)[real], atol=1e-5
-    )
+    expected = reference(parts["backbone"], features)
+    assert_allclose(outputs[real], expected[real], atol=5e-5)
+
+
+@pytest.mark.parametrize("setting", [{"lora_rank": 2}, {"training_dtype": "bfloat16"}])
+def test_a_backbone_on_its_own_layers_names_what_it_lacks(setting):
+    with pytest.raises(ValueError, match=f"DeBERTa-v3.*`{next(iter(setting))}`"):
+        layers.BackboneEncoder(tiny.backbone("deberta-v2")["backbone"], **setting)
+
+
+def test_own_layers_have_dropout_in_training_only():
+    parts = tiny.backbone("deberta-v2", dropout=0.5)
+    features, outputs = encode(parts, "sentence")
+    encoder = layers.BackboneEncoder(parts["backbone"])
+    assert_allclose(tiny.numpy(encoder(features, training=False)), outputs)
+    assert abs(tiny.numpy(encoder(features, training=True)) - outputs).max() > 0.1
 
 
 def test_a_backbone_with_keras_hubs_lora_equals_its_own_layers():
@@ -60,8 +85,9 @@ def test_a_quantized_backbone_is_near_its_own_layers_or_is_refused():
         layers.BackboneEncoder(other)
 
 
-def test_separate_segments_equal_two_runs():
-    parts = tiny.backbone("bert")
+@pytest.mark.parametrize("family", ["bert", "deberta-v2"])
+def test_separate_segments_equal_two_runs(family):
+    parts = tiny.backbone(family)
     features, outputs = encode(parts, "separate", separate_segments=True)
     for segment in (0, 1):
         kept = (features["padding_mask"][0] == 1) & (

@@ -7,15 +7,16 @@ checkpoints are read here, and not by KerasHub's converters.
 import contextlib
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import keras
 import numpy as np
 
 from keras_cabsa.src.backbones.keras_hub_format import KerasHubCheckpoint
-from keras_cabsa.src.backbones.sources import HUB, Source
+from keras_cabsa.src.backbones.sources import HUB, Source, UnavailableError
 from keras_cabsa.src.backbones.transformers_format import TransformersCheckpoint
+from keras_cabsa.src.data.preprocessing.tokenizers import Tokenizer
 from keras_cabsa.src.utils.atomic import AnyPath
 
 Checkpoint = KerasHubCheckpoint | TransformersCheckpoint
@@ -29,13 +30,16 @@ class CheckpointError(ValueError):
 def opened(name: AnyPath, revision: str | None = None) -> Iterator[Checkpoint]:
     """Yields a checkpoint whose config has been checked, and its weights not yet read.
 
-    A `revision` is preferred where the hub has it. A mirror may hold only the newest.
+    A `revision` is preferred where it can be had. A mirror may hold only the newest, and
+    so may the cache when offline. A preset's hash then still guards the weights.
     """
     source = Source(name)
     try:
         if revision and source.repository and not source.revision:
             pinned = Source(f"{source.name}@{revision}")
-            source.commit = pinned.commit if pinned.file("config.json") else ""
+            with contextlib.suppress(UnavailableError):
+                if pinned.file("config.json"):
+                    source.commit = pinned.commit
         config = source.json("config.json")
         if not config:
             _check_could_be_preset(source)
@@ -45,9 +49,19 @@ def opened(name: AnyPath, revision: str | None = None) -> Iterator[Checkpoint]:
             yield KerasHubCheckpoint(source, config)
     except Exception as error:  # Each hub's client and each format has its own errors.
         cause = str(error) if isinstance(error, ValueError) else repr(error)
-        raise CheckpointError(
+        message = (
             f"Cannot load the backbone {os.fspath(name)!r}: {cause[:600].rstrip('.')}."
-        ) from error
+        )
+        if source.unchecked:
+            message += f" {_offline_note(source)}"
+        raise CheckpointError(message) from error
+    if source.unchecked:
+        warnings.warn(f"{_offline_note(source)} It was loaded without.", stacklevel=3)
+
+
+def _offline_note(source: Source) -> str:
+    files = ", ".join(source.unchecked)
+    return f"The hub cannot be reached, and the cache of {source.name} lacks {files}."
 
 
 def _check_could_be_preset(source: Source) -> None:
@@ -62,7 +76,9 @@ def _check_could_be_preset(source: Source) -> None:
         )
 
 
-def load(backbone: Any, tokenizer: Any = None) -> tuple[keras.Model, Any]:
+def load(
+    backbone: AnyPath | keras.Model, tokenizer: Tokenizer | keras.Layer | None = None
+) -> tuple[keras.Model, Tokenizer | keras.Layer]:
     """Returns a pretrained KerasHub backbone, and its tokenizer.
 
     A checkpoint that would not give the outputs of `transformers` is refused before

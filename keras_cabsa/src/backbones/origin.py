@@ -1,4 +1,4 @@
-"""What a backbone's checkpoint said that KerasHub's config has no place for."""
+"""Remembers a backbone's checkpoint, and stores that along with KerasHub's config."""
 
 import dataclasses
 import functools
@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from keras_cabsa.src.backbones import families
 from keras_cabsa.src.backbones.block import block_parts
 from keras_cabsa.src.utils.graphs import sublayers
 
@@ -30,9 +31,10 @@ class Origin:
     revision: str | None = None
 
     def apply_to(self, backbone: keras.Model) -> keras.Model:
+        """Gives a backbone this origin and its arithmetic, and returns the backbone."""
         backbone.origin = self
         if self.activation:
-            for block in backbone.transformer_layers:
+            for block in families.blocks(backbone):
                 dense = block_parts(block)["feedforward_intermediate_dense"]
                 dense.activation = ACTIVATIONS[self.activation]
         if self.epsilon:
@@ -42,19 +44,26 @@ class Origin:
 
 
 def origin_of(backbone: keras.Model) -> Origin | None:
+    """Returns a backbone's origin, or None if it was not loaded by name."""
     return getattr(backbone, "origin", None)
 
 
 def serialize_backbone(backbone: keras.Model) -> dict[str, Any]:
+    """Returns a backbone's config, with its origin."""
     config = keras.saving.serialize_keras_object(backbone)
-    origin = origin_of(backbone)
-    # Which layers are quantized is stored by the model, which also has others.
-    policy = keras.DTypePolicy(backbone.embeddings_layer_norm.dtype_policy.name)
+    # Which layers are quantized is stored by the model, which also has others. So the
+    # policy is that of a layer that is never quantized.
+    dropout = sublayers(backbone, keras.layers.Dropout)[0]
+    policy = keras.DTypePolicy(dropout.dtype_policy.name)
     config["config"]["dtype"] = keras.dtype_policies.serialize(policy)
-    return config | ({"origin": dataclasses.asdict(origin)} if origin else {})
+    origin = origin_of(backbone)
+    if origin:
+        config["origin"] = dataclasses.asdict(origin)
+    return config
 
 
 def deserialize_backbone(config: dict[str, Any]) -> keras.Model:
+    """Builds the backbone that `serialize_backbone` described, without its weights."""
     config = dict(config)
     origin = config.pop("origin", None)
     backbone = keras.saving.deserialize_keras_object(config)

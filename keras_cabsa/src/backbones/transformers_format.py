@@ -1,10 +1,10 @@
 """Reads and writes a checkpoint as `transformers` does: `config.json` and safetensors.
 
-KerasHub 0.32 has converters for these families, but their outputs are not those of
-`transformers`, which our manual promises. Its BERT always uses the approximate GELU, and
-its RoBERTa converter never reads the row of the token type. We also need to read a
-checkpoint's weights without building a model, to compare a preset with its base, and to
-write them back after `adapt_backbone`.
+KerasHub 0.32 has converters for most of these families, but they do not all give the
+outputs of `transformers`, which our manual promises. Its BERT always uses the approximate
+GELU, and its RoBERTa converter never reads the row of the token type. We also need to
+read a checkpoint's weights without building a model, to compare a preset with its base,
+and to write them back after `adapt_backbone`.
 """
 
 import functools
@@ -24,10 +24,24 @@ from keras_cabsa.src.backbones.sources import Source
 from keras_cabsa.src.backbones.vocabularies import TOKENIZER_FILES, read_tokenizer
 from keras_cabsa.src.data.preprocessing.tokenizers import Tokenizer
 from keras_cabsa.src.utils.backends import blank_matrices
+from keras_cabsa.src.utils.graphs import sublayers
 
 _POSITIONS = "embeddings.position_embeddings.weight"
 _SEGMENTS = "embeddings.token_type_embeddings.weight"
-# Any other value of these changes the arithmetic in a way that our block lacks.
+# For the name of each KerasHub layer outside the blocks, its name in BERT's checkpoints.
+_OTHER_PARTS = {
+    "token_embedding": "embeddings.word_embeddings",
+    "position_embedding": "embeddings.position_embeddings",
+    "segment_embedding": "embeddings.token_type_embeddings",
+    "embeddings_layer_norm": "embeddings.LayerNorm",
+    "pooled_dense": "pooler.dense",
+}
+_CONFIG_DEFAULTS = {
+    "layer_norm_eps": 1e-12,
+    "max_position_embeddings": 512,
+    "pad_token_id": 1,
+}
+# Any other value of these changes the arithmetic in a way that no family of ours has.
 _REQUIRED_CONFIG = {
     "position_embedding_type": "absolute",
     "is_decoder": False,
@@ -49,19 +63,17 @@ def head_names(family: families.Family) -> dict[str, str]:
 
 
 class TransformersCheckpoint:
-    """Checks the config when it is made, and fetches the weights on first use."""
+    """Reads a checkpoint. It checks the config at once, and fetches weights when used."""
 
     def __init__(self, source: Source, config: Mapping[str, Any]) -> None:
-        if (kind := config.get("model_type")) is None:
+        if "model_type" not in config:
             raise ValueError("its config.json names no model_type")
-        if kind not in families.FAMILIES:
-            raise families.unsupported(kind)
-        for key, required in _REQUIRED_CONFIG.items():
-            if (config.get(key) or required) != required:
-                raise ValueError(f"its {key} is {config[key]!r}, which is not supported")
         self.source = source
-        self.family = families.FAMILIES[kind]
+        self.family = families.family_of_checkpoint(config["model_type"])
+        config = {**_CONFIG_DEFAULTS, **self.family.config_defaults, **config}
+        _check_config(config, self.family)
         keys = self.family.config_keys
+        # The arguments of the KerasHub class.
         self._settings = {
             name: config[key] for name, key in keys.items() if key in config
         }
@@ -72,21 +84,20 @@ class TransformersCheckpoint:
                 f"{', '.join(ACTIVATIONS)}"
             )
         self._origin = Origin(
-            source.name,
-            activation,
-            config.get("layer_norm_eps", 1e-12),
-            source.commit or None,
+            source.name, activation, config["layer_norm_eps"], source.commit or None
         )
-        follows = self.family.positions_follow_padding
-        self._unused_positions = config.get("pad_token_id", 1) + 1 if follows else 0
-        positions = config.get("max_position_embeddings", 512) - self._unused_positions
+        self._unused_positions = 0
+        if self.family.positions_follow_padding:
+            self._unused_positions = config["pad_token_id"] + 1
+        positions = config["max_position_embeddings"] - self._unused_positions
         self._settings["max_sequence_length"] = positions
-        self._settings["vocabulary_size"] = config["vocab_size"]
 
     def tokenizer(self) -> Tokenizer:
+        """Returns our tokenizer, with the checkpoint's vocabulary and rules."""
         return read_tokenizer(self.source)
 
     def backbone(self) -> keras.Model:
+        """Returns the KerasHub backbone with the checkpoint's weights and arithmetic."""
         self._files()  # A missing file is reported before the seconds of building.
         import keras_hub
 
@@ -104,8 +115,10 @@ class TransformersCheckpoint:
         for weight, key in self._keys(backbone):
             if key.startswith("pooler.") and key not in self._stored:
                 # A masked-word model has none, so it starts by passing its input on.
-                size = backbone.hidden_dim
-                yield np.eye(size, dtype="f") if weight.ndim == 2 else np.zeros(size, "f")
+                if weight.name == "kernel":
+                    yield np.eye(backbone.hidden_dim, dtype="float32")
+                else:
+                    yield np.zeros(backbone.hidden_dim, "float32")
                 continue
             array = self._read(key)
             if key == _POSITIONS:
@@ -114,7 +127,9 @@ class TransformersCheckpoint:
                     array = array + self._read(_SEGMENTS)[0]  # Every token gets this row.
             if array.size != np.prod(weight.shape):
                 raise ValueError(f"its weight {key} has the wrong shape, {array.shape}")
-            yield (array.T if weight.name == "kernel" else array).reshape(weight.shape)
+            if weight.name == "kernel":  # PyTorch stores a kernel as (outputs, inputs).
+                array = array.T
+            yield array.reshape(weight.shape)
 
     def masked_word_head(self) -> dict[str, np.ndarray]:
         """Returns those weights of the pretrained head that are stored."""
@@ -131,9 +146,10 @@ class TransformersCheckpoint:
             if weight.name == "kernel":
                 array = array.reshape(matrix_shape(weight, backbone.hidden_dim)).T
             tensors[key] = array.ravel() if weight.name == "bias" else array
-        unused = (self._unused_positions, 0), (0, 0)
-        tensors[_POSITIONS] = np.pad(tensors[_POSITIONS], unused)
-        if _SEGMENTS in self._stored:
+        if self._unused_positions:
+            unused_rows = ((self._unused_positions, 0), (0, 0))
+            tensors[_POSITIONS] = np.pad(tensors[_POSITIONS], unused_rows)
+        if _SEGMENTS in self._stored:  # RoBERTa's one row is in the positions by now.
             tensors.setdefault(_SEGMENTS, np.zeros_like(self._read(_SEGMENTS)))
         tensors = {self.family.prefix + key: x for key, x in tensors.items()}
         tensors |= {head_names(self.family)[name]: x.T for name, x in head.items()}
@@ -144,38 +160,40 @@ class TransformersCheckpoint:
             {"format": "pt"},
         )
         for name in ("config.json", *TOKENIZER_FILES):
-            if path := self.source.file(name):
+            path = self.source.file(name)
+            if path:
                 shutil.copyfile(path, folder / name)
 
     def _keys(self, backbone: keras.Model) -> list[tuple[keras.Variable, str]]:
         """Returns each of `backbone.weights`, with its stored name."""
+        stored_names = _OTHER_PARTS | dict(self.family.other_parts)
+        # A layer comes before its sublayers, so the innermost one names a weight.
         owners = [
-            (backbone.token_embedding, "embeddings.word_embeddings"),
-            (families.position_embedding(backbone), "embeddings.position_embeddings"),
-            (families.segment_embedding(backbone), "embeddings.token_type_embeddings"),
-            (backbone.embeddings_layer_norm, "embeddings.LayerNorm"),
-            (families.pooler(backbone), "pooler.dense"),
+            (layer, stored_names[layer.name])
+            for layer in sublayers(backbone)
+            if layer.name in stored_names
         ]
-        for at, block in enumerate(backbone.transformer_layers):
+        for index, block in enumerate(families.blocks(backbone)):
             parts = block_parts(block)
-            start = self.family.block.format(at)
-            owners += [(parts[k], start + v) for k, v in self.family.block_parts.items()]
-        keys = {
-            id(
-                weight
-            ): f"{name}.{'bias' if weight.name in ('bias', 'beta') else 'weight'}"
-            for layer, name in owners
-            for weight in (layer.weights if layer else ())
-        }
+            prefix = self.family.block.format(index)
+            for part, stored_name in self.family.block_parts.items():
+                owners.append((parts[part], prefix + stored_name))
+        keys = {}
+        for layer, stored_name in owners:
+            for weight in layer.weights:
+                suffix = "bias" if weight.name in ("bias", "beta") else "weight"
+                keys[id(weight)] = f"{stored_name}.{suffix}"
         return [(weight, keys[id(weight)]) for weight in backbone.weights]
 
     def _files(self) -> list[Path]:
-        if path := self.source.file("model.safetensors"):
+        """Fetches the weights: one file, or its shards."""
+        path = self.source.file("model.safetensors")
+        if path:
             return [path]
         shards = self.source.json("model.safetensors.index.json").get("weight_map", {})
         paths = [self.source.file(name) for name in sorted(set(shards.values()))]
         if paths and all(paths):
-            return [*filter(None, paths)]
+            return [path for path in paths if path]
         pickles = "pytorch_model.bin", "pytorch_model.bin.index.json"
         if any(map(self.source.has, pickles)):
             name = self.source.repository or self.source.name
@@ -189,7 +207,7 @@ class TransformersCheckpoint:
 
     @functools.cached_property
     def _stored(self) -> dict[str, tuple[Path, str]]:
-        """Each tensor's file and key, by a name without the variations of its writer."""
+        """Each tensor's file and key, by its name without prefix or old spellings."""
         stored = {}
         for path in self._files():
             with safetensors.safe_open(path, "np") as file:
@@ -205,3 +223,15 @@ class TransformersCheckpoint:
         path, key = self._stored[name]
         with safetensors.safe_open(path, "np") as file:
             return file.get_tensor(key).astype("float32", copy=False)
+
+
+def _check_config(config: dict[str, Any], family: families.Family) -> None:
+    """Refuses a config with which KerasHub's class would compute something else."""
+    for key, required in (_REQUIRED_CONFIG | dict(family.required_config)).items():
+        value = config.get(key)
+        if isinstance(required, list):  # Its order is free, and it may be "a|b".
+            value = sorted(value.split("|") if isinstance(value, str) else value or [])
+        if value is not None and value != required:
+            raise ValueError(f"its {key} is {config[key]!r}, which is not supported")
+    if config.get("position_buckets", 1) < 1:
+        raise ValueError("it has no position_buckets, which is not supported")

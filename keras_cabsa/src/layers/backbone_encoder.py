@@ -10,6 +10,7 @@ from keras_cabsa.src.backbones import families
 from keras_cabsa.src.backbones.adapters import BlockAdapter
 from keras_cabsa.src.backbones.block import SharedDropout, check_quantization, run_block
 from keras_cabsa.src.backbones.origin import deserialize_backbone, serialize_backbone
+from keras_cabsa.src.backbones.own_layers import OwnLayers
 from keras_cabsa.src.layers.functions import steps_like
 from keras_cabsa.src.layers.posce_embedding import PosCEEmbedding
 from keras_cabsa.src.utils import devices
@@ -51,6 +52,10 @@ class BackboneEncoder(keras.layers.Layer):
     Maps a dict of features, those in `feature_names`, to `(batch, steps, width)`. It
     hands the `padding_mask` on, as a Keras mask.
 
+    A backbone with BERT's kind of block runs through our fast one. Any other, such as
+    DeBERTa-v3, runs through its own layers. It then takes no `lora_rank` or
+    `training_dtype`, and shares no sentences.
+
     Args:
         backbone: From `backbones.load`. The layer freezes parts of it, and `fit`
             changes the others in place.
@@ -63,7 +68,8 @@ class BackboneEncoder(keras.layers.Layer):
         lora_rank: Freezes the whole backbone, and trains adapters of this rank on
             every matrix of the blocks above `frozen_blocks`.
         frozen_blocks: How many of the lowest blocks do not train and have no dropout.
-            With any, the embeddings are frozen too.
+            With any, the embeddings are frozen too. A backbone that runs through its own
+            layers keeps its dropout there.
         share_sentences: Whether an `AspectClassifier` trains a sentence's rows in one
             batch and encodes them once. It cannot once PosCE's table is filled.
     """
@@ -82,9 +88,13 @@ class BackboneEncoder(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         check_choice("training_dtype", training_dtype, ("auto", "float32", "bfloat16"))
-        families.check_backbone(backbone)
+        family = families.family_of(backbone)
         check_quantization(layer.quantization_mode for layer in sublayers(backbone))
-        blocks = list(backbone.transformer_layers)
+        self._own_layers = None
+        if not family.has_bert_block:
+            _check_without_fast_block(family, lora_rank, training_dtype)
+            self._own_layers = OwnLayers(backbone)
+        blocks = families.blocks(backbone)
         max_frozen = len(blocks)
         if lora_rank is not None:
             check_positive("lora_rank", lora_rank)
@@ -123,16 +133,26 @@ class BackboneEncoder(keras.layers.Layer):
     def feature_names(self) -> list[str]:
         """The keys of the dict that the layer is called on."""
         names = ["token_ids", "padding_mask", "position_ids"]
-        if self.separate_segments or families.segment_embedding(self.backbone):
+        if self.separate_segments or "segment_ids" in self.backbone.input:
             names += ["segment_ids"]
         if self.posce is not None:
             names += ["aspect_mask", "word_ids"]
         return names
 
+    @property
+    def can_pack(self) -> bool:
+        """Whether it reads packed batches, and each token's place from `position_ids`.
+
+        A backbone that runs through its own layers numbers a row's tokens itself.
+        """
+        return self._own_layers is None
+
     def build(self, input_shape: Mapping[str, Shape]) -> None:
+        # ALBERT's and ELECTRA's embeddings are narrower than their blocks.
+        width = families.token_embedding(self.backbone).output_dim
         for layer in [self.posce, *self.adapters]:
             if layer is not None and not layer.built:
-                layer.build(self.compute_output_shape(input_shape))
+                layer.build((*input_shape["token_ids"], width))
 
     def call(
         self,
@@ -157,7 +177,15 @@ class BackboneEncoder(keras.layers.Layer):
             features["posce_values"] = self.posce.look_up(
                 features.pop("aspect_mask"), features.pop("word_ids"), training=training
             )
-        elif deduplicate_rows:
+        if self._own_layers is not None:
+            tokens = self._own_layers(
+                features,
+                self._add_posce,
+                separate_segments=self.separate_segments,
+                training=bool(training),
+            )
+            return ops.cast(tokens, self.compute_dtype)
+        if deduplicate_rows and self.posce is None:
             packing = _pack_distinct_rows(features)
         if packing is None:
             is_visible = ops.cast(features["padding_mask"], "bool")[:, None]
@@ -191,9 +219,16 @@ class BackboneEncoder(keras.layers.Layer):
             if self.separate_segments or segments.input_dim == 1:
                 segment_ids = ops.zeros_like(segment_ids)
             x = x + segments(segment_ids)
-        if self.posce is not None:
-            x = self.posce.add_to(x, features["posce_values"])
-        return ops.cast(self.backbone.embeddings_layer_norm(x), self.compute_dtype)
+        x = self.backbone.embeddings_layer_norm(self._add_posce(x, features))
+        projection = families.embedding_projection(self.backbone)
+        if projection is not None:
+            x = projection(x)
+        return ops.cast(x, self.compute_dtype)
+
+    def _add_posce(self, embeddings: Tensor, features: Mapping[str, Tensor]) -> Tensor:
+        if self.posce is None:
+            return embeddings
+        return self.posce.add_to(embeddings, features["posce_values"])
 
     def _run_blocks(
         self,
@@ -212,9 +247,10 @@ class BackboneEncoder(keras.layers.Layer):
         if dropout and not self.frozen_blocks:
             tokens = tokens * dropout.mask(ops.shape(tokens))
         adapters = dict(enumerate(self.adapters, self.frozen_blocks))
-        for index, block in enumerate(self.backbone.transformer_layers):
+        blocks = families.blocks(self.backbone)
+        for index in families.block_order(self.backbone):
             tokens = run_block(
-                block,
+                blocks[index],
                 tokens,
                 attention_bias,
                 product_dtype=product_dtype,
@@ -228,14 +264,15 @@ class BackboneEncoder(keras.layers.Layer):
         # Each token has its vector in one tensor, and its attention weights in another.
         widths = self.backbone.hidden_dim, self.backbone.num_heads * steps
         widest = max(widths) if isinstance(steps, int) else ops.maximum(*widths)
-        uses = 1 + 3 * self.backbone.num_layers
+        uses = 1 + 3 * len(families.block_order(self.backbone))
         return SharedDropout(
             self.dropout, rows * steps * widest, uses, self.compute_dtype
         )
 
     def product_dtype(self, as_in_training: bool) -> str:
         """Returns the type of the matrix products, `as_in_training` or at their best."""
-        if not as_in_training or self.compute_dtype != "float32":
+        can_narrow = self._own_layers is None and self.compute_dtype == "float32"
+        if not (as_in_training and can_narrow):
             return self.compute_dtype
         if self.training_dtype == "auto":
             return devices.fast_dtype()
@@ -263,6 +300,17 @@ class BackboneEncoder(keras.layers.Layer):
         posce = keras.saving.deserialize_keras_object(config["posce"])
         backbone = deserialize_backbone(config["backbone"])
         return cls(**config | {"backbone": backbone, "posce": posce})
+
+
+def _check_without_fast_block(
+    family: families.Family, lora_rank: int | None, training_dtype: str
+) -> None:
+    """Refuses the settings that only our fast block can honour."""
+    reason = f"{family.name} runs through its own layers, which take no"
+    if lora_rank is not None:
+        raise ValueError(f"{reason} `lora_rank`. To train less, set `frozen_blocks`.")
+    if training_dtype == "bfloat16":
+        raise ValueError(f'{reason} `training_dtype`. Set `dtype="mixed_bfloat16"`.')
 
 
 def _are_equal(ids: Tensor) -> Tensor:

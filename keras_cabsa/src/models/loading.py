@@ -1,32 +1,53 @@
-"""Opens a stored model of either kind."""
+"""Opens a stored model of any kind, from a path or from the hub."""
 
 from pathlib import Path
-from typing import Any
 
+from keras_cabsa.src.backbones.sources import Source
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
 from keras_cabsa.src.models.storage import keras_files, presets
 from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.folders import ready_names
 
 
-def load(path: AnyPath, *, compile: bool = True, backbone: AnyPath | None = None) -> Any:
-    """Opens a .keras file or a preset, with plain errors for anything else.
+def load(
+    path: AnyPath, *, compile: bool = True, backbone: AnyPath | None = None
+) -> AspectClassifier:
+    """Opens what `save` or `save_to_preset` wrote, with plain errors for anything else.
 
     Args:
-        path: A file, a preset's folder, or a ready model such as "reviews-base".
-        compile: Whether a .keras file's optimizer is restored too.
+        path: A .keras file, a folder, `hf://owner/name` with any `@revision`, or a ready
+            model such as "reviews-base".
+        compile: Whether the optimizer that `save` stored is restored too.
         backbone: Where a preset's base is, if not under its stored name.
     """
     source = presets.locate(path)
     if source.is_folder or source.repository:
-        return AspectClassifier.from_preset(path, backbone=backbone)
-    if not Path(path).is_file():
+        stored = _unzipped_model(source)
+        if stored is None:
+            return AspectClassifier.from_preset(path, backbone=backbone)
+    elif Path(path).is_file():
+        stored = Path(path)
+    else:
         raise ValueError(
-            f"{path}: no such file. Give a model's .keras file, a preset's folder, or a "
-            f"ready model: {', '.join(ready_names())}."
+            f"{path}: no such file. Give a model's .keras file, a preset's folder, "
+            f"hf://owner/name, or a ready model: {', '.join(ready_names())}."
         )
     if backbone is not None:
         raise ValueError(
             f"`backbone` (--backbone) is for a preset, and {path} is not one."
         )
-    return keras_files.load_file(path, compile=compile)
+    return keras_files.load_file(stored, compile=compile)
+
+
+def _unzipped_model(source: Source) -> Path | None:
+    """Returns the folder of a model that Keras saved unzipped, as it does on the hub."""
+    try:
+        if source.file(presets.DESCRIPTION):
+            return None
+        # The weights come last, so that nothing large is fetched from a wrong name.
+        if not (source.file("metadata.json") and source.file("config.json")):
+            return None
+        weights = source.file("model.weights.h5")
+    except ValueError as error:
+        raise ValueError(f"{source.name}: cannot load this model: {error}.") from error
+    return weights.parent if weights else None

@@ -124,7 +124,9 @@ def explain(
     rows = as_dataset(row, labelled=False, categories=model.categories)
     example = rows[0]
     window = model.preprocessor.window(example)
-    game = WordGame(model, model.preprocessor.encode(rows))
+    # An encoder that numbers its tokens itself must find each word where it stood.
+    in_place = not all(encoder.can_pack for encoder in model.predictor.encoders)
+    game = WordGame(model, model.preprocessor.encode(rows), in_place=in_place)
     players = game.players(0)
     if budget is None:
         budget = max(EVALUATIONS_A_WORD * len(players), MIN_DEFAULT_BUDGET)

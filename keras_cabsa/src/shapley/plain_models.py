@@ -127,9 +127,11 @@ class PlainModel:
 
 
 def _counts_positions(model: keras.Model) -> bool:
-    """Tells whether a model has a position layer outside any `BackboneEncoder`."""
+    """Tells whether any layer of a model numbers the tokens by where they stand."""
     within_encoders = set()
     for encoder in sublayers(model, BackboneEncoder):
+        if not encoder.can_pack:
+            return True
         within_encoders.update(sublayers(encoder))
     # Such layers share no base class, in KerasHub or among users' own.
     return any(

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from keras_cabsa.src.data.preprocessing.sentence_piece import SentencePieceTokenizer
+from keras_cabsa.src.data.preprocessing.sentence_piece import (
+    ALBERT_QUOTES,
+    SentencePieceTokenizer,
+)
 from keras_cabsa.src.data.preprocessing.tokenizers import (
     BytePairTokenizer,
     Tokenizer,
@@ -30,7 +33,18 @@ def from_keras_hub(tokenizer: Any) -> Tokenizer:
         )
     if isinstance(tokenizer, keras_hub.tokenizers.XLMRobertaTokenizer):
         return SentencePieceTokenizer.from_proto(tokenizer.proto)
+    if isinstance(tokenizer, keras_hub.tokenizers.AlbertTokenizer):
+        # ALBERT was trained on text without case or accents, which KerasHub leaves in.
+        return SentencePieceTokenizer.from_proto(
+            tokenizer.proto,
+            bert_style=True,
+            lowercase=True,
+            strip_accents=True,
+            replacements=ALBERT_QUOTES,
+        )
+    if isinstance(tokenizer, keras_hub.tokenizers.SentencePieceTokenizer):
+        return SentencePieceTokenizer.from_proto(tokenizer.proto, bert_style=True)
     raise ValueError(
-        "`tokenizer` must be a WordPiece, byte-pair or XLM-RoBERTa tokenizer, got "
+        "`tokenizer` must be a WordPiece, byte-pair or SentencePiece tokenizer, got "
         f"{type(tokenizer).__name__}."
     )

@@ -83,7 +83,7 @@ class BackboneGraph(Graph):
         self._check_sizes()
         can_train = self.backbone.trainable
         train_embeddings = settings["train_embeddings"] and can_train
-        self.backbone.token_embedding.trainable = train_embeddings
+        families.token_embedding(self.backbone).trainable = train_embeddings
         pooler = families.pooler(self.backbone)
         if pooler is not None:
             pooler.trainable = train_pooler and can_train
@@ -91,16 +91,17 @@ class BackboneGraph(Graph):
 
     def _check_sizes(self) -> None:
         max_length = self.preprocessor.max_length
-        if max_length > self.backbone.max_sequence_length:
+        if max_length > families.max_tokens(self.backbone):
             raise ValueError(
                 f"`max_length` must be within the backbone's "
                 f"{self.backbone.max_sequence_length}, got {max_length}."
             )
         vocabulary_size = len(self.preprocessor.tokenizer.vocabulary)
-        if vocabulary_size > self.backbone.vocabulary_size:
+        table_size = families.token_embedding(self.backbone).input_dim
+        if vocabulary_size > table_size:
             raise ValueError(
-                f"`tokenizer` must fit the backbone's {self.backbone.vocabulary_size} "
-                f"tokens, got {vocabulary_size}."
+                f"`tokenizer` must fit the backbone's {table_size} tokens, got "
+                f"{vocabulary_size}."
             )
 
 
@@ -172,7 +173,7 @@ class BackboneArchitecture(Architecture):
         graph = BackboneGraph(len(labels), settings)
         super().__init__(graph, labels, settings, context=context, **kwargs)
         max_tokens = self.preprocessor.max_tokens
-        if max_tokens > backbone.max_sequence_length:
+        if max_tokens > families.max_tokens(backbone):
             raise ValueError(
                 f"A text and its categories' names may take {max_tokens} tokens, and the "
                 f"backbone reads {backbone.max_sequence_length}. Lower `max_length`, or "

@@ -42,7 +42,7 @@ class LCFClassifier(BackboneArchitecture):
         """
         tokens = graph.encode("pair")
         heads = layers.LCFHeads(
-            graph.backbone.num_heads,
+            getattr(graph.backbone, "num_heads", 1),  # FNet has no attention.
             focus=focus,
             threshold=threshold,
             pooling=pooling,

@@ -76,7 +76,7 @@ class Network:
         """Whether it can read packed batches."""
         by_token = [tensor for tensor in self.inputs if is_by_token(tensor.name)]
         takes_any_width = all(tensor.shape[1] is None for tensor in by_token)
-        return self.encoder is not None and takes_any_width
+        return self.encoder is not None and self.encoder.can_pack and takes_any_width
 
     @property
     def encoder_sees_aspect(self) -> bool:

@@ -60,8 +60,8 @@ def _stored_size(variable: keras.Variable) -> int:
 
 
 def load_file(path: AnyPath, *, compile: bool) -> Any:
-    """Opens a .keras file, with plain errors for the wrong kind of file."""
-    if not zipfile.is_zipfile(path):
+    """Opens a .keras file, or the same unzipped, with plain errors for anything else."""
+    if not (Path(path).is_dir() or zipfile.is_zipfile(path)):
         raise ValueError(f"{path}: this is not a .keras file, or it was cut short.")
     try:
         with blank_matrices():
