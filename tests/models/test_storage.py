@@ -99,6 +99,11 @@ def test_a_finder_in_a_graph_of_format_5_keeps_its_setting():
     assert cabsa.layers.OpinionFinder.from_config(config).force_best_opinion
 
 
+def test_a_stored_finder_keeps_forcing_its_best_opinion():
+    model = cabsa.models.load(FIXTURES / "format-6" / "albert-finder.keras")
+    assert model.span_finder.force_best_opinion
+
+
 def test_a_later_format_asks_for_an_upgrade():
     model = tiny.model("lstm")
     with pytest.raises(ValueError, match="Upgrade"):

@@ -25,12 +25,14 @@ class BlockAdapter(keras.layers.Layer):
 
     def __init__(self, block: keras.Layer, width: int, rank: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.width, self.rank = width, rank
+        self.width = width
+        self.rank = rank
         # Out of Keras's tracking, so that neither is stored as part of this layer.
         self._borrowed = types.SimpleNamespace(parts=block_parts(block), merged={})
 
     def build(self, input_shape: Any = None) -> None:
-        self.down, self.up = {}, {}
+        self.down = {}
+        self.up = {}
         for name in DENSE_PARTS:
             inputs, outputs = matrix_shape(self._borrowed.parts[name].kernel, self.width)
             self.down[name] = self.add_weight(
