@@ -54,7 +54,7 @@ def test_it_trains_takes_posce_explains_and_is_stored_and_exported(family, tmp_p
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("family", ["roformer", "xlnet", "fnet"])
+@pytest.mark.parametrize("family", ["roformer", "fnet"])
 def test_the_other_encoders_train_ignore_padding_and_are_stored(family, tmp_path):
     model = tiny.model("c-bert", posce=True, **tiny.backbone(family))
     tiny.fill_posce(model).fit(tiny.ROWS[:16], verbose=0)

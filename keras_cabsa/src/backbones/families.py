@@ -1,6 +1,7 @@
 """The table of KerasHub's text encoders, and where each keeps its parts.
 
-Supporting another encoder is adding a row.
+Supporting another encoder is adding a row. XLNet has none: KerasHub 0.32 reshapes its
+mask and positions where it should transpose them, so a row's output depends on its batch.
 """
 
 import math
@@ -8,8 +9,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import keras
-
-from keras_cabsa.src.utils.graphs import sublayers
 
 
 class Family(NamedTuple):
@@ -219,7 +218,6 @@ FAMILIES = {
     "albert": _ALBERT,
     "deberta-v2": _DEBERTA_V3,
     "roformer": Family("RoFormerV2", "RoformerV2Backbone", has_bert_block=False),
-    "xlnet": Family("XLNet", "XLNetBackbone", has_bert_block=False),
     "fnet": Family(
         "FNet", "FNetBackbone", has_bert_block=False, padding_id=3, reads_padding=True
     ),
@@ -275,11 +273,6 @@ def block_order(backbone: keras.Model) -> list[int]:
         for _ in range(backbone.num_layers // num_groups):
             order.extend(range(group * group_size, (group + 1) * group_size))
     return order
-
-
-def token_embedding(backbone: keras.Model) -> keras.layers.Embedding:
-    """Returns the table of the vocabulary. XLNet alone does not name its own."""
-    return backbone.token_embedding or sublayers(backbone, keras.layers.Embedding)[0]
 
 
 def position_embedding(backbone: keras.Model) -> keras.Layer:

@@ -7,7 +7,6 @@ from keras import ops
 
 from keras_cabsa.src.backbones import families
 from keras_cabsa.src.utils.backends import Tensor
-from keras_cabsa.src.utils.graphs import sublayers
 
 Features = Mapping[str, Tensor]
 # Maps the tokens' embeddings, and the features that they came from, to new embeddings.
@@ -25,19 +24,13 @@ class OwnLayers:
     def __init__(self, backbone: keras.Model) -> None:
         self._backbone = backbone
         self._family = families.family_of(backbone)
-        table = families.token_embedding(backbone)
-        self._lookup = next(
-            layer
-            for layer in backbone.layers
-            if layer is table or table in sublayers(layer)
-        )
         tokens = backbone.output
         if isinstance(tokens, Mapping):
             tokens = tokens["sequence_output"]
         inputs = list(backbone.input.values())
         # Keras refuses an input that leads to no output, so each gets one.
         self._above_lookup = keras.Model(
-            [*keras.tree.flatten(self._lookup.output), *inputs],
+            [backbone.token_embedding.output, *inputs],
             [tokens, *map(ops.copy, inputs)],
         )
 
@@ -82,10 +75,9 @@ class OwnLayers:
         token_ids = ops.where(is_real, features["token_ids"], self._family.padding_id)
         features["token_ids"] = token_ids
 
-        embeddings, *others = keras.tree.flatten(self._lookup(token_ids))
-        inputs = [hook(embeddings, features), *others]
+        embeddings = self._backbone.token_embedding(token_ids)
+        inputs = [hook(embeddings, features)]
         inputs += [features[name] for name in self._backbone.input]
-        # `call` skips the check of shapes, one of which XLNet declares wrongly.
         tokens, *_ = self._above_lookup.call(inputs, training=training)
         return tokens[:, :steps] if self._family.reads_padding else tokens
 

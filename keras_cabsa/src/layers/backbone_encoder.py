@@ -149,7 +149,7 @@ class BackboneEncoder(keras.layers.Layer):
 
     def build(self, input_shape: Mapping[str, Shape]) -> None:
         # ALBERT's and ELECTRA's embeddings are narrower than their blocks.
-        width = families.token_embedding(self.backbone).output_dim
+        width = self.backbone.token_embedding.output_dim
         for layer in [self.posce, *self.adapters]:
             if layer is not None and not layer.built:
                 layer.build((*input_shape["token_ids"], width))

@@ -83,7 +83,7 @@ class BackboneGraph(Graph):
         self._check_sizes()
         can_train = self.backbone.trainable
         train_embeddings = settings["train_embeddings"] and can_train
-        families.token_embedding(self.backbone).trainable = train_embeddings
+        self.backbone.token_embedding.trainable = train_embeddings
         pooler = families.pooler(self.backbone)
         if pooler is not None:
             pooler.trainable = train_pooler and can_train
@@ -97,7 +97,7 @@ class BackboneGraph(Graph):
                 f"{self.backbone.max_sequence_length}, got {max_length}."
             )
         vocabulary_size = len(self.preprocessor.tokenizer.vocabulary)
-        table_size = families.token_embedding(self.backbone).input_dim
+        table_size = self.backbone.token_embedding.input_dim
         if vocabulary_size > table_size:
             raise ValueError(
                 f"`tokenizer` must fit the backbone's {table_size} tokens, got "
