@@ -195,8 +195,10 @@ def test_what_a_sheet_leaves_out_teaches_nothing(model):
     sheet = model.analyze([text], as_frame=True)[:1]
 
     def targets(rows):
-        features = model.batches(cabsa.datasets.read(rows), order="given")[0][0]
-        row = {name: x[-1] for name, x in features.items()}
+        features, label_ids, *_ = model.batches(cabsa.datasets.read(rows))[0]
+        passage = np.argmax(features["aspect_ends"].max(axis=1))
+        assert label_ids[passage] == -1
+        row = {name: x[passage] for name, x in features.items()}
         begins = (row["word_ids"] >= 0) & (np.diff(row["word_ids"], prepend=-1) > 0)
         return np.sign([row["aspect_ends"][begins], row["opinion_ends"][begins]]).tolist()
 

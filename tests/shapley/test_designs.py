@@ -109,7 +109,7 @@ def test_a_backends_game_gives_the_values_of_numpys():
     weights = np.linspace(-1, 1, 20, dtype="float32")
 
     def game(members):
-        return ops.tanh(ops.sum(ops.cast(members, "float32") * weights, axis=1))
+        return ops.tanh(ops.matmul(ops.cast(members, "float32"), weights))
 
     design = shapley.leverage_design(20, 200, np.random.default_rng(3))
     expected = corrected(design, lambda members: np.tanh(members @ weights))

@@ -125,8 +125,9 @@ class PosCEEmbedding(PairLayer):
 
     def add_to(self, inputs: Any, values: Tensor) -> Any:
         """Adds `values` times the learned vector to `inputs`, a tensor or a pair."""
-        factors = ops.cast(values * self.gain, self.compute_dtype)[..., None]
-        vectors = ops.cast(self.vector, self.compute_dtype)
+        dtype = keras.tree.flatten(inputs)[0].dtype
+        factors = ops.cast(values * self.gain, dtype)[..., None]
+        vectors = ops.cast(self.vector, dtype)
         if isinstance(inputs, tuple | list):
             real, imaginary = inputs
             return real + factors * vectors[0], imaginary + factors * vectors[1]

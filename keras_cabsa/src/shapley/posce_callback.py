@@ -86,6 +86,7 @@ class PosCE(keras.callbacks.Callback):
         return math.ceil(epochs / 3)
 
     def set_model(self, model: keras.Model) -> None:
+        """Binds the callback to `model`, for which the rows are tokenised anew."""
         super().set_model(model)
         self._prepared = None
 

@@ -166,6 +166,6 @@ class Encoded:
     def features_by_row(
         self, rows: np.ndarray, names: Collection[str] | None = None
     ) -> dict[str, np.ndarray]:
-        """Returns those features in `names` that are not by token, such as a sound."""
+        """Returns the features in `names` that `rows` have whole, such as a sound."""
         features = self.row_features(rows) if self.row_features else {}
         return {name: x for name, x in features.items() if names is None or name in names}

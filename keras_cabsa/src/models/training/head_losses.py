@@ -10,7 +10,7 @@ from keras_cabsa.src.data.preprocessing.passages import SPAN_TARGETS
 from keras_cabsa.src.layers.heads.head import Head
 from keras_cabsa.src.models.prediction.network import Features
 from keras_cabsa.src.models.training.batching import target_name
-from keras_cabsa.src.utils.backends import Tensor
+from keras_cabsa.src.utils.backends import Tensor, to_device
 
 if TYPE_CHECKING:
     from keras_cabsa.src.models.aspect_classifier import AspectClassifier
@@ -21,6 +21,7 @@ def call_with_losses(
 ) -> Tensor:
     """Returns the label's output. A head learns if its targets are among the features."""
     network = model.predictor.network
+    features = to_device(dict(features))  # `train_on_batch` hands on NumPy's arrays.
     outputs = network(features, training=training)
     if not features.keys().isdisjoint(SPAN_TARGETS):
         model.span_finder.add_loss(model.span_finder.loss(outputs.tokens, features))
