@@ -198,7 +198,8 @@ def test_what_a_sheet_leaves_out_teaches_nothing(model):
         features, label_ids, *_ = model.batches(cabsa.datasets.read(rows))[0]
         passage = np.argmax(features["aspect_ends"].max(axis=1))
         assert label_ids[passage] == -1
-        row = {name: x[passage] for name, x in features.items()}
+        names = ("word_ids", "aspect_ends", "opinion_ends")
+        row = {name: features[name][passage] for name in names}
         begins = (row["word_ids"] >= 0) & (np.diff(row["word_ids"], prepend=-1) > 0)
         return np.sign([row["aspect_ends"][begins], row["opinion_ends"][begins]]).tolist()
 

@@ -169,10 +169,12 @@ class WordGame:
         self.model = model
         self.encoded = encoded
         self.use_training_dtype = use_training_dtype
-        self.in_place = in_place
         self.cost = Cost()
         self.all_players = Players(encoded)
         self._predictor = model if isinstance(model, Predictor) else model.predictor
+        # A backbone that runs through its own layers numbers its tokens itself.
+        encoders = self._predictor.encoders
+        self.in_place = in_place or not all(encoder.can_pack for encoder in encoders)
         self._budget = self._predictor.budget
         if max_tokens is not None:
             check_positive("max_tokens", max_tokens)
