@@ -188,5 +188,5 @@ def test_a_head_that_branches_gets_each_sentence_encoded_once(monkeypatch):
     expected = tiny.numpy(model({name: features[name] for name in model.feature_names}))
     assert_allclose(model.predict(ROWS, verbose=0), expected, atol=1e-5)
     shapes = tiny.embedded_shapes(monkeypatch)
-    model.predictor.forward(features)
+    model.predictor.forward(features, deduplicate_rows=True)
     assert [rows for rows, _ in shapes] == [len(ROWS.sentences)] != [len(ROWS)]

@@ -58,7 +58,7 @@ def test_forward_passes_hold_each_row_once_within_the_limits(
 @pytest.mark.parametrize("static_shapes", [False, True])
 def test_forward_passes_compute_little_padding(static_shapes, monkeypatch):
     monkeypatch.setattr(backends, "compiles_each_shape", lambda: static_shapes)
-    lengths = np.random.default_rng(0).lognormal(3, 0.5, 9000).astype(int).clip(3, 128)
+    lengths = np.random.default_rng(0).lognormal(3, 0.5, 20_000).astype(int).clip(3, 128)
     plans = TokenBudget().plans(Job(lengths, packed=True))
     assert sum(plan.computed_tokens for plan in plans) < 1.1 * lengths.sum()
 

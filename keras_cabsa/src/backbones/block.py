@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from keras_cabsa.src.utils import backends
 from keras_cabsa.src.utils.backends import Tensor, trace_once
 from keras_cabsa.src.utils.graphs import sublayers
 
@@ -92,6 +93,7 @@ class _Settings(NamedTuple):
     activation: Callable[[Tensor], Tensor]
     epsilon: float
     product_dtype: str
+    fuse_attention: bool
 
 
 def run_block(
@@ -102,6 +104,7 @@ def run_block(
     product_dtype: str,
     dropout: SharedDropout | None = None,
     adapted: BlockWeights | None = None,
+    training: bool = False,
 ) -> Tensor:
     """Maps `(rows * steps, width)` to the same.
 
@@ -130,9 +133,17 @@ def run_block(
         parts["feedforward_intermediate_dense"].activation,
         parts["feedforward_layer_norm"].epsilon,
         product_dtype,
+        fuse_attention=not training
+        and product_dtype == "bfloat16"
+        and _has_fused_kernel(),
     )
     weights = keras.tree.map_structure(ops.convert_to_tensor, weights)
     return _block(weights, tokens, attention_bias, masks, settings=settings)
+
+
+def _has_fused_kernel() -> bool:
+    """Tells whether Keras's attention is faster here. On PyTorch it was not measured."""
+    return keras.backend.backend() == "jax" and backends.has_gpu()
 
 
 @trace_once("settings")
@@ -152,9 +163,6 @@ def _block(
         x = ops.cast(x, settings.product_dtype)
         return ops.cast(_dense(x, weights[name]), dtype)
 
-    def by_head(x: Tensor) -> Tensor:
-        return ops.transpose(ops.reshape(x, heads_shape), (0, 2, 1, 3))
-
     def dropout(x: Tensor, name: str) -> Tensor:
         return x * masks[name] if masks else x
 
@@ -162,13 +170,15 @@ def _block(
         return ops.cast(_layer_norm(x, weights[name], settings.epsilon), dtype)
 
     narrow_tokens = ops.cast(tokens, settings.product_dtype)
-    query = by_head(dense(narrow_tokens, "query"))
-    key = by_head(dense(narrow_tokens, "key"))
-    value = by_head(dense(narrow_tokens, "value"))
-    scores = ops.cast(ops.matmul(query, ops.swapaxes(key, 2, 3)), "float32")
-    attention = ops.cast(ops.softmax(scores * depth**-0.5 + attention_bias), dtype)
-    attended = ops.matmul(dropout(attention, "attention"), value)
-    attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, width))
+    query, key, value = (
+        ops.reshape(dense(narrow_tokens, name), heads_shape)
+        for name in ("query", "key", "value")
+    )
+    if settings.fuse_attention:
+        attended = _attend_fused(query, key, value, attention_bias)
+    else:
+        attended = _attend(query, key, value, attention_bias, masks.get("attention"))
+    attended = ops.reshape(attended, (-1, width))
     attended = dropout(dense(attended, "attention_output"), "attention_output")
     tokens = normalize(tokens + attended, "self_attention_layer_norm")
 
@@ -177,6 +187,27 @@ def _block(
     )
     output = dropout(dense(hidden, "feedforward_output_dense"), "feedforward_output")
     return normalize(tokens + output, "feedforward_layer_norm")
+
+
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout_mask: Tensor | None
+) -> Tensor:
+    """Maps three `(rows, steps, heads, depth)` to one, by scaled dot products."""
+    query, key, value = (ops.transpose(x, (0, 2, 1, 3)) for x in (query, key, value))
+    scores = ops.cast(ops.matmul(query, ops.swapaxes(key, 2, 3)), "float32")
+    weights = ops.softmax(scores * query.shape[-1] ** -0.5 + bias)
+    weights = ops.cast(weights, value.dtype)
+    if dropout_mask is not None:
+        weights = weights * dropout_mask
+    return ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3))
+
+
+def _attend_fused(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+    """Does the same in bfloat16, with cuDNN's kernel if Keras finds that it can."""
+    rows, steps, _, _ = query.shape
+    query, key, value = (ops.cast(x, "bfloat16") for x in (query, key, value))
+    bias = ops.broadcast_to(bias, (rows, 1, steps, steps))
+    return ops.dot_product_attention(query, key, value, bias=bias)
 
 
 def _dense(x: Tensor, weights: Mapping[str, Tensor]) -> Tensor:

@@ -256,6 +256,7 @@ class BackboneEncoder(keras.layers.Layer):
                 product_dtype=product_dtype,
                 dropout=dropout if index >= self.frozen_blocks else None,
                 adapted=adapters[index].tensors(merged) if index in adapters else None,
+                training=training,
             )
         return tokens
 

@@ -124,9 +124,7 @@ def explain(
     rows = as_dataset(row, labelled=False, categories=model.categories)
     example = rows[0]
     window = model.preprocessor.window(example)
-    # An encoder that numbers its tokens itself must find each word where it stood.
-    in_place = not all(encoder.can_pack for encoder in model.predictor.encoders)
-    game = WordGame(model, model.preprocessor.encode(rows), in_place=in_place)
+    game = WordGame(model, model.preprocessor.encode(rows))
     players = game.players(0)
     if budget is None:
         budget = max(EVALUATIONS_A_WORD * len(players), MIN_DEFAULT_BUDGET)

@@ -14,7 +14,7 @@ CPU_TOKENS = 2048
 GPU_TOKENS = 32_768
 # A batch of fixed shape is computed whole, however little it holds, so it is smaller.
 STATIC_CPU_TOKENS = 512
-STATIC_GPU_TOKENS = 8192
+STATIC_GPU_TOKENS = 16_384
 _FIRST_WITH_BFLOAT16 = 8  # Ampere's compute capability.
 # The last is what TensorFlow says when it cannot copy a batch to the GPU.
 _OUT_OF_MEMORY = "resourceexhausted", "outofmemory", "memoryerror", "dsttensorisnotinit"

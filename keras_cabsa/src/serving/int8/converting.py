@@ -106,7 +106,7 @@ def convert(folder: Path, name: str, backbone: str | None = None) -> dict[str, A
         model = load(name, compile=False, backbone=backbone)
     model.mixed_precision = False
     model.predictor.refresh()
-    encoder = model.predictor.network.encoder
+    (encoder,) = model.predictor.encoders
 
     def encode(inputs: _Tensors) -> _Tensors:
         return {"tokens": encoder(inputs, training=False, merged=True)}
