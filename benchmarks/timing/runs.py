@@ -68,6 +68,8 @@ def our_run(
     """Trains `c-roberta`, with any PosCE update, and predicts the test rows."""
     import keras
 
+    from keras_cabsa.src.shapley.posce_callback import EVALUATIONS_A_ROW
+
     train, test = restaurant_rows(count)
     keras.utils.set_random_seed(0)
     model = cabsa.models.create(
@@ -81,7 +83,9 @@ def our_run(
     ]
     if posce:
         update = cabsa.callbacks.PosCE.default_epoch(epochs)
-        callbacks.insert(0, cabsa.callbacks.PosCE(train, update))
+        # A part of the rows gets its share of the whole set's default budget.
+        budget = None if count is None else round(EVALUATIONS_A_ROW * len(train))
+        callbacks.insert(0, cabsa.callbacks.PosCE(train, update, budget=budget))
     model.fit(train, epochs=epochs, callbacks=callbacks, verbose=0)
     model.predict(test, verbose=0)
     marks.append(time.perf_counter())

@@ -160,7 +160,7 @@ def adapt_backbone(
     )
     model.compile(ScheduledAdam(learning_rate, epsilon=1e-6), loss)
     preprocessor = Preprocessor(
-        tokenizer, max_length=min(families.max_tokens(network), 128)
+        tokenizer, max_length=int(min(families.max_tokens(network), 128))
     )
 
     def batches(indices: np.ndarray, order: str) -> MaskedBatches:
