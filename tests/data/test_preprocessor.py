@@ -5,14 +5,14 @@ from hypothesis import given
 from keras_cabsa import preprocessing, training
 from keras_cabsa.datasets import Example
 from keras_cabsa.src.backbones import checkpoints
-from keras_cabsa.src.data.text.characters import BLANK_SHAPES, character_classes
+from keras_cabsa.src.data.text.characters import BLANK_CLASSES, character_classes
 from tests import tiny
 
 KINDS = ["words", "wordpiece", "bpe", "unigram"]
 
 
 def visible(text):
-    return "".join(c for c in text if character_classes(c) not in BLANK_SHAPES)
+    return "".join(c for c in text if character_classes(c) not in BLANK_CLASSES)
 
 
 @pytest.mark.parametrize("kind", KINDS)

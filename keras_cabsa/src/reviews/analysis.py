@@ -19,7 +19,7 @@ from keras_cabsa.src.data.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.src.reviews.cache import FindingCache, Query
 from keras_cabsa.src.reviews.open_model import Model, open_on_own_base
 from keras_cabsa.src.reviews.reading.review_table import Reviews
-from keras_cabsa.src.reviews.reading.source import Answer
+from keras_cabsa.src.reviews.reading.source import ReviewText
 from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.folders import (
     ENGLISH_MODELS,
@@ -104,7 +104,7 @@ def analyze(
 
 
 def findings_by_review(
-    model: Model, reviews: Sequence[Sequence[Answer]]
+    model: Model, reviews: Sequence[Sequence[ReviewText]]
 ) -> list[tuple[list[Any], str | None]]:
     """Returns each review's findings, and its language if the model could not read it."""
     unread: list[str | None] = [None] * len(reviews)
@@ -174,7 +174,7 @@ def _describe(model: Model) -> dict[str, Any]:
 
 def _table_of_findings(
     model: Model,
-    answers: Sequence[tuple[int, Answer]],
+    answers: Sequence[tuple[int, ReviewText]],
     use_cache: bool,
     progress: bool | None,
 ) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from keras_cabsa.src.data.text.language import is_foreign, languages_of
 from keras_cabsa.src.reviews.open_model import Model, open_on_own_base
-from keras_cabsa.src.reviews.reading.evidence import Answer
+from keras_cabsa.src.reviews.reading.evidence import ReviewText
 from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.folders import MULTILINGUAL_MODEL
 
@@ -42,7 +42,7 @@ class OpinionProbe:
         self._exact = exact
         self._ready_models: dict[str, Model | None] = {}
 
-    def __call__(self, answers: Sequence[Answer]) -> list[list[str]] | None:
+    def __call__(self, answers: Sequence[ReviewText]) -> list[list[str]] | None:
         """Returns the kinds of the findings in each text, or None if it cannot tell."""
         texts = [answer.text for answer in answers]
         are_foreign = [is_foreign(language) for language in languages_of(texts)]

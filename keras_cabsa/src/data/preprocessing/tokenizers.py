@@ -45,7 +45,7 @@ class Tokenizer:
 
     Attributes:
         pattern: Matches a word in a text's character classes, with any space before it.
-        shape_edit: A pattern and its equally long replacement, applied before that.
+        class_edit: A pattern and its equally long replacement, applied before that.
         marks_spaces: Whether a word that follows a space begins with one.
         prefix_space: Whether a text's first word does too.
         start_ids, end_ids: The special tokens round a sequence.
@@ -54,7 +54,7 @@ class Tokenizer:
 
     pattern: str
     unknown_id: int
-    shape_edit: ClassVar[tuple[str, str] | None] = None
+    class_edit: ClassVar[tuple[str, str] | None] = None
     marks_spaces: ClassVar[bool] = False
     prefix_space = False
     start_ids: tuple[int, ...] = ()
@@ -88,8 +88,8 @@ class Tokenizer:
     def word_spans(self, text: str, cuts: Sequence[int] = ()) -> list[tuple[int, int]]:
         """Returns the span of each word of `text`. None runs across one of `cuts`."""
         classes = characters.character_classes(text)
-        if self.shape_edit:
-            classes = re.sub(*self.shape_edit, classes)
+        if self.class_edit:
+            classes = re.sub(*self.class_edit, classes)
         pattern = re.compile(self.pattern)
         spans = []
         for part_start, part_end in pairwise([0, *cuts, len(text)]):
@@ -177,7 +177,7 @@ class WordTokenizer(Tokenizer):
 
     unknown_id = 1
     # GloVe and the benchmarks write "did n't" and "it 's".
-    shape_edit = (f"[nN][{_APOSTROPHES}][tT]\\b", "===")
+    class_edit = (f"[nN][{_APOSTROPHES}][tT]\\b", "===")
     pattern = (
         f"={{1,3}}|[{_APOSTROPHES}](?:[sSmMdD]|re|ve|ll)\\b"
         f"|{characters.UNSPACED_LETTER}{characters.MARK}*"

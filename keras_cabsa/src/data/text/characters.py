@@ -23,8 +23,8 @@ SYMBOL = "%"
 EMOJI = "&"
 INVISIBLE = "_"
 
-WORD_SHAPES = string.ascii_letters + UNSPACED_LETTER + NUMBER + MARK
-BLANK_SHAPES = SPACE + MARK + INVISIBLE
+WORD_CLASSES = string.ascii_letters + UNSPACED_LETTER + NUMBER + MARK
+BLANK_CLASSES = SPACE + MARK + INVISIBLE
 
 # The blocks that BERT reads one character at a time.
 IDEOGRAPH_BLOCKS = (
@@ -109,7 +109,7 @@ def begins_word(text: str, at: int) -> bool:
 def _is_part_of_spaced_word(character: str) -> bool:
     if _is_in(UNSPACED_BLOCKS, character):
         return False
-    return character_classes(character) in WORD_SHAPES
+    return character_classes(character) in WORD_CLASSES
 
 
 def printable(text: str, keep: str = "") -> str:

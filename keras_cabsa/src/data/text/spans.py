@@ -3,8 +3,8 @@
 import re
 
 from keras_cabsa.src.data.text.characters import (
-    BLANK_SHAPES,
-    WORD_SHAPES,
+    BLANK_CLASSES,
+    WORD_CLASSES,
     begins_word,
     character_classes,
     fold,
@@ -45,7 +45,7 @@ def check_span(text: str, start: int, end: int) -> None:
             f"the aspect has {end - start:,} characters, and the limit is "
             f"{MAX_ASPECT_LENGTH}"
         )
-    if not character_classes(text[start:end]).strip(BLANK_SHAPES):
+    if not character_classes(text[start:end]).strip(BLANK_CLASSES):
         raise ValueError("the aspect has no visible character")
 
 
@@ -78,7 +78,7 @@ def find_all(text: str, aspect: str) -> list[int]:
 
 
 def _is_in_word(text: str, at: int) -> bool:
-    return 0 <= at < len(text) and character_classes(text[at]) in WORD_SHAPES
+    return 0 <= at < len(text) and character_classes(text[at]) in WORD_CLASSES
 
 
 def _is_word_edge(text: str, at: int) -> bool:

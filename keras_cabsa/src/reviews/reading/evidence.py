@@ -12,7 +12,7 @@ _RATED_REVIEWS = 120
 _MAX_TEXT_LENGTH = 400
 
 
-class Answer(NamedTuple):
+class ReviewText(NamedTuple):
     """One of a review's texts, and the question that it answers, if any."""
 
     column: str
@@ -22,7 +22,7 @@ class Answer(NamedTuple):
 
 # Gives the `kind` of each finding in each text, or None if no model can read them. It is
 # called only in doubt, so it should open its model on the first call.
-FindOpinions = Callable[[Sequence[Answer]], list[list[str]] | None]
+FindOpinions = Callable[[Sequence[ReviewText]], list[list[str]] | None]
 
 
 class Agreement(NamedTuple):
@@ -48,7 +48,7 @@ def _draw_order(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def _shortened(answer: Answer) -> Answer:
+def _shortened(answer: ReviewText) -> ReviewText:
     text = answer.text[:_MAX_TEXT_LENGTH].encode(errors="replace").decode()
     return answer._replace(text=text)
 
@@ -58,14 +58,14 @@ def opinion_share(
 ) -> float | None:
     """Returns the share of a column's texts that praise, complain or ask, if known."""
     sample = sorted(set(texts), key=_draw_order)[:_TEXTS_OF_A_COLUMN]
-    found = find_opinions([_shortened(Answer(column, text, None)) for text in sample])
+    found = find_opinions([_shortened(ReviewText(column, text, None)) for text in sample])
     if not found:
         return None
     return sum(bool(set(kinds) - {"mention"}) for kinds in found) / len(found)
 
 
 def polarities(
-    find_opinions: FindOpinions, reviews: Sequence[Sequence[Answer]]
+    find_opinions: FindOpinions, reviews: Sequence[Sequence[ReviewText]]
 ) -> dict[int, float] | None:
     """Returns from -1 to 1 for a sample of the reviews with opinions, by their index."""
     rows = [row for row, answers in enumerate(reviews) if answers]

@@ -19,7 +19,7 @@ from keras_cabsa.src.data.text.language import languages_of
 from keras_cabsa.src.data.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.src.reviews.reading import dates, evidence, ratings, roles, set_aside
 from keras_cabsa.src.reviews.reading.cleaning import masked
-from keras_cabsa.src.reviews.reading.evidence import Answer, FindOpinions
+from keras_cabsa.src.reviews.reading.evidence import FindOpinions, ReviewText
 from keras_cabsa.src.reviews.reading.source import ReviewSource
 from keras_cabsa.src.reviews.reading.stored_findings import StoredFindings
 from keras_cabsa.src.utils.checks import check_choice
@@ -72,7 +72,7 @@ class Reviews:
     name: str
     path: Path | None
     table: pd.DataFrame
-    answers: dict[int, list[Answer]]
+    answers: dict[int, list[ReviewText]]
     choices: dict[str, Any]
     counts: dict[str, int]
     group_column: str | None

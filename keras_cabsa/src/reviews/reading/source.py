@@ -24,7 +24,7 @@ from keras_cabsa.src.data.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.src.data.text.stock_phrases import is_non_answer
 from keras_cabsa.src.reviews.reading import nested_cells, roles
 from keras_cabsa.src.reviews.reading.cleaning import mended, own_words
-from keras_cabsa.src.reviews.reading.evidence import Answer, FindOpinions
+from keras_cabsa.src.reviews.reading.evidence import FindOpinions, ReviewText
 
 SAMPLED_ROWS = 3000
 _MAX_EXTRA_HEADER_ROWS = 2
@@ -102,7 +102,7 @@ class ReviewSource:
         if self._question_column:
             detected["question"] = self._question_column
 
-    def find_opinions(self, answers: Sequence[Answer]) -> list[list[str]] | None:
+    def find_opinions(self, answers: Sequence[ReviewText]) -> list[list[str]] | None:
         """Asks the model, if the reader was given one, and warns if it cannot tell."""
         if self._find_opinions is None or not answers:
             return None
@@ -224,7 +224,7 @@ class ReviewSource:
         self.reader.dropped = reader.dropped
         self.reader.first_problem = reader.first_problem
 
-    def answers(self, cells: Mapping[str, Any]) -> list[Answer]:
+    def answers(self, cells: Mapping[str, Any]) -> list[ReviewText]:
         """Returns a row's texts that say something, with others' words blanked."""
         answers = []
         for name in self.texts:
@@ -233,10 +233,10 @@ class ReviewSource:
                 text = own_words(text)
             if not is_non_answer(text.strip()):
                 question = self._asked(cells) or self.question_of(name)
-                answers.append(Answer(name, text, question))
+                answers.append(ReviewText(name, text, question))
         return answers
 
-    def sampled_answers(self) -> list[list[Answer]]:
+    def sampled_answers(self) -> list[list[ReviewText]]:
         """Returns the `answers` of each row of the `sample`."""
         rows = zip(*self.sample.values(), strict=True)
         return [self.answers(dict(zip(self.sample, row, strict=True))) for row in rows]

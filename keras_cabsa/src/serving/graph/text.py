@@ -164,7 +164,7 @@ def begins_word(texts: Texts) -> tf.Tensor:
     """Tells whether a word may begin at each code point, as `characters.begins_word`."""
     edges = _block_edges(characters.UNSPACED_BLOCKS)
     is_spaced_script = tf.searchsorted(edges, texts.codes, side="right") % 2 == 0
-    joins = is_among(texts.classes, characters.WORD_SHAPES) & is_spaced_script
+    joins = is_among(texts.classes, characters.WORD_CLASSES) & is_spaced_script
     continues_word = joins & previous(joins, False)
     return (texts.classes != ord(characters.MARK)) & ~continues_word
 
@@ -251,7 +251,7 @@ class GraphText:
         starts = positions - tf.gather(texts.starts, rows)
         ends = end_positions - tf.gather(texts.starts, rows)
 
-        is_letter = is_among(texts.classes, characters.WORD_SHAPES)
+        is_letter = is_among(texts.classes, characters.WORD_CLASSES)
         letter_before = tf.gather(previous(is_letter, False), positions) & (starts > 0)
         letter_after = tf.gather(following(is_letter, False), end_positions - 1)
         letter_after &= ends < tf.gather(texts.lengths, rows)
@@ -277,7 +277,7 @@ class GraphText:
         positions, rows = spread(
             texts.starts + tf.where(fits, start, 0), tf.where(fits, end - start, 0)
         )
-        is_blank = is_among(tf.gather(texts.classes, positions), characters.BLANK_SHAPES)
+        is_blank = is_among(tf.gather(texts.classes, positions), characters.BLANK_CLASSES)
         return count_by(~is_blank, rows, tf.size(start)) > 0
 
 

@@ -60,8 +60,8 @@ def _split_words(
 ) -> _Words:
     """Splits as `Tokenizer.word_spans` does. No word crosses an end of the aspect."""
     classes = graph_text.encode(texts.classes, texts.lengths)
-    if tokenizer.shape_edit:
-        classes = tf.strings.regex_replace(classes, *tokenizer.shape_edit)
+    if tokenizer.class_edit:
+        classes = tf.strings.regex_replace(classes, *tokenizer.class_edit)
     # What stands before the aspect, in it and after it.
     parts = tf.strings.substr(
         tf.stack([classes] * 3, axis=1),
