@@ -144,13 +144,15 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
     model.predictor.temperature = 1.0
 
     def rows_for(epoch: int) -> Any:
-        shares = second_stage.shares_of(epoch, is_multilingual=plan.is_multilingual)
+        shares = second_stage.mixture(
+            "later" if epoch else "first", is_multilingual=plan.is_multilingual
+        )
         return second_stage.epoch_rows(epoch, shares, taught[epoch % 2 :: 2])
 
     fit_epochs(model, rows_for, plan.second_epochs, work / "second.npz", 32, 1.3)
     keras.utils.set_random_seed(0)
     model.change_optimizer(learning_rate=plan.learning_rate * CLOSING_RATE)
-    shares = second_stage.closing_shares(is_multilingual=plan.is_multilingual)
+    shares = second_stage.mixture("closing", is_multilingual=plan.is_multilingual)
     closing = second_stage.closing_rows(shares, taught[::8])
     fit_epochs(model, lambda _: closing, 1, work / "closing.npz", 32, 1.3)
     for path, weight in weights_by_path(model).items():
@@ -164,7 +166,7 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
 
 
 def own_validation_rows(plan: Plan) -> Any:
-    known = second_stage.shares_of(1, is_multilingual=plan.is_multilingual)
+    known = second_stage.mixture("later", is_multilingual=plan.is_multilingual)
     held = (x for x in labelled.sentences() if x.split == "validation" and not x.question)
     ours = {x.text: x.marks for x in held if x.marks.fully_marked and x.source in known}
     return rows_of(ours)

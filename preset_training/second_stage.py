@@ -1,5 +1,6 @@
 """What the ready models learn next: more domains, languages, requests and questions."""
 
+import csv
 import dataclasses
 import functools
 from collections import defaultdict
@@ -18,39 +19,25 @@ from keras_cabsa.src.data.datasets.marks import Marks, rows_of
 from keras_cabsa.src.data.findings.assembling import prefix_of
 from keras_cabsa.src.data.text.sentences import sentence_edges
 
-# How often an epoch holds each source's sentences. Under 1, epochs take turns. Errors on
-# validation sentences chose what each later epoch adds.
-REAL = dict.fromkeys(sources.TRAINED_ON, 1.0)
-_FIRST = REAL | {"english": 2, "phones": 0.15, "tsa-md": 0.5, "app-features": 0.5}
-_FIRST |= {"dmaste": 0.2, "mams": 0.15, "written": 0.5}
-_LATER = _FIRST | {
-    "apps": 1,
-    "english": 1,
-    "english-2": 2,
-    "app-features": 0,
-    "phones": 0.05,
-}
-_LATER |= {"patients": 0.6, "employees": 0.6, "bank_apps": 0.6, "lounges": 0.8}
-LANGUAGES = "arabic chinese dutch french german hindi indonesian italian japanese korean"
-LANGUAGES += " portuguese russian spanish turkish"
-_ABROAD = dict.fromkeys(LANGUAGES.split(), 2)
-_ABROAD |= {"polish": 0.3, "phones-hindi": 0.03, "terma": 0.04}
-_MORE_ABROAD = _ABROAD | dict.fromkeys(LANGUAGES.split(), 1)
-_MORE_ABROAD |= {f"{x}-2": 2 for x in ("chinese", "german", "japanese", "spanish")}
+LANGUAGES = (
+    "arabic chinese dutch french german hindi indonesian italian japanese korean "
+    "portuguese russian spanish turkish"
+)
 
 
-def shares_of(epoch: int, *, is_multilingual: bool) -> dict[str, float]:
-    english = _LATER if epoch else _FIRST
-    if not is_multilingual:
-        return english
-    return {k: 0.7 * x for k, x in english.items()} | (_MORE_ABROAD if epoch else _ABROAD)
+def mixture(phase: str, *, is_multilingual: bool) -> dict[str, float]:
+    """Returns how often an epoch holds each source's sentences, from mixture.csv.
 
+    Under 1, epochs take turns. Errors on validation sentences chose the shares. The
+    second stage forgets how DMASTE marks spans, so it closes with more of that.
 
-def closing_shares(*, is_multilingual: bool) -> dict[str, float]:
-    """The second stage forgets how DMASTE marks spans, so it closes with more of it."""
-    shares = shares_of(1, is_multilingual=is_multilingual)
-    shares = {name: 0.6 * share for name, share in shares.items()}
-    return shares | {"dmaste": 0.65, "mams": 0, "english-3": 2, "alike": 2}
+    Args:
+        phase: The "first" epoch, a "later" one, or the "closing" one.
+    """
+    column = f"{'multilingual' if is_multilingual else 'english'} {phase}"
+    with (labelled.HERE / "mixture.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return {row["source"]: float(row[column]) for row in rows if row[column]}
 
 
 BARE_ANSWERS = 250
@@ -160,7 +147,7 @@ def epoch_rows(
     plain = {
         x.text: x.marks
         for x in chosen
-        if x.source in (*REAL, "apps", "english") and not x.question
+        if x.source in (*sources.TRAINED_ON, "apps", "english") and not x.question
     }
     joined = training.join_opposites(rows_of(plain), 300, seed=epoch, max_words=8)
     return training.vary_typing(rows_of(texts) + joined, seed=epoch)
