@@ -1,21 +1,19 @@
 """Aspect-based sentiment for Keras 3: what a review says about each thing that it names.
 
-With reviews and no labels, use a ready model::
+With labelled rows of text, aspect and label, train and serve your own model::
 
     import keras_cabsa as cabsa
-
-    cabsa.reviews.summarize("reviews.xlsx").save("report.html")
-
-    model = cabsa.models.load("reviews-base")
-    model.analyze(["Lovely room, but we queued for an hour."])
-    model.classify("Great food, slow service.", "service")
-
-With labelled rows of text, aspect and label, train your own::
 
     train, valid = cabsa.datasets.read("rows.csv").split(0.1)
     model = cabsa.models.create("c-roberta", train)
     model.fit(train, validation_data=valid, epochs=4)
     cabsa.serving.publish(model, "saved_models/mine")
+
+With reviews and no labels, use a ready model::
+
+    model = cabsa.models.load("reviews-base")
+    model.analyze(["Lovely room, but we queued for an hour."])
+    cabsa.reviews.summarize("reviews.xlsx").save("report.html")
 
 `keras-cabsa --help` shows the same from a shell. The framework loads on first use.
 """

@@ -1,7 +1,8 @@
 """Runs the manual's examples, and the last release's, and follows its links.
 
-To keep it quick, `reviews-small` stands in for the other ready models, a tiny checkpoint
-for each new model's backbone, and the bundled sample for the public data sets.
+`report` and `predict` run as a user's do. To keep training quick, `reviews-small` stands
+in there for the other ready models, a tiny checkpoint for each new model's backbone, and
+the bundled sample for the public data sets.
 """
 
 import json
@@ -19,14 +20,11 @@ from keras_cabsa.src.data.datasets import named
 from keras_cabsa.src.models import creation as names
 from keras_cabsa.src.models.architectures import backbone_architecture
 from keras_cabsa.src.models.architectures.backbone_architecture import BERT, ROBERTA
-from keras_cabsa.src.reviews import open_model as choosing
 from keras_cabsa.src.utils.folders import ENGLISH_ENCODER, ready_names
 from tests import tiny
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-# What CHANGELOG.md tells users to change.
-UPGRADE_STEPS = {" whole_words=True,": ""}
 BLOCK = re.compile(r"(<!-- not run: .* -->\n)?```(python|sh)\n((?s:.*?))```")
 
 
@@ -42,13 +40,11 @@ def test_links_lead_somewhere(page):
 
 
 def released_examples():
-    """Returns the last release's pages, but for those that today's still begin with."""
+    """Returns the last release's pages, but for those whose examples are all still shown."""
     pages = json.loads((ROOT / "tests/fixtures/released-examples.json").read_bytes())
     today = {page.stem: runnable(page) for page in PAGES}
     for name, blocks in pages.items():
-        for old, new in UPGRADE_STEPS.items():
-            blocks = [(language, code.replace(old, new)) for language, code in blocks]
-        if blocks != today.get(name, [])[: len(blocks)]:
+        if any(tuple(block) not in today.get(name, []) for block in blocks):
             yield pytest.param(blocks, id=f"released {name}")
 
 
@@ -62,9 +58,12 @@ def runnable(page):
 
 
 @pytest.fixture
-def users_folder(tmp_path, monkeypatch):
+def users_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("KERAS_CABSA_CACHE", str(tmp_path))
+    # The pages share one cache, so that each ready model is converted only once.
+    monkeypatch.setenv(
+        "KERAS_CABSA_CACHE", str(tmp_path_factory.getbasetemp() / "manual")
+    )
     pd.read_csv(cli.commands.report.SAMPLE)[::3].to_excel("reviews.xlsx", index=False)
     tiny.ROWS[:24].to_frame().to_csv("rows.csv", index=False)
     tiny.TEST[:8].to_frame().to_csv("test.csv", index=False)
@@ -75,9 +74,6 @@ def users_folder(tmp_path, monkeypatch):
         "opened",
         lambda name, *more: opened(base if name in (BERT, ROBERTA) else name, *more),
     )
-    # Each page would convert the models again. tests/serving covers that.
-    monkeypatch.setattr(choosing, "ready_names", list)
-    monkeypatch.setattr(choosing, "TOPIC_ENCODERS", ())
     load = cabsa.models.load
 
     def load_small(name, **options):
