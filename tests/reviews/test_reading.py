@@ -929,3 +929,80 @@ def test_the_first_screen_says_what_was_read_and_repeats_each_warning():
     assert "The texts are from said. The dates are from date." in words
     assert "from stars, where 1 is worst and 5 is best. 1 row was left out." in words
     assert "1 date(s) in 'date' cannot be read, such as '<soon>'." in words
+
+
+def survey_rows():
+    """Returns a survey with a row for each answer, in the order of its questions."""
+    answers = {
+        "How would you rate the trip?": STARS * 5,
+        "Which boat did you take?": ["The night ferry", "The river launch"] * 20,
+        "Why did you give that rating?": MANY_TEXTS,
+    }
+    return [
+        {"respondent": 900 + at, "question": question, "answer": answer}
+        for question, cells in answers.items()
+        for at, answer in enumerate(cells)
+    ]
+
+
+def test_a_rating_in_a_row_of_its_own_goes_to_its_respondents_text(read):
+    reviews = read(survey_rows())
+    assert [texts["answer"] for texts in reviews.table.texts] == MANY_TEXTS
+    assert reviews.table.rating.tolist() == STARS * 5
+    assert reviews.table.row.tolist() == list(range(80, 120))
+    assert reviews.record.rows_left_out == {"closed_answer": 80}
+
+
+def test_a_rating_in_a_row_of_its_own_is_not_used_without_a_respondent(read):
+    with pytest.warns(UserWarning, match="rate the trip.*no column tells who"):
+        reviews = read(pd.DataFrame(survey_rows()).drop(columns="respondent"))
+    assert [texts["answer"] for texts in reviews.table.texts] == MANY_TEXTS
+    assert reviews.table.rating.isna().all()
+
+
+def test_the_subject_of_a_ticket_is_not_read_as_its_review(read):
+    comments = [text if at % 2 else "" for at, text in enumerate(MANY_TEXTS)]
+    subjects = [f"{BAD[at % 4]} Case {at * 'x'}" for at in range(40)]
+    with pytest.warns(UserWarning, match="'Subject' did not look like reviews"):
+        reviews = read({"Subject": subjects, "Comment": comments})
+    assert reviews.record.text_columns == ["Comment"]
+
+
+@pytest.mark.parametrize(
+    ("titles", "columns"),
+    [
+        (["Love it", "Never again"], ["title", "review"]),
+        (["Harbour tour", "Sunset cruise"], ["review"]),
+    ],
+)
+def test_titles_that_repeat_are_read_if_they_hold_opinions(read, titles, columns):
+    def find(answers):
+        kinds = {"Love it": ["praise"], "Never again": ["complaint"]}
+        return [kinds.get(answer.text, []) for answer in answers]
+
+    reviews = read({"title": titles * 20, "review": MANY_TEXTS}, find_opinions=find)
+    assert reviews.record.text_columns == columns
+
+
+def test_no_warning_names_a_column_that_only_sounds_like_the_rating_in_use(read):
+    table = {
+        "recommendationid": range(5000, 5008),
+        "satisfaction": STARS,
+        "satisfaction_nps_group": ["Promoter"] * 4 + ["Detractor"] * 4,
+        "review": TEXTS,
+    }
+    record = read(table).record
+    assert (record.rating_columns, record.warnings) == (["satisfaction"], [])
+
+
+@pytest.mark.parametrize(
+    ("header", "ratings", "scale"),
+    [
+        ("Rating (1 = very good, 6 = failed)", [6, 5, 3, 1], (6, 1)),
+        ("Rating, where 0 = poor and 10 = excellent", [1, 2, 4, 6], (0, 10)),
+    ],
+)
+def test_a_header_that_labels_both_ends_gives_the_scale(read, header, ratings, scale):
+    reviews = read({"review": TEXTS[:4], header: [1, 2, 4, 6]})
+    assert reviews.table.rating.tolist() == ratings
+    assert (reviews.record.worst_rating, reviews.record.best_rating) == scale

@@ -108,6 +108,10 @@ class TextColumn:
         return HINTS.is_all("body", self.name.rpartition(".")[-1])
 
     @property
+    def is_headed_as_title(self) -> bool:
+        return _is_label(self.question) and HINTS.occurs("title", self.question)
+
+    @property
     def is_reply(self) -> bool:
         is_headed = _is_label(self.name) and HINTS.occurs("reply", self.name)
         return is_headed or self.measures.replies >= 0.4
@@ -138,7 +142,7 @@ class TextColumn:
         """The evidence of the header, which is never against a column."""
         if self.is_headed_as_text:
             return 6
-        if _is_label(self.question) and HINTS.occurs("title", self.question):
+        if self.is_headed_as_title:
             return 1
         return 1.5 if self.is_open_question or HINTS.occurs("body", self.question) else 0
 

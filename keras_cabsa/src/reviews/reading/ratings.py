@@ -37,6 +37,8 @@ _RANGE = re.compile(
     r"(?P<top>[3-7]|10|100)(?!\d)"
     r"|(?:out of|/) ?(?P<only_top>5|10|100)(?!\d)"
 )
+# As each half of "1 = very good, 6 = poor".
+_LABELLED_STEP = re.compile(r"(?<![\d.])(\d{1,3}) ?= ?([^\d,;()]+)")
 _NUMBER_WORDS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
 _FACES = {1: "😠😡", 2: "🙁☹😞😕", 3: "😐😶", 4: "🙂😃😊", 5: "😍🤩"}
 # How far each adverb takes a step from the neutral one. A bare word takes it 2.
@@ -237,17 +239,37 @@ def _scale_of_figures(figures: Sequence[_Figure], header: str) -> Scale | None:
     if stated_range and not stated_top:
         high = int(stated_range["top"] or stated_range["only_top"])
         low = min(low, int(stated_range["low"] or low))
+    ends = _labelled_ends(header)
+    if ends and not stated_top and not stated_range:
+        low = min(low, min(ends))
+        high = max(ends)
     if high is None:
         return None
     if 2 * sum(figure.is_stars for figure in figures) > len(figures):
         return Scale(low, high, Form.STARS, is_reversed=False)
     labelled = {figure.value: figure.level for figure in figures if figure.level}
     if not labelled:
+        labelled = {value: level for value, level in ends.items() if level}
+    if not labelled:
         return Scale(low, high, Form.FIGURES)
     # Good words at the low end, or bad ones at the high end, reverse the scale.
     middle = (low + high) / 2
     agreement = sum((value - middle) * level for value, level in labelled.items())
-    return Scale(low, high, Form.WORDS, is_reversed=agreement < 0)
+    form = Form.WORDS if any(figure.level for figure in figures) else Form.FIGURES
+    return Scale(low, high, form, is_reversed=agreement < 0)
+
+
+def _labelled_ends(header: str) -> dict[int, int | None]:
+    """Returns the two ends of a scale that a header labels, with their words' levels."""
+    steps = _LABELLED_STEP.findall(header)
+    ends = {
+        int(value): _word_level(label)
+        for value, label in steps
+        if not says_unrated(label)
+    }
+    if len(ends) == 2 and min(ends) <= 1 and max(ends) in (*_USUAL_TOPS, 6):
+        return ends
+    return {}
 
 
 def _stated_top(figures: Sequence[_Figure]) -> int | None:

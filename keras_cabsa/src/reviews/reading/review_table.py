@@ -30,7 +30,7 @@ OWN_COLUMNS = ("row", "texts", "date", "rating", "language")
 MAX_GROUPS = 2000
 _MAX_NAMES = 200
 # The kinds of row that are counted, and are not among the reviews.
-_LEFT_OUT = ("duplicate", "outside_the_dates", "unreadable", "totals")
+_LEFT_OUT = ("duplicate", "outside_the_dates", "unreadable", "totals", "closed_answer")
 _TODAY_ADVICE = "say when the file was made with `today` (--today 2025-01-31)"
 
 
@@ -132,6 +132,7 @@ def read_reviews(
     counts = Counter({"very_long": 0})
     stored = StoredFindings(read.analysis) if read.analysis else None
     rows, texts = _read_rows(read, stored, counts)
+    is_closed = pd.Series(read.spread_closed_answers(rows), dtype=bool)
     detected = read.choices.detected
 
     table = pd.DataFrame({"row": range(len(rows)), "texts": texts})
@@ -149,9 +150,11 @@ def read_reviews(
         has_a_row_an_aspect=read.has_a_row_an_aspect(),
     )
     is_within = _within(read, table.date, first_day, last_day)
-    counts["duplicate"] = int((is_repeat & is_within).sum())
+    counts["duplicate"] = int((is_repeat & is_within & ~is_closed).sum())
+    if is_closed.any():
+        counts["closed_answer"] = int((is_closed & is_within).sum())
     counts["outside_the_dates"] = int((~is_within).sum())
-    table = table[is_within & ~is_repeat].copy()
+    table = table[is_within & ~is_repeat & ~is_closed].copy()
 
     answers = {row: read.answers({**rows[row], **texts[row]}) for row in table.row}
     if not any(answers.values()):
@@ -223,7 +226,7 @@ def _day_option(name: str, value: object, *, at_end: bool = False) -> pd.Timesta
 
 def _read_rows(
     read: ReviewSource, stored: StoredFindings | None, counts: Counter[str]
-) -> tuple[Rows, list[dict[str, str | None]]]:
+) -> tuple[list[dict[str, Any]], list[dict[str, str | None]]]:
     """Returns each row's cells and its masked texts, without any last rows of totals."""
     rows = []
     texts = []

@@ -57,11 +57,7 @@ def choose_texts(
     """Returns the columns of reviews in the table's order, or raises if none is."""
     columns = prose.score_columns(sample, wordings)
     allowed = [column for column in columns if not column.is_ruled_out]
-    possible = [
-        column
-        for column in allowed
-        if column.score >= _POSSIBLE_TEXT and not ratings.scale_of(sample[column.name])
-    ]
+    possible = [column for column in allowed if _may_be_text(column, sample)]
     chosen: list[TextColumn] = []
     shares: dict[str, float | None] = {}
     for is_second_choice in (False, True):
@@ -76,6 +72,10 @@ def choose_texts(
             chosen.append(column)
         if chosen:
             break
+    subjects = _subjects(chosen, sample)
+    chosen = [column for column in chosen if column.name not in subjects]
+    if all(each.is_headed_as_title and each.measures.is_choices for each in chosen):
+        chosen = []  # Stock titles go with a review, and are none on their own.
     names = _without_copies(chosen, sample) or _headed_text(columns)
     if not names:
         raise DataError(
@@ -85,6 +85,7 @@ def choose_texts(
         )
     passed = [each for each in columns if each not in chosen and each.name not in names]
     doubted = [each.name for each in passed if _may_be_missed(each, shares)]
+    doubted = list(dict.fromkeys(subjects + doubted))
     others = [each.name for each in passed if each.name in doubted or each.cell_score > 1]
     if others:
         choices.detected["other_texts"] = others
@@ -94,6 +95,31 @@ def choose_texts(
             "each with `text_column` (--text-column)"
         )
     return names
+
+
+def _may_be_text(column: TextColumn, sample: Table) -> bool:
+    """Tells whether a column is worth judging as reviews."""
+    measures = column.measures
+    # Many people write the same title, such as "Love it", so repeats tell nothing here.
+    if column.is_headed_as_title and measures.words > 1 and measures.names < 0.3:
+        return not measures.is_template
+    return column.score >= _POSSIBLE_TEXT and not ratings.scale_of(sample[column.name])
+
+
+def _subjects(columns: Sequence[TextColumn], sample: Table) -> list[str]:
+    """Returns the titles that nearly every row has, though many rows have no review.
+
+    Those head what was rated, as the subject of a ticket does, and not what was said.
+    """
+    bodies = [sample[each.name] for each in columns if not each.is_headed_as_title]
+    has_body = [any(map(cell_text, row)) for row in zip(*bodies, strict=True)]
+    if len(has_body) < _ENOUGH_REVIEWS or sum(has_body) > 0.7 * len(has_body):
+        return []
+    return [
+        column.name
+        for column in columns
+        if column.is_headed_as_title and column.measures.count >= 0.95 * len(has_body)
+    ]
 
 
 def _is_plainly_text(column: TextColumn, *, has_rivals: bool) -> bool:
@@ -411,7 +437,7 @@ class RatingChooser:
         if passed:
             self.choices.detected["other_ratings"] = passed
         if not named and not column.is_headed_as_own:
-            self._warn_of_unreadable()
+            self._warn_of_unreadable(beside=column)
         return {
             each.name: dataclasses.replace(scale, steps=each.scale.steps) for each in used
         }
@@ -502,9 +528,19 @@ class RatingChooser:
         )
         return None
 
-    def _warn_of_unreadable(self) -> None:
-        """Warns of a column that is headed as the ratings, and cannot be read as such."""
+    def _warn_of_unreadable(self, beside: RatingColumn | None = None) -> None:
+        """Warns of a column that is headed as the ratings, and cannot be read as such.
+
+        Args:
+            beside: The column that is used. If it is plainly a rating, only a column
+                that is headed as the main one deserves a warning.
+        """
         for name, header in self.headers.items():
+            is_main = HINTS.is_all("own rating", name) or HINTS.occurs("overall", header)
+            # A survey tool derives "Q1_NPS_GROUP" from "Q1".
+            is_derived = beside and name.startswith(f"{beside.name}_")
+            if beside and beside.is_plain and (is_derived or not is_main):
+                continue
             cells = self.sample[name]
             is_headed = any(HINTS.occurs(hint, header) for hint in ("stars", "rating"))
             is_other = any(HINTS.occurs(x, name) for x in ("no rating", "date", "reply"))

@@ -22,7 +22,7 @@ from keras_cabsa.src.data.files.headers import find_roles, header_key
 from keras_cabsa.src.data.files.word_lists import HINTS, header_words
 from keras_cabsa.src.data.text.spans import MAX_TEXT_LENGTH
 from keras_cabsa.src.data.text.stock_phrases import is_non_answer
-from keras_cabsa.src.reviews.reading import nested_cells, roles
+from keras_cabsa.src.reviews.reading import long_survey, nested_cells, roles
 from keras_cabsa.src.reviews.reading.cleaning import mended, own_words
 from keras_cabsa.src.reviews.reading.evidence import FindOpinions, ReviewText
 
@@ -240,6 +240,38 @@ class ReviewSource:
         """Returns the `answers` of each row of the `sample`."""
         rows = zip(*self.sample.values(), strict=True)
         return [self.answers(dict(zip(self.sample, row, strict=True))) for row in rows]
+
+    def spread_closed_answers(self, rows: Sequence[dict[str, Any]]) -> list[bool]:
+        """Gives each closed question of a survey with a row for each answer a column.
+
+        Returns:
+            Whether each row answers such a question, and so holds no review.
+        """
+        if not self._question_column or len(self.texts) > 1 or self.analysis:
+            return [False] * len(rows)
+        questions = [self._asked(row) for row in rows]
+        cells = [row.get(self.texts[0]) for row in rows]
+        closed = long_survey.closed_questions(questions, cells)
+        if not closed:
+            return [False] * len(rows)
+        is_closed = [question in closed for question in questions]
+        self.choices.detected["closed_questions"] = closed
+        answers = long_survey.closed_answers(
+            rows, closed, self._question_column, self.texts[0]
+        )
+        if answers is None:
+            self.choices.warnings["closed"] = (
+                f"the answers to {' and '.join(map(repr, closed[:5]))} are ratings or "
+                "choices, and are not used, since no column tells who gave them"
+            )
+            return is_closed
+        new_columns = [question for question in closed if question not in self.sample]
+        for row, own in zip(rows, answers, strict=True):
+            row.update({question: own.get(question) for question in new_columns})
+        self.sample.update({question: [] for question in new_columns})
+        pairs = zip(rows, is_closed, strict=True)
+        self.sample_again([row for row, is_left_out in pairs if not is_left_out])
+        return is_closed
 
     def is_personal(self, cells: Mapping[str, Any]) -> bool:
         """Tells whether a row answers a question that asks for personal details."""

@@ -10,6 +10,16 @@ from keras_cabsa.src.reviews.reading.source import ReviewRow
 _POLARITIES = ("negative", "neutral", "positive")
 
 
+class _NoRuntime:
+    """Says how stored findings are computed, which is not at all."""
+
+    def precision(self) -> str:
+        return "float32"
+
+    def describe_device(self) -> str:
+        return "The findings are the file's own, so no model runs."
+
+
 class StoredFindings:
     """Has what a report uses of a model. `column` is the struct that Spark added."""
 
@@ -20,7 +30,7 @@ class StoredFindings:
     def __init__(self, column: str) -> None:
         self.column = column
         self.name = "an exported model"
-        self.predictor = self
+        self.predictor = _NoRuntime()
         self.labels: tuple[str, ...] = _POLARITIES
         self._categories: set[str] = set()
         self._found: dict[str, tuple[str | None, list[Any]]] = {}
@@ -51,12 +61,6 @@ class StoredFindings:
 
     def fingerprint(self) -> None:
         """Returns None, so that nothing is cached."""
-
-    def precision(self) -> str:
-        return "float32"
-
-    def describe_device(self) -> str:
-        return "The findings are the file's own, so no model runs."
 
     def analyze(self, texts: Sequence[str], questions: Any = None) -> list[list[Any]]:
         return [self._findings(text) for text in texts]
