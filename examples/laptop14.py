@@ -1,4 +1,6 @@
-"""Trains on SemEval-2014's laptop reviews, and publishes the model."""
+"""Trains on SemEval-2014's laptops in one call that can resume, and publishes."""
+
+import shutil
 
 from options import parse
 
@@ -6,18 +8,16 @@ import keras_cabsa as cabsa
 
 options = parse(__doc__)
 train, test = cabsa.datasets.load("laptop14")
-train, valid = train.split(0.1, seed=0)
-train, valid, test = (rows[: options.rows] for rows in (train, valid, test))
+train = train[: options.rows]
+test = test[: options.rows]
 
-model = cabsa.models.create(options.model, train, posce=True, backbone=options.backbone)
-epochs = options.epochs or model.default_epochs
-update = cabsa.callbacks.PosCE.default_epoch(epochs)
-callbacks = [
-    cabsa.callbacks.PosCE(train, epochs=[update]),
-    cabsa.callbacks.KeepBest(model.default_monitor, after_epoch=update),
-]
-model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks)
-
+settings = {"backbone": options.backbone}
+recipe = cabsa.recipes.Recipe(options.model, settings, epochs=options.epochs)
+# After a kill, this goes on from the last finished epoch in the folder.
+model = cabsa.recipes.train(recipe, train, folder="laptop14.resume").model
 model.save("laptop14.keras")
+shutil.rmtree("laptop14.resume")
+
+print("The published version will say:", model.provenance.validation)
 print(cabsa.evaluation.score(model, test))
 print("Published", cabsa.serving.publish(model, "saved_models/laptop14"))

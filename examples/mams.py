@@ -1,4 +1,4 @@
-"""Trains on MAMS, whose sentences all mix polarities, and publishes the model."""
+"""Trains on MAMS, counts the sentences whose aspects it tells apart, and publishes."""
 
 from options import parse
 
@@ -9,15 +9,16 @@ train, test = cabsa.datasets.load("mams")
 valid = cabsa.datasets.load_split("mams", "validation")
 train, valid, test = (rows[: options.rows] for rows in (train, valid, test))
 
-model = cabsa.models.create(options.model, train, posce=True, backbone=options.backbone)
+model = cabsa.models.create(options.model, train, backbone=options.backbone)
 epochs = options.epochs or model.default_epochs
-update = cabsa.callbacks.PosCE.default_epoch(epochs)
-callbacks = [
-    cabsa.callbacks.PosCE(train, epochs=[update]),
-    cabsa.callbacks.KeepBest(model.default_monitor, after_epoch=update),
-]
-model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks)
-
+best = cabsa.callbacks.KeepBest(model.default_monitor)
+model.fit(train, validation_data=valid, epochs=epochs, callbacks=[best])
+model.compile()  # Drops Adam's state.
 model.save("mams.keras")
 print(cabsa.evaluation.score(model, test))
+
+# Every sentence mixes polarities, so a model that ignored the aspect would score 0 here.
+answers = model.classify(test, as_frame=True)
+is_told_apart = answers.groupby("text")["label"].nunique() > 1
+print(f"{is_told_apart.mean():.0%} of the test sentences get more than one label.")
 print("Published", cabsa.serving.publish(model, "saved_models/mams"))

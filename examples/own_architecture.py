@@ -4,7 +4,8 @@ Usage: python examples/own_architecture.py [BACKBONE]
 
 The network lets the aspect choose, through a gate, what it takes from the sentence. The
 base class brings the other settings: PosCE, adapters, a finder and so on. Import this
-module before you open a model that was stored from it.
+module before you open a model that was stored from it, as a command does with
+`keras-cabsa --import examples/own_architecture.py`.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Trains on SemEval-2014's restaurant reviews, and publishes the model."""
+"""Trains on SemEval-2014's restaurants with Keras's `fit` and PosCE, and publishes."""
 
 from options import parse
 
@@ -18,6 +18,7 @@ callbacks = [
 ]
 model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks)
 
+model.compile()  # Drops Adam's state, which is twice the size of the trained weights.
 model.save("restaurant14.keras")
 print(cabsa.evaluation.score(model, test))
 print("Published", cabsa.serving.publish(model, "saved_models/restaurant14"))

@@ -1,5 +1,7 @@
 """Aspect classifiers: by name through `create`, or as classes."""
 
+from typing import TYPE_CHECKING, Any
+
 from keras_cabsa.src.models.adaptation import adapt_backbone
 from keras_cabsa.src.models.architectures.aen import AENClassifier
 from keras_cabsa.src.models.architectures.aoa import AOAClassifier
@@ -25,6 +27,9 @@ from keras_cabsa.src.models.creation import architectures, create
 from keras_cabsa.src.models.ensemble import Ensemble
 from keras_cabsa.src.models.loading import load
 
+if TYPE_CHECKING:
+    from keras_cabsa.src.experiments.sklearn_classifier import SKLearnAspectClassifier
+
 NAMES = tuple(sorted(architectures()))
 
 __all__ = [
@@ -41,6 +46,7 @@ __all__ = [
     "MCNNLSTMClassifier",
     "MDREClassifier",
     "MHA2Classifier",
+    "SKLearnAspectClassifier",
     "TDLSTMClassifier",
     "TNetClassifier",
     "TransformerClassifier",
@@ -50,3 +56,12 @@ __all__ = [
     "create",
     "load",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "SKLearnAspectClassifier":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # Only now, since importing scikit-learn takes a second.
+    from keras_cabsa.src.experiments.sklearn_classifier import SKLearnAspectClassifier
+
+    return SKLearnAspectClassifier

@@ -67,7 +67,8 @@ def check_export(folder, rows):
         named = {name for name in signatures if not name.startswith("__")}
         assert {r.model_spec.signature_name for r in requests} == named
         for outputs in map(predict, requests):
-            assert outputs.get("found", outputs.get("usable")).all()
+            (flag,) = outputs.keys() & {"found", "usable", "description"}
+            assert all(outputs[flag])
         request = client["make_request"]("model", rows["text"], rows["aspect"])
         for name in signatures["serving_default"].inputs.keys() - {"text", "aspect"}:
             request.inputs[name].CopyFrom(tf.make_tensor_proto(rows[name]))

@@ -151,6 +151,12 @@ def test_it_holds_stock_operations_and_each_weight_once(exports, name):
     assert description["labels"] == list(model.labels)
 
 
+@pytest.mark.thorough
+def test_deberta_exports_with_stock_operations(tmp_path):
+    model = tiny.model("c-roberta", **tiny.backbone("deberta-v2"))
+    check_operations(cabsa.serving.publish(model, tmp_path))
+
+
 def test_export_replaces_only_an_earlier_export(exports, tmp_path):
     (tmp_path / "notes.txt").touch()
     model, folder = exports["own"]
@@ -313,10 +319,13 @@ def test_tf_serving_answers_the_rest_client(exports, name):
                     time.sleep(1)
             else:
                 pytest.fail("The server never answered.")
+            client = cabsa.serving.Client(f"http://127.0.0.1:{rest}", "m")
+            from_client = client.predict(ROWS)
         finally:
             server.kill()
     served = [answer["probabilities"] for answer in answers]
     assert_allclose(served, model.predict(ROWS, verbose=0), atol=1e-4)
+    assert_allclose(from_client, served, atol=1e-4)
 
 
 @pytest.mark.slow

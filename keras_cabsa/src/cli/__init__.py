@@ -1,9 +1,11 @@
 """The `keras-cabsa` command. Each command imports the framework when it runs."""
 
+import importlib
 import io
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -55,8 +57,34 @@ def _common(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
+    modules: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--import", metavar="MODULE", help="A module or .py file of your own classes."
+        ),
+    ] = None,
 ) -> None:
     """Holds the options that come before a command."""
+    for module in modules or ():
+        _import_own(module)
+
+
+def _import_own(name: str) -> None:
+    """Imports a .py file, or a module that is installed or in the working folder."""
+    path = Path(name).expanduser()
+    is_file = path.suffix == ".py"
+    if is_file and not path.is_file():
+        raise ValueError(f"Cannot import {name}: there is no such file.")
+    framework.start()
+    # An export's subprocess imports the module again, from the same search path.
+    if is_file:
+        sys.path.insert(0, str(path.resolve().parent))
+    else:
+        sys.path.append(str(Path.cwd()))
+    try:
+        importlib.import_module(path.stem if is_file else name)
+    except ImportError as error:
+        raise ValueError(f"Cannot import {name}: {error}.") from error
 
 
 def main() -> None:

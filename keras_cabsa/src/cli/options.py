@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import keras_cabsa
+from keras_cabsa.src.serving.versions import find_version, read_description
 from keras_cabsa.src.utils import framework
 
 if TYPE_CHECKING:
@@ -164,8 +165,11 @@ class Reading:
 
 
 def _stored_config(path: Path) -> Any:
-    """Reads a preset's or a .keras file's config without Keras, or returns None."""
+    """Reads a stored model's or an export's config without Keras, or returns None."""
     try:
+        version = find_version(path)
+        if version:
+            return read_description(version)
         if path.is_dir():
             return json.loads((path / "preset.json").read_bytes())
         with zipfile.ZipFile(path) as archive:

@@ -72,6 +72,21 @@ def accuracy_and_macro_f1(
     return correct.sum() / confusion.sum(), f1.mean()
 
 
+def validation_scores(
+    probabilities: np.ndarray, truth: np.ndarray, on: str
+) -> dict[str, float | str]:
+    """Returns the scores that a model's provenance holds. `on` names the rows."""
+    accuracy, macro_f1 = accuracy_and_macro_f1(
+        truth, probabilities.argmax(axis=1), np.ones(len(truth)), probabilities.shape[1]
+    )
+    return {
+        "on": on,
+        "rows": len(truth),
+        "accuracy": round(float(accuracy), 4),
+        "macro_f1": round(float(macro_f1), 4),
+    }
+
+
 class _Scorer:
     """Gives one run's `METRICS` for any weights of its rows."""
 

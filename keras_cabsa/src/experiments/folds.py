@@ -13,6 +13,7 @@ import numpy as np
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.experiments import backups
+from keras_cabsa.src.experiments.bootstrap import validation_scores
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
@@ -117,6 +118,9 @@ def train_folds(
     probabilities = out_of_fold[selected].mean(axis=0)
     temperature = best_temperature(probabilities, label_ids)
     model.predictor.temperature = temperature
+    model.provenance.validation = validation_scores(
+        probabilities, label_ids, on="out of fold"
+    )
     return Folds(model, with_temperature(probabilities, temperature), left_out)
 
 

@@ -12,6 +12,7 @@ from scipy import stats
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.marks import marks_by_text
 from keras_cabsa.src.data.datasets.reading import as_dataset
+from keras_cabsa.src.experiments.bootstrap import validation_scores
 from keras_cabsa.src.experiments.collapse import CollapseError, LastGoodEpoch
 from keras_cabsa.src.experiments.keep_best import KeepBest
 from keras_cabsa.src.experiments.recipe import Recipe
@@ -132,7 +133,12 @@ def train(
 def _prepare_for_saving(
     model: AspectClassifier, validation: AspectDataset, *, is_stored: bool
 ) -> None:
-    """Calibrates a finder, and gives the model an optimizer with no moments to store."""
+    """Notes the scores, calibrates a finder, and drops the optimizer's moments."""
+    model.provenance.validation = validation_scores(
+        model.predict(validation, verbose=0),
+        validation.label_ids(model.labels),
+        on="validation split",
+    )
     if model.finds_aspects and len(validation) >= MIN_VALIDATION_ROWS:
         model.calibrate(validation)
     if is_stored:

@@ -153,6 +153,7 @@ class Recipe:
         rows.label_ids(model.labels)  # Refuses a label that the model lacks.
         if settings:
             model = model.with_settings(**settings)
+        model.note_training()  # A member from a backup never reaches `fit`.
         model.compile()
         if len(rows) < FEW_ROWS and "learning_rate" not in settings:
             rate = model.optimizer.learning_rate.numpy() * FEW_ROWS_RATE_FACTOR

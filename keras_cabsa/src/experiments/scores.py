@@ -115,16 +115,31 @@ def score(model: AspectClassifier, rows: Any, *, verbose: Any = 0) -> Report:
     """Predicts labelled rows and scores the answers.
 
     Args:
-        model: A trained `AspectClassifier`.
+        model: A trained `AspectClassifier`, or a `serving.Client`.
         rows: A data set, a DataFrame, a dict of columns or a path.
         verbose: As in Keras's `predict`.
     """
-    check_reads_text(model, "score")
+    if not hasattr(model, "extraction_scores"):
+        check_reads_text(model, "score")
     rows = as_dataset(rows, labelled=True, categories=model.categories)
+    return score_predicted(model, rows, predict_labelled(model, rows, verbose))
+
+
+def predict_labelled(
+    model: AspectClassifier, rows: AspectDataset, verbose: Any
+) -> np.ndarray:
+    """Returns a model's probabilities, once it is sure that they can be scored."""
     if not rows:
         raise ValueError("There are no rows with an aspect and a label.")
     rows.label_ids(model.labels)  # Refuses a label that the model lacks.
-    report = score_probabilities(model.predict(rows, verbose=verbose), rows, model.labels)
+    return model.predict(rows, verbose=verbose)
+
+
+def score_predicted(
+    model: AspectClassifier, rows: AspectDataset, probabilities: np.ndarray
+) -> Report:
+    """Scores a model's probabilities for `rows`, and what it finds in their texts."""
+    report = score_probabilities(probabilities, rows, model.labels)
     found: dict[str, Any] = model.extraction_scores(rows) if model.finds_aspects else {}
     return dataclasses.replace(report, **found)
 

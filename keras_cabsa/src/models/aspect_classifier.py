@@ -33,6 +33,8 @@ from keras_cabsa.src.models.prediction import (
 )
 from keras_cabsa.src.models.prediction.network import Network
 from keras_cabsa.src.models.prediction.predictor import Predictor
+from keras_cabsa.src.models.progress import with_progress_bar
+from keras_cabsa.src.models.provenance import Provenance
 from keras_cabsa.src.models.storage import keras_files, presets, quantization
 from keras_cabsa.src.models.storage.weights import fingerprint
 from keras_cabsa.src.models.training import batching, fitting, head_losses
@@ -48,7 +50,7 @@ from keras_cabsa.src.utils import backends, distribution, migrations
 from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.backends import Tensor
 from keras_cabsa.src.utils.checks import check_choice, check_settings
-from keras_cabsa.src.utils.folders import ENGLISH_MODELS
+from keras_cabsa.src.utils.folders import ENGLISH_MODELS, ready_names
 from keras_cabsa.src.utils.graphs import sublayers
 from keras_cabsa.src.utils.registration import PACKAGE, serializable
 
@@ -64,6 +66,9 @@ if TYPE_CHECKING:
         | AnyPath
     )
     Strings = str | Iterable[str]
+
+# Ends the name of a ready model that has trained on.
+_TUNED = "-tuned"
 
 
 @serializable
@@ -87,6 +92,7 @@ class AspectClassifier(keras.Model):
     Attributes:
         fields: The keys of its answers and findings.
         predictor: Runs the network, for prediction, Shapley values and export.
+        provenance: Its `parent` and its `validation` scores, which are stored with it.
 
     Example:
         >>> from keras_cabsa import layers, preprocessing
@@ -105,6 +111,7 @@ class AspectClassifier(keras.Model):
     default_epochs = 10
     default_monitor = "val_accuracy"
     finds_aspects = False
+    name: str
 
     def __init__(
         self,
@@ -135,6 +142,7 @@ class AspectClassifier(keras.Model):
             layer.has_table_updater = True  # `fit` checks the table itself.
         self.preprocessor = preprocessor
         self._notes = _Notes()
+        self.provenance = Provenance()
         head_fields = [field for head in network.heads for field in head.fields]
         self.fields = Fields(labels, head_fields, self.categories)
         if not self._has_built_in_graph():
@@ -190,7 +198,8 @@ class AspectClassifier(keras.Model):
     @property
     def reads_english_only(self) -> bool:
         """Whether it is an English ready model that has learned no other language."""
-        return self.name in ENGLISH_MODELS and OTHER_LANGUAGES not in self.training_data
+        is_english = self.name.removesuffix(_TUNED) in ENGLISH_MODELS
+        return is_english and OTHER_LANGUAGES not in self.training_data
 
     @property
     def mixed_precision(self) -> bool:
@@ -244,6 +253,7 @@ class AspectClassifier(keras.Model):
         changes = {name: settings.pop(name) for name in sorted(of_optimizer)}
         model = self._rebuilt(settings)
         model.change_optimizer(**changes)
+        model.provenance = self.provenance.of_child(self)
         return model
 
     def _rebuilt(self, settings: dict[str, Any]) -> Self:
@@ -368,6 +378,10 @@ class AspectClassifier(keras.Model):
         validation_data = fitting.validation_batches(
             self, validation_data, validation_batch_size
         )
+        callbacks = fitting.with_own_callbacks(callbacks, initial_epoch)
+        if verbose and self.posce_layers():
+            callbacks = with_progress_bar(callbacks)
+        self.note_training()
         with distribution.already_sharded(is_raw), fitting.fast_steps(self, verbose):
             history = super().fit(
                 data.x,
@@ -375,7 +389,7 @@ class AspectClassifier(keras.Model):
                 batch_size=batch_size,
                 epochs=epochs,
                 verbose=verbose,
-                callbacks=fitting.with_own_callbacks(callbacks, initial_epoch),
+                callbacks=callbacks,
                 validation_split=validation_split,
                 validation_data=validation_data,
                 shuffle=shuffle,
@@ -390,6 +404,16 @@ class AspectClassifier(keras.Model):
         if epochs > initial_epoch:
             fitting.warn_of_useless_result(self)
         return history
+
+    def note_training(self) -> None:
+        """Records that the weights are about to change. `fit` calls it.
+
+        The stored model that this one was loaded from becomes its parent, its validation
+        scores are cleared, and a ready model's name gets the ending "-tuned".
+        """
+        self.provenance = self.provenance.of_child(self)
+        if self.name in ready_names():
+            self.name += _TUNED
 
     def evaluate(
         self,
@@ -649,6 +673,7 @@ class AspectClassifier(keras.Model):
             raise ValueError(
                 f"{preset} is a {type(model).__name__}, not a {cls.__name__}."
             )
+        model.provenance.note_source(preset)
         return model.with_settings(**settings) if settings else model
 
     def export(
@@ -678,6 +703,7 @@ class AspectClassifier(keras.Model):
             "labels": list(self.labels),
             "optimizer_changes": dict(self._notes.optimizer_changes),
             "training_data": list(self.training_data),
+            "provenance": self.provenance.to_dict(),
             "temperature": self.predictor.temperature,
             "quantized": quantization.quantized_paths(self),
         }
@@ -698,11 +724,13 @@ class AspectClassifier(keras.Model):
         training_data = config.pop("training_data")
         temperature = config.pop("temperature")
         quantized = config.pop("quantized")
+        provenance = config.pop("provenance", {})
         with trial.loading():
             model = cls._from_graph_config(config)
         model.predictor.temperature = temperature
         model._notes.optimizer_changes = optimizer_changes
         model.training_data = training_data
+        model.provenance = Provenance(**provenance)
         # Compiling is left to `load_model`, so that `compile=False` means what it says.
         model.optimizer = None
         model.compiled = False

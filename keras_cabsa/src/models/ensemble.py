@@ -68,6 +68,7 @@ class Ensemble(AspectClassifier):
         self.span_finder = first.span_finder
         self.finds_aspects = first.finds_aspects
         self.training_data = [note for each in kept for note in each.training_data]
+        self.provenance.parent = first.provenance.parent
 
     @property
     def members(self) -> tuple[AspectClassifier, ...]:

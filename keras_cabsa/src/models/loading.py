@@ -20,6 +20,11 @@ def load(
         compile: Whether the optimizer that `save` stored is restored too.
         backbone: Where a preset's base is, if not under its stored name.
     """
+    if Path(path, "saved_model.pb").is_file():
+        raise ValueError(
+            f"{path} is an export, which a server, `evaluate` and `inspect` take. Give "
+            "the .keras file or the preset that it was exported from."
+        )
     source = presets.locate(path)
     if source.is_folder or source.repository:
         stored = _unzipped_model(source)
@@ -36,7 +41,9 @@ def load(
         raise ValueError(
             f"`backbone` (--backbone) is for a preset, and {path} is not one."
         )
-    return keras_files.load_file(stored, compile=compile)
+    model = keras_files.load_file(stored, compile=compile)
+    model.provenance.note_source(path)
+    return model
 
 
 def _unzipped_model(source: Source) -> Path | None:

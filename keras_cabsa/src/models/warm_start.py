@@ -26,6 +26,7 @@ def adapter_settings(source: BackboneArchitecture) -> dict[str, Any]:
 
 def take_weights(model: BackboneArchitecture, source: BackboneArchitecture) -> None:
     """Copies each weight that has a place in `model`. Adapters must all have one."""
+    model.provenance = source.provenance.of_child(source)
     skip = []
     if model.labels != source.labels:
         skip = model.get_layer("classifier").weights

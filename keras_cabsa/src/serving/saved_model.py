@@ -14,6 +14,7 @@ from keras_cabsa.src.data.preprocessing.features import AUDIO_FEATURES
 from keras_cabsa.src.data.preprocessing.sentence_piece import SentencePieceTokenizer
 from keras_cabsa.src.data.text.spans import MAX_ASPECT_LENGTH, MAX_TEXT_LENGTH
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
+from keras_cabsa.src.models.storage.weights import weights_digest
 from keras_cabsa.src.serving.graph import categories as graph_categories
 from keras_cabsa.src.serving.graph import fields as graph_fields
 from keras_cabsa.src.serving.graph import finding as graph_finding
@@ -21,6 +22,7 @@ from keras_cabsa.src.serving.graph.batches import by_length
 from keras_cabsa.src.serving.graph.finding import Outputs
 from keras_cabsa.src.serving.graph.preprocessor import GraphPreprocessor
 from keras_cabsa.src.serving.graph.text import GraphText, Texts, is_inside_word
+from keras_cabsa.src.serving.versions import write_description
 from keras_cabsa.src.utils.sound import SAMPLE_RATE
 
 _WARMUP_TEXT = "The crème brûlée was unforgettable, but the service was slow."
@@ -41,6 +43,7 @@ class Endpoints:
         self.text = GraphText.shared()
         self.fields = graph_fields.served(model.fields.answer)
         self.preprocessor = GraphPreprocessor(model.preprocessor)
+        self.description = _description(model)
         model.predictor.refresh()
 
     def serving_default(
@@ -74,6 +77,10 @@ class Endpoints:
         if self.model.categories:
             find = graph_categories.find_categories
         return graph_finding.analyze(self.model, self.preprocessor, text, find)
+
+    def describe(self, text: tf.Tensor) -> Outputs:
+        """Gives the description as JSON for each row, since a server sends no files."""
+        return {"description": tf.fill([tf.size(text)], json.dumps(self.description))}
 
     def _classify(
         self, text: tf.Tensor, locate: _Locate, audio: Sequence[tf.Tensor]
@@ -169,9 +176,12 @@ def write(model: AspectClassifier, folder: Path) -> None:
         del signatures["spans"]
     if model.finds_aspects:
         signatures["analyze"] = {"text": tf.string}
+    signatures["describe"] = {"text": tf.string}
     for name, inputs in signatures.items():
         specs = [tf.TensorSpec([None], dtype, key) for key, dtype in inputs.items()]
-        archive.add_endpoint(name, getattr(endpoints, name), specs + audio_specs)
+        if name != "describe":
+            specs += audio_specs
+        archive.add_endpoint(name, getattr(endpoints, name), specs)
     try:
         archive.write_out(str(folder), verbose=False)
     except tf.errors.OpError as error:  # Such as a full disk.
@@ -180,19 +190,22 @@ def write(model: AspectClassifier, folder: Path) -> None:
     extra = folder / "assets.extra"
     extra.mkdir()
     _write_warmup(extra / "tf_serving_warmup_requests", signatures, has_audio=has_audio)
-    description = json.dumps(_description(model), indent=2, ensure_ascii=False)
-    (extra / "model.json").write_text(description + "\n", "utf-8")
+    write_description(folder, endpoints.description)
 
 
 def _description(model: AspectClassifier) -> dict[str, Any]:
     """Returns what a client needs to know of the export, for `model.json`."""
-    description = {
+    description: dict[str, Any] = {
         "model": model.name,
         "labels": list(model.labels),
         "max_tokens": model.preprocessor.max_length,
         "max_text_length": MAX_TEXT_LENGTH,
         "max_aspect_length": MAX_ASPECT_LENGTH,
         "keras_cabsa_version": keras_cabsa.__version__,
+        "reads_english_only": model.reads_english_only,
+        "weights_sha256": weights_digest(model),
+        "training_data": list(model.training_data),
+        **model.provenance.to_dict(),
     }
     if model.categories:
         description["categories"] = list(model.categories)
@@ -223,11 +236,14 @@ def _write_warmup(path: Path, signatures: Iterable[str], *, has_audio: bool) -> 
             "end": start + len(_WARMUP_ASPECT),
         },
         "analyze": {"text": _WARMUP_TEXT},
+        "describe": {"text": ""},
     }
     silence = {"waveform": [0.0] * _WARMUP_SAMPLES, "waveform_length": _WARMUP_SAMPLES}
     with tf.io.TFRecordWriter(str(path)) as writer:
         for signature in signatures:
-            row = rows[signature] | silence if has_audio else rows[signature]
+            row = rows[signature]
+            if has_audio and signature != "describe":
+                row = row | silence
             for batch_size in (1, 8):
                 inputs = {name: [value] * batch_size for name, value in row.items()}
                 writer.write(_prediction_log(signature, inputs))

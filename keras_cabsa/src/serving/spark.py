@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from keras_cabsa.src.data.findings.fields import FieldType
-from keras_cabsa.src.utils.migrations import upgraded_export
+from keras_cabsa.src.serving.versions import read_description
 
 _SPARK_TYPES = {
     FieldType.CHOICE: "string",
@@ -115,10 +115,7 @@ def _struct(fields: Mapping[str, FieldType]) -> str:
 
 def _read_description(saved_model: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
     path = Path(saved_model).resolve()
-    file = path / "assets.extra" / "model.json"
-    if not file.is_file():
-        raise ValueError(f"`saved_model` must be an exported model's folder, got {path}.")
-    description = upgraded_export(json.loads(file.read_bytes()))
+    description = read_description(path)
     if "sample_rate" in description:
         raise ValueError(f"{path} needs sound too, and Spark scoring takes text only.")
     return path, description

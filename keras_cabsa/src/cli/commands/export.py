@@ -1,5 +1,6 @@
 """The `export` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -19,5 +20,7 @@ def export(
 ) -> None:
     """Publish a SavedModel as the next version under BASE, and print its folder."""
     check_apart(base, model, backbone)
+    print(f"Opening {model}.", file=sys.stderr)
     classifier = options.load_model(model, backbone)
+    print("Tracing and writing the graph, which can take a minute.", file=sys.stderr)
     print(cabsa.serving.publish(classifier, base))

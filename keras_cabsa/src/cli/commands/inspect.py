@@ -9,6 +9,7 @@ from typer import Argument
 
 from keras_cabsa.src.cli import options
 from keras_cabsa.src.data.text.characters import printable
+from keras_cabsa.src.serving.versions import find_version, read_description
 
 SHOWN_ROWS = 10
 
@@ -16,12 +17,20 @@ SHOWN_ROWS = 10
 @options.with_any_reading
 def inspect(
     reading: options.Reading,
-    file: Annotated[str, Argument(help="Labelled rows, bare reviews or a model.")],
+    file: Annotated[
+        str, Argument(help="Labelled rows, bare reviews, a model or an export.")
+    ],
     as_json: options.AsJson = False,
     backbone: options.Base = None,
 ) -> None:
     """Show how a file is read: its format, columns and rows, and what is left out."""
-    facts = _of_model(file, backbone) if _is_model(file) else _of_rows(file, reading)
+    version = find_version(file)
+    if version:
+        facts = _of_version(version)
+    elif _is_model(file):
+        facts = _of_model(file, backbone)
+    else:
+        facts = _of_rows(file, reading)
     if as_json:
         print(json.dumps(facts, default=str))
         return
@@ -62,6 +71,8 @@ def _review_line(row: dict[str, Any]) -> str:
 
 
 def _in_words(value: Any) -> str:
+    if value is None:
+        return "none"
     if isinstance(value, dict):
         value = [
             f"{key!r} {item:,}" if type(item) is int else f"{key}: {item!r}"
@@ -100,7 +111,16 @@ def _of_model(name: str, backbone: str | None) -> dict[str, Any]:
         "max_tokens": model.preprocessor.max_length,
         "weights": model.count_params(),
         "training_data": list(model.training_data),
+        "parent": model.provenance.parent,
+        "validation": model.provenance.validation,
     }
+
+
+def _of_version(folder: Path) -> dict[str, Any]:
+    description = read_description(folder)
+    fields = description.pop("fields")
+    facts = {"format": "SavedModel", "folder": str(folder)} | description
+    return facts | {"finds_aspects": "analyze" in fields}
 
 
 def _of_rows(name: str, reading: options.Reading) -> dict[str, Any]:

@@ -117,6 +117,7 @@ def train(
     test = reading.read(data, "test") if options.is_named(data) else None
     rows.split(0.5)
 
+    print(f"Read {len(rows):,} rows. Preparing {model or start}.", file=sys.stderr)
     framework.start()
     from keras_cabsa.src.models import creation
     from keras_cabsa.src.models.storage import presets
@@ -211,6 +212,7 @@ def _train_one(
     scores_before = {}
 
     def score_stored_model(model: "AspectClassifier", held_out: "AspectDataset") -> None:
+        print("Scoring the model as it is before training.", file=sys.stderr)
         scores_before.update(cabsa.evaluation.score(model, test or held_out).to_dict())
 
     try:

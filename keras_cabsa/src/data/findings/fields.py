@@ -125,7 +125,7 @@ class Fields:
             END,
             label,
             KIND,
-            # An export pads each text to 100 findings, so it gives few fields of each.
+            # `analyze` gives these to a client, but model.json and Spark leave them out.
             TRUNCATED._replace(is_served=False),
             probabilities._replace(is_served=False),
             CONFIDENCE,

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -59,6 +60,19 @@ def _stored_size(variable: keras.Variable) -> int:
     return math.prod(variable.shape) * width + _HDF5_OVERHEAD
 
 
+def explain_missing_class(path: AnyPath, error: BaseException | None) -> None:
+    """Raises a plain error if Keras failed for want of one of the user's own classes."""
+    while error is not None:
+        missing = re.search(r"Could not locate (?:class|function) '(\w+)'", str(error))
+        if missing:
+            raise ValueError(
+                f"{path} needs {missing[1]}, which is not part of keras_cabsa. Import "
+                "the module that defines and registers it first: on the command line, "
+                "with `keras-cabsa --import MODULE ...`."
+            ) from None
+        error = error.__cause__ or error.__context__
+
+
 def load_file(path: AnyPath, *, compile: bool) -> Any:
     """Opens a .keras file, or the same unzipped, with plain errors for anything else."""
     if not (Path(path).is_dir() or zipfile.is_zipfile(path)):
@@ -67,6 +81,7 @@ def load_file(path: AnyPath, *, compile: bool) -> Any:
         with blank_matrices():
             model = keras.saving.load_model(path, compile=compile)
     except Exception as error:  # Damage surfaces from zipfile, json, h5py or Keras.
+        explain_missing_class(path, error)
         # Keras's message holds the whole config, and only then the cause.
         _, _, cause = str(error).strip().rpartition("Exception encountered: ")
         raise ValueError(f"{path}: cannot load this model ({cause[:300]}).") from error

@@ -24,6 +24,7 @@ from keras_cabsa.src.backbones.checkpoints import load_base, read_base
 from keras_cabsa.src.backbones.origin import Origin, origin_of
 from keras_cabsa.src.backbones.sources import Source
 from keras_cabsa.src.data.text.language import OTHER_LANGUAGES
+from keras_cabsa.src.models.storage.keras_files import explain_missing_class
 from keras_cabsa.src.models.storage.weights import match_stored
 from keras_cabsa.src.utils import migrations
 from keras_cabsa.src.utils.atomic import AnyPath, replacing
@@ -193,15 +194,17 @@ def load(preset: AnyPath, backbone: AnyPath | None) -> keras.Model:
     """Returns a preset's compiled model. `backbone` says where its base is, if given."""
     description, stored = _read(preset)
     base = description["base"]
-    if base:
-        try:
+    try:
+        if base:
             model = _build_on_base(description["model"], base, backbone or base["name"])
-        except checkpoints.CheckpointError as error:
-            raise ValueError(f"{error} {_HOW_TO_SUPPLY.format(**base)}") from error
-        from_base = {id(weight) for weight in _backbone(model).weights}
-    else:
-        model = keras.saving.deserialize_keras_object(description["model"])
-        from_base = set()
+        else:
+            model = keras.saving.deserialize_keras_object(description["model"])
+    except (TypeError, checkpoints.CheckpointError) as error:
+        explain_missing_class(preset, error)
+        if isinstance(error, TypeError):
+            raise
+        raise ValueError(f"{error} {_HOW_TO_SUPPLY.format(**base)}") from error
+    from_base = {id(weight) for weight in _backbone(model).weights} if base else set()
     for weight, array in match_stored(stored, model.weights, optional=from_base):
         weight.assign(array)
     model.training_data = description["training_data"]

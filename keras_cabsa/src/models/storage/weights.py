@@ -109,7 +109,14 @@ def fingerprint(model: keras.Model) -> bytes:
     runtime = (keras.version(), keras.backend.backend(), model.predictor.precision())
     digest = hashlib.sha256(json.dumps([config, runtime], default=repr).encode())
     digest.update(source_hash())
+    digest.update(weights_digest(model).encode())
+    return digest.digest()
+
+
+def weights_digest(model: keras.Model) -> str:
+    """Returns a hash of the weights alone, which is the same on every backend."""
+    digest = hashlib.sha256()
     for weight in model.weights:
         array = keras.ops.convert_to_numpy(weight)
         digest.update(np.ascontiguousarray(array, "float32").data)
-    return digest.digest()
+    return digest.hexdigest()

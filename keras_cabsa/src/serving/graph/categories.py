@@ -151,6 +151,7 @@ def find_categories(
     values["category"] = tf.gather(list(model.categories), category_ids)
     values["start"] = tf.fill(tf.shape(texts), no_offset)
     values["end"] = values["start"]
+    values |= passages.places(passage_ids)
     no_opinions = tf.fill([num_texts, MAX_FINDINGS], no_offset)
     return {
         **findings.pad_fields(model, values),

@@ -21,6 +21,11 @@ from keras_cabsa.src.utils.devices import CPU_TOKENS
 # Every answer is this wide, since TF Serving must join the parts of a split request.
 MAX_FINDINGS = 100
 OPINION_OUTPUTS = ("opinion_start", "opinion_end", "opinion_finding")
+# A client turns these into a finding's `sentence`.
+_SENTENCE_FIELDS = (
+    Field("sentence_start", FieldType.OFFSET),
+    Field("sentence_end", FieldType.OFFSET),
+)
 Outputs = dict[str, tf.Tensor]
 
 
@@ -54,8 +59,8 @@ def analyze(
 
 def _finding_fields(model: AspectClassifier) -> list[Field]:
     """Returns the fields with one value a finding. Opinions have tables of their own."""
-    fields = graph_fields.served(model.fields.finding)
-    return [field for field in fields if field.type is not FieldType.SPANS]
+    fields = [*model.fields.finding, *_SENTENCE_FIELDS]
+    return [x for x in fields if x.type not in (FieldType.SPANS, FieldType.QUOTE)]
 
 
 class Table:
@@ -81,10 +86,15 @@ class Table:
 
     def pad_fields(self, model: AspectClassifier, values: Outputs) -> Outputs:
         """Lays out each field of the findings, with its blank as padding."""
-        return {
-            field.name: self.pad(values[field.name], graph_fields.BLANKS[field.type])
-            for field in _finding_fields(model)
-        }
+        padded = {}
+        for field in _finding_fields(model):
+            blank: Any = graph_fields.BLANKS[field.type]
+            if field.type is FieldType.BY_CHOICE:
+                blank = [blank] * len(field.choices)
+            elif field in _SENTENCE_FIELDS:
+                blank = 0  # In gRPC, -1 takes ten bytes.
+            padded[field.name] = self.pad(values[field.name], blank)
+        return padded
 
 
 class _Spans(NamedTuple):
@@ -120,6 +130,7 @@ def find_aspects(
     values = graph_fields.decoded(model.fields, tf.gather(spans.answers, leading))
     values["start"] = tf.where(is_implicit, -1, tf.gather(starts, leading))
     values["end"] = tf.where(is_implicit, -1, tf.gather(ends, leading))
+    values |= passages.places(passages.holding(tf.gather(spans.first, leading)))
 
     finding_in_batch = tf.searchsorted(tf.gather(spans.first, leading), spans.owner)
     finding_in_text = finding_in_batch - tf.gather(findings.first, texts)

@@ -45,6 +45,21 @@ class GraphPassages:
         first_pieces = tf.cumsum(num_pieces, exclusive=True)
         self.first = tf.gather(first_pieces, sentence) + num_before
         self.sizes = tf.minimum(part_size, tf.gather(num_pieces, sentence) - num_before)
+        self._is_part = tf.gather(fewest_parts, sentence) > 1
+
+    def holding(self, pieces: tf.Tensor) -> tf.Tensor:
+        """Returns the passage of each of some pieces."""
+        return tf.searchsorted(self.first, pieces, side="right") - 1
+
+    def places(self, rows: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Returns some passages' spans, and whether each is only part of a sentence."""
+        first = tf.gather(self.first, rows)
+        last = first + tf.gather(self.sizes, rows) - 1
+        return {
+            "sentence_start": tf.gather(self.starts, first),
+            "sentence_end": tf.gather(self.ends, last),
+            "truncated": tf.gather(self._is_part, rows),
+        }
 
     def pad(self, rows: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         """Returns some passages' features, and the piece that each token is."""
