@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from pathlib import Path
 from unittest import mock
 
@@ -17,8 +18,19 @@ from study.plan import MINILM
 FOLDER = Path(__file__).parents[1] / "results" / "folds"
 
 
+@dataclasses.dataclass(frozen=True)
 class Recipe(cabsa.recipes.Recipe):
-    """Predicts in bfloat16 where that is fast, or predicting would cost an epoch."""
+    """Predicts in bfloat16 where that is fast, or predicting would cost an epoch.
+
+    With `steps`, it trains for as many epochs as reach that many batches.
+    """
+
+    steps: int | None = dataclasses.field(default=None, kw_only=True)
+
+    def epochs_for(self, model, rows):
+        if self.steps and not self.epochs:
+            return math.ceil(self.steps * self.batch_size / len(rows))
+        return super().epochs_for(model, rows)
 
     def build(self, rows):
         model = super().build(rows)
@@ -141,7 +153,11 @@ LEADS = {
 }
 BASE = Recipe("c-roberta", {"global_clipnorm": 1.0}, batch_size=32, restore_spacing=True)
 STARTED = OnFirstRelease.of(BASE).changed({"start": "reviews-base"}, epochs=3)
-LARGE = Recipe.of(cabsa.recipes.best(start=None))
+LARGE = BASE.changed(
+    {"lora_rank": 32, "learning_rate": 3e-4, "backbone": "hf://FacebookAI/roberta-large"},
+    steps=380,
+    batch_size=16,
+)
 STACKED = {
     "started on reviews-base": STARTED,
     "and joins": STARTED.changed(joins=0.5),
@@ -153,7 +169,7 @@ STACKED = {
         joins=0.5, partners=(STARTED.changed({"posce": True}),)
     ),
 }
-WHOLE = Recipe.of(cabsa.recipes.best())
+WHOLE = BASE.changed({"start": "reviews-base"}, epochs=3, partners=(LARGE,))
 BEST = {
     "its members on reviews-base": WHOLE.changed(partners=()),
     "its members on roberta-large": LARGE,
@@ -177,10 +193,11 @@ BASELINES |= {
     for weight in (10.0, 0.01)
 }
 ON_MINILM = "Each is fine-tuned whole on all-MiniLM-L6-v2."
+WITH_ADAPTERS = "Adapters on `reviews-base`, with partners on roberta-large."
 PARTS = {
     # No choice rests on the parts that see a test set.
     **{
-        f"best-{data}": Part("`--recipe best`.", data, BEST, ("test",), keep_members=True)
+        f"best-{data}": Part(WITH_ADAPTERS, data, BEST, ("test",), keep_members=True)
         for data in ("laptop14", "restaurant14", "twitter")
     },
     "start-twitter": Part(

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from study import papers, plan, runs, screening
+from keras_cabsa.src.experiments import published
+from study import plan, runs, screening
 from study.cells import NOT_RUN, cell, count, seeds_of, table
 from study.comparisons import paired
 
@@ -29,7 +30,7 @@ def scores_table(results, data, models):
                 cell(results, posce),
                 paired(results, zip(posce, plain, strict=True)) or "",
                 cell(results, plain, "best_on_test", spread=False),
-                papers.SCORES.get(model, ("",) * 3)[plan.DATA.index(data)],
+                published.SCORES.get(model, ("",) * 3)[plan.DATA.index(data)],
             ]
         )
     header = ["Model", "Seeds without, with PosCE", "Without PosCE", "With PosCE"]
@@ -38,7 +39,7 @@ def scores_table(results, data, models):
 
 def gaps_table(results):
     """Sets each complex model's accuracy, however it is picked, against its paper's."""
-    polar = [model for model in papers.SCORES if model.endswith("-polar")]
+    polar = [model for model in published.SCORES if model.endswith("-polar")]
     groups = [
         (f"`{model}`", model, data, seeds_of(model, data))
         for model in (*plan.TWINS, "c-bert", "c-roberta", *polar)
@@ -51,7 +52,7 @@ def gaps_table(results):
     rows = []
     for name, model, data, jobs in groups:
         if done := [results[job] for job in jobs if job in results]:
-            paper = float(papers.SCORES[model][plan.DATA.index(data)].split()[0])
+            paper = float(published.SCORES[model][plan.DATA.index(data)].split()[0])
             chosen, peaks = (
                 [100 * float(row[f"{column}_accuracy"]) - paper for row in done]
                 for column in ("test", "best_on_test")

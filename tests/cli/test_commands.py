@@ -16,7 +16,7 @@ import pytest
 
 import keras_cabsa as cabsa
 from keras_cabsa.src import cli
-from keras_cabsa.src.data.datasets import formats
+from keras_cabsa.src.data.datasets import formats, named
 from tests import tiny
 
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "c-atae-lstm.keras"
@@ -276,7 +276,13 @@ def test_an_output_keeps_its_mode_and_a_pipe_stays_a_pipe(run):
 
 
 @pytest.mark.slow
-def test_folds_and_the_best_recipe_write_one_model_that_exports(run):
+def test_folds_and_the_best_recipe_write_one_model_that_exports(run, monkeypatch):
+    public = {"mams": tiny.TRAIN[60:90], "dmaste": tiny.TRAIN[90:120]}
+
+    def load_split(name, split):
+        return public.get(name, tiny.TEST) if split == "train" else tiny.TEST
+
+    monkeypatch.setattr(named, "load_split", load_split)
     base = MODEL.parents[1] / "format-2" / "base"
     train = "train rows.csv --model c-roberta --recipe best --folds 2 --epochs 1"
     printed = run(train, "--out", "m.keras", "--backbone", base)
@@ -298,6 +304,20 @@ def test_folds_and_the_best_recipe_write_one_model_that_exports(run):
     assert "does not train" in run(
         "train rows.csv --from m.keras --out n.keras", fails=True
     )
+
+
+@pytest.mark.thorough
+def test_reproduce_prints_the_papers_row_beside_the_mean_of_its_seeds(run, monkeypatch):
+    monkeypatch.setattr(cabsa.datasets, "load", lambda _: (tiny.ROWS, tiny.TEST))
+    line = "reproduce laptop14 --model c-lstm --seeds 2 --epochs 1 --vectors vectors.txt"
+    printed = run(line, "--set", "hidden_dim=4")
+    settings = {"paper": True, "vectors": "vectors.txt", "hidden_dim": 4}
+    recipe = cabsa.recipes.Recipe("c-lstm", settings, epochs=1)
+    models = [cabsa.recipes.train(recipe, tiny.ROWS, seed=x).model for x in (0, 1)]
+    mean = sum(50 * cabsa.evaluation.score(x, tiny.TEST).accuracy for x in models)
+    assert re.search(rf"Published +69.6 +62.8\nOurs, mean of 2 +{mean:.1f} ±", printed)
+    assert "vectors, hidden_dim, epochs" in printed
+    assert "no published score" in run("reproduce twitter --model lstm", fails=True)
 
 
 def test_compare_prints_and_draws_and_resumes(run, monkeypatch):

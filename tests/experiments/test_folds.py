@@ -83,8 +83,7 @@ def test_partners_that_help_out_of_fold_answer_together(monkeypatch, tmp_path, c
         says(0.9, 0.05, 0.05),
         [says(0.1, 0.85, 0.05), says(0.1, 0.35, 0.55)],
     )
-    too_few = says(0.1, 0.6, 0.3).changed(min_rows=len(rows) + 1)
-    recipe = harmful.changed(partners=[*helpful, too_few])
+    recipe = harmful.changed(partners=helpful)
 
     folds = cabsa.recipes.train_folds(recipe, rows, folds=2, verbose=0)
     assert (folds.left_out, len(folds.model.members)) == ((harmful,), 4)
@@ -161,22 +160,12 @@ def test_a_misspelt_partner_is_refused_before_any_member_trains(monkeypatch):
 
 
 def test_partners_follow_a_change_unless_it_is_of_the_base():
-    recipe, many = cabsa.recipes.best(), tiny.TRAIN + tiny.TRAIN + tiny.TRAIN + tiny.TRAIN
-    assert len(recipe.members_for(tiny.ROWS)) == 1
-    first, second = recipe.changed({"max_length": 64}, epochs=7).members_for(many)
-    assert "large" in second.settings["backbone"]
+    recipe = Recipe("c-roberta", partners=[Recipe("c-roberta", {"backbone": "large"})])
+    first, second = recipe.changed({"max_length": 64}, epochs=7).members()
+    assert second.settings["backbone"] == "large"
     assert {(x.epochs, x.settings["max_length"]) for x in (first, second)} == {(7, 64)}
     for settings in ({"backbone": "mine"}, {"start": "reviews-small"}):
         assert not recipe.changed(settings).partners
-        assert not cabsa.recipes.best(**settings).partners
-    assert not cabsa.recipes.best("c-bert").partners
-    assert cabsa.recipes.best(start=None) == recipe.partners[0]
-
-
-@pytest.mark.parametrize(("steps", "epochs", "expected"), [(5, None, 3), (5, 1, 1)])
-def test_steps_set_the_epochs_unless_those_are_given(steps, epochs, expected):
-    rows, recipe = tiny.ROWS[:16], LSTM.changed(steps=steps, epochs=epochs, batch_size=8)
-    assert len(recipe.fit(recipe.build(rows), rows, verbose=0).epoch) == expected
 
 
 @pytest.mark.parametrize("joins", [None, 0.5])
@@ -202,15 +191,6 @@ def test_a_backbone_that_an_earlier_fold_trained_is_refused(monkeypatch):
         cabsa.recipes.train_folds(
             Recipe("c-bert", tiny.backbone("bert")), tiny.ROWS, folds=2, verbose=0
         )
-
-
-def test_the_best_recipe_starts_from_the_ready_model_on_its_backbone():
-    small = "hf://sentence-transformers/all-MiniLM-L6-v2"
-    assert cabsa.recipes.best().settings["start"] == "reviews-base"
-    assert cabsa.recipes.best(backbone=small).settings["start"] == "reviews-small"
-    for recipe in (cabsa.recipes.best(start=None), cabsa.recipes.best(backbone="mine")):
-        assert not recipe.settings.get("start")
-        assert recipe.settings["lora_rank"]
 
 
 def test_a_stored_model_takes_a_lower_rate_on_few_rows(tmp_path):

@@ -20,6 +20,7 @@ from keras_cabsa.src.cli.commands import (
     inspect,
     predict,
     report,
+    reproduce,
     train,
 )
 from keras_cabsa.src.data.text.characters import printable
@@ -37,6 +38,7 @@ for command in (
     train.train,
     evaluate.evaluate,
     compare.compare,
+    reproduce.reproduce,
     predict.predict,
     explain.explain,
     export.export,

@@ -233,7 +233,7 @@ def compare(
     members_by_name = {
         name: [
             member if member.epochs else member.changed(epochs=epochs)
-            for member in checked_members(recipe, rows)
+            for member in checked_members(recipe)
         ]
         for name, recipe in recipes.items()
     }
@@ -247,6 +247,9 @@ def compare(
         for name, value in also.items()
         if not callable(value)
     }
+    scored = sum(fixed_sets.values(), start=rows)
+    for name, members in members_by_name.items():
+        members_by_name[name] = [x.started(scored, verbose=verbose) for x in members]
 
     results: dict[str, dict[str, list[Predictions]]] = {}
     for seed in range(seeds):

@@ -14,6 +14,7 @@ from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.experiments import backups
 from keras_cabsa.src.experiments.bootstrap import validation_scores
+from keras_cabsa.src.experiments.duration import announce_duration
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
@@ -74,7 +75,10 @@ def train_folds(
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
     rows = as_dataset(rows, labelled=True)
     splits = rows.folds(recipe.folds if folds is None else folds, seed=seed)
-    recipes = checked_members(recipe, rows)
+    recipes = checked_members(recipe)
+    if verbose:
+        announce_duration(recipe, rows, repeats=len(splits) - 1)
+    recipes = [member.started(rows, verbose=verbose) for member in recipes]
     _check_partners(recipes, rows)
     # All rows give the vocabulary, which members must have in common.
     runs = [
@@ -202,9 +206,9 @@ class Run:
         return model
 
 
-def checked_members(recipe: Recipe, rows: AspectDataset) -> list[Recipe]:
+def checked_members(recipe: Recipe) -> list[Recipe]:
     """Returns a fold's recipes, and refuses a misspelt name before hours of training."""
-    members = recipe.members_for(rows)
+    members = recipe.members()
     for member in members:
         if member.is_stored and not presets.exists(str(member.model)):
             names = ", ".join(architectures())

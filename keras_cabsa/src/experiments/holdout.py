@@ -14,6 +14,7 @@ from keras_cabsa.src.data.datasets.marks import marks_by_text
 from keras_cabsa.src.data.datasets.reading import as_dataset
 from keras_cabsa.src.experiments.bootstrap import validation_scores
 from keras_cabsa.src.experiments.collapse import CollapseError, LastGoodEpoch
+from keras_cabsa.src.experiments.duration import announce_duration
 from keras_cabsa.src.experiments.keep_best import KeepBest
 from keras_cabsa.src.experiments.recipe import Recipe
 from keras_cabsa.src.experiments.run_keys import run_key
@@ -80,6 +81,9 @@ def train(
     if not validation_split:
         # A stored model may train on a few dozen reviews, of which a tenth shows nothing.
         validation_split = 0.2 if recipe.is_stored else 0.1
+    if verbose:
+        announce_duration(recipe, rows, repeats=1 - validation_split)
+    recipe = recipe.started(rows, verbose=verbose)
     rows, validation = rows.split(validation_split, seed=seed)
     keras.utils.set_random_seed(seed)
     model = recipe.build(rows)

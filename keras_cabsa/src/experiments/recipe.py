@@ -4,32 +4,57 @@ import dataclasses
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.experiments.collapse import CollapseCheck, LastGoodEpoch
-from keras_cabsa.src.experiments.run_keys import changed_fields, file_stamps
+from keras_cabsa.src.experiments.public_reviews import public_reviews
+from keras_cabsa.src.experiments.run_keys import changed_fields, file_stamps, run_key
 from keras_cabsa.src.models.architectures.backbone_architecture import ROBERTA
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
-from keras_cabsa.src.models.creation import architectures, create, default_backbone
+from keras_cabsa.src.models.creation import (
+    architectures,
+    create,
+    default_backbone,
+    settings_of,
+)
 from keras_cabsa.src.models.loading import load
 from keras_cabsa.src.models.storage import presets
 from keras_cabsa.src.models.training.augmentation import join_opposites
 from keras_cabsa.src.shapley.posce_callback import PosCE
 from keras_cabsa.src.utils import devices
 from keras_cabsa.src.utils.checks import check_positive
+from keras_cabsa.src.utils.folders import cache_folder
 
 # At the rate that suits thousands of rows, a few dozen can undo what a model knew.
 FEW_ROWS = 1000
 FEW_ROWS_RATE_FACTOR = 1 / 3
 JOINED_CLAUSES = 3
 ROBERTA_LARGE = "hf://FacebookAI/roberta-large"
+FIRST_TRAINING_EPOCHS = 2
+# The public reviews teach none of what these settings add.
+_NOT_IN_FIRST_TRAINING = (
+    "posce",
+    "finder",
+    "force_best_opinion",
+    "requests",
+    "categories",
+)
 # The fields that say which members there are, and not how one of them trains.
-_ENSEMBLE_FIELDS = ("folds", "partners", "min_rows")
+_ENSEMBLE_FIELDS = ("folds", "partners")
 _LARGEST_WEIGHT = 1e19  # The product of two larger ones overflows float32.
+
+
+class FirstTraining(NamedTuple):
+    """How a recipe's start is trained, on which rows, and where it is cached."""
+
+    recipe: "Recipe"
+    rows: AspectDataset
+    path: Path
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,11 +72,10 @@ class Recipe:
         callbacks: A function from the rows and the number of epochs to new callbacks. A
             model with PosCE gets `callbacks.PosCE` too, unless one is among them.
         folds: How many parts `train_folds` splits the rows into.
-        steps: Unless `epochs` is given, there are as many epochs as it takes to reach
-            this many batches of the rows, so more rows take fewer epochs.
         partners: Other recipes, which `train_folds` and `compare` train on each fold too.
             Those that help out of fold are averaged, so they must read text alike.
-        min_rows: As a partner, the recipe is left out where there are fewer rows.
+        first_training: Whether a named model on a backbone first trains on MAMS and
+            DMASTE, as `started` describes. The setting `start` takes its place.
 
     Example:
         >>> recipe = Recipe("c-roberta", {"lora_rank": 16}, epochs=3, joins=0.5)
@@ -67,9 +91,8 @@ class Recipe:
     restore_spacing: bool = False
     callbacks: Callable[[AspectDataset, int], Iterable[Any]] | None = None
     folds: int = 5
-    steps: int | None = None
     partners: Sequence["Recipe"] = ()
-    min_rows: int = 0
+    first_training: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.model, keras.Model):
@@ -81,7 +104,7 @@ class Recipe:
             raise ValueError(
                 "`settings` are for a named or stored model, not a function."
             )
-        for name in ("epochs", "batch_size", "steps"):
+        for name in ("epochs", "batch_size"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
         if isinstance(self.joins, str) or not self.joins >= 0:
@@ -89,6 +112,10 @@ class Recipe:
         is_list = isinstance(self.partners, Sequence)
         if not (is_list and all(isinstance(each, Recipe) for each in self.partners)):
             raise TypeError(f"`partners` must be a list of recipes: {self.partners!r}.")
+        if self.first_training and not (
+            self.is_named and default_backbone(str(self.model))
+        ):
+            raise ValueError("`first_training` is for a named model on a backbone.")
 
     @property
     def is_named(self) -> bool:
@@ -99,6 +126,11 @@ class Recipe:
     def is_stored(self) -> bool:
         """Whether training goes on from a stored model."""
         return not (self.is_named or callable(self.model))
+
+    @property
+    def trains_first(self) -> bool:
+        """Whether its start is yet to come from the first training."""
+        return self.first_training and "start" not in self.settings
 
     def changed(self, settings: Mapping[str, Any] = {}, **fields: Any) -> "Recipe":
         """Returns a copy with more `settings`, and with other `fields`.
@@ -114,22 +146,62 @@ class Recipe:
             )
         return dataclasses.replace(self, settings={**self.settings, **settings}, **fields)
 
-    def members_for(self, rows: AspectDataset) -> list["Recipe"]:
-        """Returns the recipe of each member of a fold: this, then partners for `rows`."""
+    def members(self) -> list["Recipe"]:
+        """Returns the recipe of each member of a fold: this one, then its partners."""
         members = [self.changed(partners=())]
         for partner in self.partners:
-            if len(rows) >= partner.min_rows:
-                members += partner.members_for(rows)
+            members += partner.members()
         return members
 
     def epochs_for(self, model: AspectClassifier, rows: AspectDataset) -> int:
         """Returns how many epochs `fit` trains `model` on `rows`."""
-        if self.epochs:
-            return self.epochs
-        if not self.steps:
-            return model.default_epochs
-        batch_size = self.batch_size or model.default_batch_size
-        return math.ceil(self.steps * batch_size / len(rows))
+        return self.epochs or model.default_epochs
+
+    def plan_first_training(self, rows: AspectDataset) -> FirstTraining:
+        """Returns the first training that leaves out the sentences of `rows`."""
+        settings = {
+            name: value
+            for name, value in self.settings.items()
+            if name not in _NOT_IN_FIRST_TRAINING
+        }
+        recipe = Recipe(
+            self.model, settings, epochs=FIRST_TRAINING_EPOCHS, batch_size=self.batch_size
+        )
+        public = public_reviews(row.text for row in (*rows, *rows.unlabelled))
+        name = f"first-training-{run_key(recipe.identity(), public)}.keras"
+        return FirstTraining(recipe, public, cache_folder() / "starts" / name)
+
+    def started(self, rows: AspectDataset, *, verbose: Any = "auto") -> "Recipe":
+        """Returns this recipe with the result of its first training as its `start`.
+
+        That is two epochs on MAMS and DMASTE, without any sentence that is in a named
+        set's scored rows. It is cached for the same settings and remaining sentences.
+
+        Args:
+            rows: All that will be trained on or scored. Their sentences are left out too.
+            verbose: As in Keras's `fit`.
+        """
+        if not self.trains_first:
+            return self
+        first = self.plan_first_training(rows)
+        if verbose:
+            state = "is cached in" if first.path.exists() else "will be cached in"
+            print(
+                f"First training on {len(first.rows):,} rows, which {state} {first.path}"
+            )
+        if not first.path.exists():
+            first.path.parent.mkdir(parents=True, exist_ok=True)
+            keras.utils.set_random_seed(0)
+            model = first.recipe.build(first.rows)
+            first.recipe.fit(model, first.rows, verbose=verbose)
+            model.compile()  # Drops Adam's moments.
+            model.save(first.path)
+        settings = {
+            name: value
+            for name, value in self.settings.items()
+            if name not in ("backbone", "tokenizer")  # The start holds both.
+        }
+        return dataclasses.replace(self, settings=settings | {"start": str(first.path)})
 
     def build(self, rows: AspectDataset) -> AspectClassifier:
         """Returns a compiled model that has not yet trained on `rows`."""
@@ -141,7 +213,7 @@ class Recipe:
                 )
             return model
         if self.is_named:
-            return create(str(self.model), rows, **self.settings)
+            return create(str(self.model), rows, **self.started(rows).settings)
         return self._load_stored(self.model, rows)
 
     def _load_stored(
@@ -269,46 +341,26 @@ def _has_diverged(model: AspectClassifier, rows: AspectDataset) -> bool:
 def best(model: str = "c-roberta", **settings: Any) -> Recipe:
     """Returns the most accurate recipe that we know, to give to `train_folds`.
 
-    It was chosen for `c-roberta`. If a ready model stands on the same backbone, each
-    member starts from it, and so from what it learned of other reviews. On 2,000 rows or
-    more, each member on roberta-base has a partner on roberta-large, since the two
-    make different errors. `train_folds` drops either kind if it does harm out of fold.
+    Validation chose it for `c-roberta`: all of roberta-large is fine-tuned, first on MAMS
+    and DMASTE and then on your rows, and the folds' members are averaged. It is meant for
+    a GPU. A model of another family keeps its own backbone.
 
     Args:
         model: One of `models.NAMES`.
-        **settings: Those of `models.create`. `start=None` leaves the ready model out,
-            and so for a RoBERTa model, only the members on roberta-large remain.
+        **settings: Those of `models.create`. `start=None` leaves the first training out,
+            and another `start` takes its place and brings its own backbone.
     """
     recipe = Recipe(model, restore_spacing=True)
     usual_backbone = default_backbone(model)
     if not usual_backbone:
         return recipe.changed(settings)
 
-    backbone = settings.get("backbone", usual_backbone)
-    start = settings.get("start", presets.ready_on(backbone))
-    recipe = recipe.changed({"global_clipnorm": 1.0}, batch_size=32)
-    if start:
-        recipe = recipe.changed({"start": start}, epochs=3)
-    else:
-        recipe = recipe.changed({"lora_rank": 32})
-
-    if usual_backbone == ROBERTA and "backbone" not in settings:
-        large = _on_roberta_large(model)
-        if not start:
-            settings.pop("start", None)
-            return large.changed(settings)
-        recipe = recipe.changed(partners=(large,))
-    return recipe.changed(settings)
-
-
-def _on_roberta_large(model: str) -> Recipe:
-    settings = {
-        "lora_rank": 32,
-        "learning_rate": 3e-4,
-        "global_clipnorm": 1.0,
-        "backbone": ROBERTA_LARGE,
-    }
-    # In 150 steps it does not even fit its rows, so steps are counted, and not epochs.
-    return Recipe(
-        model, settings, steps=380, batch_size=16, restore_spacing=True, min_rows=2000
-    )
+    chosen: dict[str, Any] = {"global_clipnorm": 1.0}
+    if "share_sentences" in settings_of(model):
+        chosen["share_sentences"] = False
+    has_own_base = "backbone" in settings or settings.get("start")
+    if usual_backbone == ROBERTA and not has_own_base:
+        chosen["backbone"] = ROBERTA_LARGE
+        if not settings.get("lora_rank"):  # Adapters have a rate of their own.
+            chosen["learning_rate"] = 1.5e-5
+    return recipe.changed(chosen | settings, batch_size=32, first_training=True)

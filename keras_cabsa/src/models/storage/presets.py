@@ -65,15 +65,6 @@ def digest(model: AnyPath) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def ready_on(backbone: object) -> str | None:
-    """Returns the ready model that stands on the backbone of this name, if one does."""
-    for name in ready_names():
-        base = Source(READY / name).json(DESCRIPTION)["base"]
-        if base["name"] == backbone:
-            return name
-    return None
-
-
 def check_target(folder: Path) -> None:
     """Refuses a place to save in, unless it is new, empty or an earlier preset."""
     is_taken = folder.is_file() or any(folder.glob("*"))
