@@ -1,6 +1,7 @@
 """Checkpoints as `transformers` writes them, against `transformers` itself."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from keras_cabsa.src.backbones import checkpoints, sources
 from tests import tiny
 
 torch = pytest.importorskip("torch")
+tokenizers = pytest.importorskip("tokenizers")
 transformers = pytest.importorskip("transformers")
 
 TEXTS = ["The Café's food was GREAT, but ``slow''.", "Naïve 面条 (and rice)!"]
@@ -125,6 +127,22 @@ def check_against_transformers(folder):
 def test_it_gives_the_ids_and_outputs_of_transformers(family, head, options, tmp_path):
     write(tmp_path, family, head, **options)
     check_against_transformers(tmp_path)
+
+
+def test_a_tokenizer_that_composes_accents_gives_the_ids_of_its_file(tmp_path):
+    write(tmp_path, "deberta-v2", one_file=True)
+    path = str(tmp_path / "tokenizer.json")
+    content = json.loads(Path(path).read_text("utf-8"))
+    content["normalizer"] = {"type": "NFC"}
+    for at, letter in enumerate("ōệ한", start=20):
+        content["model"]["vocab"][at][0] = letter
+    Path(path).write_text(json.dumps(content), "utf-8")
+    text = "the so\u0304 vie\u0323\u0302t \u1eb9\u0302 \u1112\u1161\u11ab"
+    expected = tokenizers.Tokenizer.from_file(path).encode(text, add_special_tokens=False)
+    _, tokenizer = cabsa.backbones.load(tmp_path)
+    ids = [piece for word in tokenizer.words(text) for piece in word.pieces]
+    assert ids == expected.ids
+    assert {20, 21, 22} <= set(ids)
 
 
 @pytest.mark.parametrize("family", READABLE)

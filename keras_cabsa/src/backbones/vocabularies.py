@@ -7,6 +7,7 @@ from keras_cabsa.src.backbones.sources import Source
 from keras_cabsa.src.data.preprocessing.sentence_piece import (
     ALBERT_QUOTES,
     SentencePieceTokenizer,
+    composing_character_map,
     folded_character_map,
 )
 from keras_cabsa.src.data.preprocessing.tokenizers import (
@@ -44,6 +45,7 @@ _KNOWN_STEPS = {
     "Unigram": {
         "Lowercase",
         "Metaspace",
+        "NFC",
         "NFKD",
         "Precompiled",
         "Replace",
@@ -156,6 +158,8 @@ def _unigram(whole: Settings, steps: list[Settings]) -> Tokenizer:
     for step in steps:
         if step["type"] == "Precompiled":
             character_map = step["precompiled_charsmap"] or ""
+        if step["type"] == "NFC":  # Some versions of `transformers` give DeBERTa this.
+            character_map = character_map or composing_character_map()
         # A regular expression there is for runs of spaces, which we join anyway.
         if step["type"] == "Replace" and step["pattern"].get("String", "").strip():
             replacements[step["pattern"]["String"]] = step["content"]

@@ -4,7 +4,7 @@ import base64
 import functools
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from keras_cabsa.src.data.preprocessing.tokenizers import MAX_WORD_LENGTH, Tokenizer, Word
@@ -164,6 +164,17 @@ class SentencePieceTokenizer(Tokenizer):
         }
 
 
+def composing_character_map() -> str:
+    """Returns rules that join letters and their accents as NFC does, in Base64."""
+    rules = {}
+    for character in _assigned_characters():
+        composed = unicodedata.normalize("NFC", character)
+        parts = unicodedata.normalize("NFD", character)
+        partly_composed = unicodedata.normalize("NFC", parts[:-1]) + parts[-1]
+        rules.update(dict.fromkeys((character, parts, partly_composed), composed))
+    return _compiled(rules)
+
+
 def folded_character_map(
     character_map: str,
     *,
@@ -193,13 +204,25 @@ def folded_character_map(
         return text.lower() if lowercase else text
 
     folded_rules = {source: fold(target) for source, target in rules.items()}
-    for character in map(chr, range(1, sys.maxunicode + 1)):
-        if unicodedata.category(character) not in ("Cn", "Co", "Cs"):  # It is assigned.
-            folded = fold(character)
-            if folded != character:
-                folded_rules[character] = "".join(rules.get(x, x) for x in folded)
+    for character in _assigned_characters():
+        folded = fold(character)
+        if folded != character:
+            folded_rules[character] = "".join(rules.get(x, x) for x in folded)
     folded_rules.update(replacements)
-    changes = [(old, new) for old, new in folded_rules.items() if old != new]
+    return _compiled(folded_rules)
+
+
+def _assigned_characters() -> Iterator[str]:
+    for character in map(chr, range(1, sys.maxunicode + 1)):
+        if unicodedata.category(character) not in ("Cn", "Co", "Cs"):
+            yield character
+
+
+def _compiled(rules: Mapping[str, str]) -> str:
+    from sentencepiece import SentencePieceNormalizer
+    from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
+
+    changes = [(old, new) for old, new in rules.items() if old != new]
     normalizer = SentencePieceNormalizer(norm_map=changes)
     spec = NormalizerSpec.FromString(normalizer.serialized_normalizer_spec())
     return base64.b64encode(spec.precompiled_charsmap).decode()
