@@ -40,7 +40,7 @@ def test_links_lead_somewhere(page):
 
 
 def released_examples():
-    """Returns the last release's pages, but for those whose examples are all still shown."""
+    """Returns the last release's pages that have an example no longer shown."""
     pages = json.loads((ROOT / "tests/fixtures/released-examples.json").read_bytes())
     today = {page.stem: runnable(page) for page in PAGES}
     for name, blocks in pages.items():

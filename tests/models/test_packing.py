@@ -130,7 +130,8 @@ def test_an_epoch_computes_little_padding_and_is_shuffled_anew(static_shapes):
 SETTINGS = {
     "shared sentences": ("c-roberta", {}),
     "pairs with PosCE": ("c-bert", {"posce": True}),
-    "separate segments": ("aen-bert", {}),
+    # In such narrow heads, a cosine's gradient magnifies rounding up to 100,000 times.
+    "separate segments": ("aen-bert", {"scoring": "additive"}),
     "a finder on adapters": ("c-roberta", {"finder": True, "lora_rank": 2}),
 }
 
