@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     )
     from keras_cabsa.src.shapley.explanation import explain
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "backbones",
     "callbacks",
