@@ -3,7 +3,7 @@
     python benchmarks/grouping.py    # with real/ in $KERAS_CABSA_DATA
 
 In patients.csv, people gave each answer topics. In lounges.csv, reviewers rated seven
-topics. It uses only `summarize(texts)`, so it also runs on earlier releases.
+topics.
 """
 
 import os

@@ -16,7 +16,7 @@ from unittest import mock
 from defusedxml import ElementTree
 
 import keras_cabsa as cabsa
-from keras_cabsa.src.reviews import summarizing
+from keras_cabsa.src.reviews.codebook import topics as topic_filing
 
 NAMES = ("food", "service", "price", "ambience")
 
@@ -55,7 +55,7 @@ def main():
         return cabsa.reviews.summarize(texts, model=model, topics=topics, cache=False)
 
     print("Named topics:", f1(summarize(NAMES), truth))
-    with mock.patch.object(summarizing, "with_glossary", lambda topic: topic):
+    with mock.patch.object(topic_filing, "with_glossary", lambda topic: topic):
         print("Without the glossary:", f1(summarize(NAMES), truth))
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:

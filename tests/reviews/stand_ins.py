@@ -13,7 +13,7 @@ from keras_cabsa.src.data.findings.fields import Fields, kind_of, record
 
 LABELS = {"good": "positive", "great": "positive", "bad": "negative", "there": "neutral"}
 IMPLICIT = {"Overpriced": "negative", "Never again": "negative", "Add a pool": "neutral"}
-SYNONYMS = {"internet": "wifi", "waiter": "staff"}
+SYNONYMS = {"internet": "wifi", "waiter": "staff", "beds": "bed"}
 
 
 class Finder:
@@ -51,7 +51,7 @@ class Finder:
 def embed(phrases):
     """Phrases are alike if they share words."""
     words = [[SYNONYMS.get(x, x) for x in phrase.lower().split()] for phrase in phrases]
-    counter = HashingVectorizer(analyzer=list, n_features=2**15, alternate_sign=False)
+    counter = HashingVectorizer(analyzer=list, n_features=4999, alternate_sign=False)
     return counter.transform(words).toarray().astype("f")
 
 

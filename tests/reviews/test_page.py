@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+from unittest import mock
+from urllib.parse import urlencode
 
 import lxml.html
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from keras_cabsa.src.reviews.reading import source
 from tests.reviews.stand_ins import hotel, summarize
 
 HOSTILE = (
@@ -22,6 +25,12 @@ KEEP_DOWNLOAD += "HTMLAnchorElement.prototype.click = () => {};"
 
 
 def hostile_summary():
+    """Reading strips tags from reviews, but the page must not rely on that."""
+    with mock.patch.object(source, "mended", lambda text: text):
+        return _hostile_summary()
+
+
+def _hostile_summary():
     reviews = [
         f"=1+1 😡. The zebra {HOSTILE} was bad. {'W' * 400} {at}" for at in range(6)
     ]
@@ -114,11 +123,12 @@ def test_filters_by_keyboard_give_an_address_that_can_be_sent(page):
     assert page.count() == 60
     page.one("[name=search]").send_keys("WAITER")
     Select(page.one("[name=group]")).select_by_value("North")
-    Select(page.one("[name=rating]")).select_by_value("5")
+    Select(page.one("[name=lowest]")).select_by_value("3")
     wanted = (
-        table.review.str.contains("waiter") & (table.site == "North") & (table.stars == 5)
+        table.review.str.contains("waiter") & (table.site == "North") & (table.stars >= 3)
     )
     assert page.count() == wanted.sum() > 1
+    WebDriverWait(page.browser, 30, 0.05).until(lambda x: "lowest" in x.current_url)
     address = page.run("return location.hash") + "&since=2025-07-01"
     page.open(summary, address)
     assert 0 < page.count() == wanted[pd.to_datetime(table.Date) >= "2025-07-01"].sum()
@@ -126,7 +136,8 @@ def test_filters_by_keyboard_give_an_address_that_can_be_sent(page):
 
 @pytest.mark.slow
 def test_hostile_text_stays_text_in_the_page_and_its_csv(page):
-    page.open(hostile_summary(), "#reviews?search=onerror&kind=complaint")
+    filters = {"group": HOSTILE, "kind": "complaint"}
+    page.open(hostile_summary(), "#reviews?" + urlencode(filters))
     assert page.count() == 6
     marks = page.run(
         "return [...document.querySelectorAll('#list mark')].map(x => x.textContent)"
@@ -144,7 +155,7 @@ def test_corrections_show_at_once_hold_on_a_rerun_and_carry_over(page):
     found = first.findings.drop_duplicates("aspect", keep="last").set_index("aspect")
     bed, staff = found.topic["bed"], found.topic["staff"]
     page.go(f"#reviews?topic={staff}")
-    page.correct("#rename-topic", topic=bed)
+    page.correct("#rename-topic", topic=bed.upper())
     merged = first.findings.row[first.findings.topic.isin([bed, staff])].nunique()
     assert page.count() == merged
     page.correct("#rename-topic", topic="comfort")
@@ -153,16 +164,15 @@ def test_corrections_show_at_once_hold_on_a_rerun_and_carry_over(page):
     page.go("#reviews?row=0&kind=praise")
     page.correct(".move", topic="moved")
     corrections = json.loads(page.saved("#save-corrections"))
-    assert (
-        page.run(
-            "return document.querySelector('[data-problem=\"too dear\"]').textContent"
-        )
-        == "too dear"
-    )
+    page.run("location.hash = '#'")
+    assert "too dear 6 (10%)" in page.one("#recounted").text
+    assert not page.all("#fix-first")[0].is_displayed()
+    page.run("localStorage.clear()")
 
     again = summarize(hotel(), topics=corrections)
     topics = first.findings.topic.replace([bed, staff], "comfort")
-    assert again.findings.topic.tolist() == ["moved", *topics[1:]]
+    topics[first.findings.sentence == "The Wi-Fi was good."] = "moved"
+    assert again.findings.topic.tolist() == topics.tolist()
     assert again.problems.set_index("problem").reviews["too dear"] == 6
     # Here other spellings are the commonest, so the topics would have other names.
     texts = [
@@ -173,6 +183,56 @@ def test_corrections_show_at_once_hold_on_a_rerun_and_carry_over(page):
         assert set(summarize(texts[::order], topics=corrections).findings.topic) == {
             "comfort"
         }
+
+
+@pytest.mark.slow
+def test_a_correction_survives_a_reload_and_can_be_undone(chromium, tmp_path):
+    page = Page(chromium, tmp_path)
+    summary = summarize(hotel())
+    page.open(summary)
+    page.go("#reviews?problem=overpriced")
+    page.correct("#rename-problem", problem="too dear")
+    page.open(summary, "#reviews?problem=too+dear")
+    assert page.count() == 6
+    page.one("#undo").click()
+    assert page.go("#reviews?problem=overpriced") == 6
+    assert page.go("#reviews?problem=too+dear") == 0
+    assert "other corrections" in page.one("#notice").text
+    page.open(summary)
+    assert page.one("#fix-first")
+
+
+@pytest.mark.slow
+def test_search_order_going_back_and_print(chromium, tmp_path):
+    page = Page(chromium, tmp_path)
+    table = hotel().assign(review=hotel().review + " We don't know.")
+    page.open(summarize(table))
+    assert page.go("#reviews?search=“don’t know”") == 60
+    assert page.one("#list mark").text == "don't know"
+    assert page.go('#reviews?search="know we"') == 0
+    page.go("#reviews?order=newest")
+    assert page.one("#list a").text == "Review 60"
+    page.run("dispatchEvent(new Event('beforeprint'))")
+    assert len(page.all("#list > li")) == 60
+    page.run("dispatchEvent(new Event('afterprint'))")
+    page.one("#more").click()
+    page.all("#list > li > p:first-child a")[-1].click()
+    WebDriverWait(chromium, 30, 0.02).until(lambda _: page.count() == 1)
+    chromium.back()
+    WebDriverWait(chromium, 30, 0.02).until(lambda _: page.count() == 60)
+    assert len(page.all("#list > li")) == 60
+    assert page.run("return scrollY") > 1000
+
+
+@pytest.mark.slow
+def test_a_browser_that_cannot_unpack_the_reviews_says_so(chromium, tmp_path):
+    page = Page(chromium, tmp_path)
+    page.open(summarize(hotel()))
+    page.run("delete window.DecompressionStream; location.hash = '#reviews?'")
+    notice = WebDriverWait(chromium, 30, 0.02).until(
+        lambda _: page.all("#notice")[0].text
+    )
+    assert "too old" in notice
 
 
 @pytest.mark.slow

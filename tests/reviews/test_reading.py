@@ -464,10 +464,11 @@ def test_a_row_of_totals_does_not_stretch_the_scale(read, count):
 
 
 def texts_read(source, **options):
-    """Returns the texts that a report hands to its model."""
+    """Returns the texts that a report hands to its model, in the file's order."""
     model = Finder()
-    summarize(source, model=model, **options)
-    return model.read
+    answers = summarize(source, model=model, **options).read.answers
+    in_file = [answer.text for own in answers.values() for answer in own]
+    return sorted(model.read, key=in_file.index)
 
 
 HOMES = [
@@ -927,7 +928,7 @@ def test_the_first_screen_says_what_was_read_and_repeats_each_warning():
     top = lxml.html.fromstring(page[: page.index('id="fix-first"')])
     words = " ".join(top.body.text_content().split())
     assert "The texts are from said. The dates are from date." in words
-    assert "from stars, where 1 is worst and 5 is best. 1 row was left out." in words
+    assert "from stars, taking 1 as worst and 5 as best. 1 row was left out." in words
     assert "1 date(s) in 'date' cannot be read, such as '<soon>'." in words
 
 

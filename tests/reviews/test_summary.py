@@ -9,7 +9,7 @@ from scipy import stats
 
 import keras_cabsa as cabsa
 from keras_cabsa.src.reviews import analysis
-from keras_cabsa.src.reviews.themes.topics import word_key
+from keras_cabsa.src.reviews.codebook.phrases import word_key
 from tests.reviews.stand_ins import IMPLICIT, Finder, hotel, summarize
 
 
@@ -148,7 +148,7 @@ def test_quotes_are_unlike_each_other():
 
 
 def test_at_most_fifty_topics_are_found():
-    texts = [f"The thing{at // 3} was bad on day {at}." for at in range(180)]
+    texts = [f"The thing{at // 3} was good on day {at}." for at in range(180)]
     topics = summarize(texts).topics
     assert (len(topics), topics.topic.iloc[-1]) == (51, "other")
 
@@ -228,7 +228,7 @@ def test_a_killed_run_resumes(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         summarize(hotel(), model=first, cache=True)
     resumed = summarize(hotel(), model=second, cache=True)
-    assert first.read + second.read == hotel().review.tolist()
+    assert sorted(first.read + second.read) == sorted(hotel().review)
     pd.testing.assert_frame_equal(resumed.findings, summarize(hotel()).findings)
     summarize(hotel(), model=other, cache=True)
     assert len(other.read) == 60

@@ -187,11 +187,12 @@ def _table_of_findings(
     ]
     columns = [field.name for field in fields] + ["sentence_start"]
     get_columns = operator.itemgetter(*columns)
-    queries = dict.fromkeys((answer.text, answer.question) for _, answer in answers)
+    # In int8, a batch's rows affect each other, so the file's order must not form them.
+    queries = sorted({(x.text, x.question) for _, x in answers}, key=repr)
     cache = FindingCache(fields, model.fingerprint() if use_cache else None)
     values_by_query = {}
     with contextlib.closing(cache):
-        for query, findings in _cached_or_new(model, list(queries), cache, progress):
+        for query, findings in _cached_or_new(model, queries, cache, progress):
             text, _ = query
             values_by_query[query] = [
                 get_columns({**finding, **_quote(text, finding)}) for finding in findings

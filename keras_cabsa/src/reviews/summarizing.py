@@ -6,14 +6,13 @@ from typing import Any
 
 from keras_cabsa.src.data.text.language import is_foreign
 from keras_cabsa.src.reviews import analysis
+from keras_cabsa.src.reviews.codebook.asking import Ask, Command
+from keras_cabsa.src.reviews.codebook.filing import file_findings
+from keras_cabsa.src.reviews.codebook.forms import read_codebook
 from keras_cabsa.src.reviews.open_model import opened_encoder
 from keras_cabsa.src.reviews.opinion_probe import OpinionProbe
-from keras_cabsa.src.reviews.reading.review_table import Reviews, read_reviews
+from keras_cabsa.src.reviews.reading.review_table import read_reviews
 from keras_cabsa.src.reviews.summary import Summary
-from keras_cabsa.src.reviews.themes import corrections, overall
-from keras_cabsa.src.reviews.themes.organizing import organize
-from keras_cabsa.src.reviews.themes.phrases import Phrases
-from keras_cabsa.src.reviews.themes.topics import read_topics, with_glossary
 from keras_cabsa.src.utils.folders import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
 # With more findings in other languages than this, topics need the multilingual encoder.
@@ -34,6 +33,8 @@ def summarize(
     until: Any = None,
     keep: Iterable[str] = (),
     topics: Any = None,
+    ask: Ask | str | None = None,
+    ask_timeout: float = 900,
     model: Any = None,
     encoder: Any = None,
     backbone: Any = None,
@@ -54,8 +55,13 @@ def summarize(
         by: A column, such as "product", whose groups to compare.
         since, until: The first and the last day to report on, as "2025-01-31".
         keep: More columns to copy into the report. No other reaches it.
-        topics: Names, a mapping from each name to example words, a file or table of
-            them, or the corrections that the page saved. By default, topics are found.
+        topics: A codebook, such as `summary.codebook` or the file that the page saves.
+            Or topics alone: names, a mapping from each name to example words, or a file
+            or table of them. By default, topics and problems are found.
+        ask: A chat model that writes the problems: a function from a prompt to an
+            answer, or a command that reads the one and prints the other. It is sent
+            the masked clauses of complaints and requests.
+        ask_timeout: How many seconds that command may take.
         model: A model that finds aspects, or what `models.load` takes. By default, each
             review goes to the ready model for its language.
         encoder: The sentence encoder that compares findings: `hf://owner/name`, a folder,
@@ -69,8 +75,11 @@ def summarize(
         progress: Whether to show a bar. By default, only on a terminal.
         **reading: Other options of `datasets.read_texts`, such as `sheet`.
     """
-    given, steps = corrections.split_corrections(topics)
-    named = None if given is None else read_topics(given)
+    given = read_codebook(topics)
+    if isinstance(ask, str):
+        ask = Command(ask, ask_timeout)
+    if not (ask is None or callable(ask)):
+        raise ValueError(f"`ask` must be a function or a command, got {ask!r}.")
     probe = OpinionProbe(model, backbone, exact=full_precision)
     read = read_reviews(
         reviews,
@@ -102,25 +111,7 @@ def summarize(
         is_english = foreign.sum() <= _FOREIGN_SHARE * len(foreign)
         encoder = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
     with opened_encoder(encoder, exact=full_precision, cache=cache) as embed:
-        return sum_up(read, analyzed, named, steps, embed)
-
-
-def sum_up(
-    read: Reviews, analyzed: analysis.Analysis, named: Any, steps: list[Any], encoder: Any
-) -> Summary:
-    found = analyzed.findings
-    if named and "category" in found:
-        raise ValueError(
-            "This model's categories are its topics, so drop `topics` (--topics)."
+        filing = file_findings(
+            read, analyzed.findings, given, embed, ask=ask, cache=cache
         )
-    phrases = Phrases(found, encoder, read.table.language)
-    groups = [] if read.groups is None else read.groups.dropna().unique().tolist()
-    own = {
-        word.casefold() for topic in named or () for word in (topic.name, *topic.examples)
-    }
-    names = [x for x in (*groups, *read.names) if x.casefold() not in own]
-    if "category" not in found:
-        overall.set_apart(phrases, names, [read.name, *read.headers])
-    found = found.join(organize(phrases, named and [*map(with_glossary, named)]))
-    corrections.apply(steps, found, phrases, read)
-    return Summary(read, analyzed._replace(findings=found), named, steps)
+    return Summary(read, analyzed, filing)

@@ -18,6 +18,7 @@ from keras_cabsa.src.data.files.writers import (
     xlsx_cell,
     xlsx_length,
 )
+from keras_cabsa.src.reviews.codebook.forms import sheet_of
 
 Tables = Mapping[str, pd.DataFrame]
 # A column is as wide as its first rows need, in characters.
@@ -53,7 +54,7 @@ def _write_json(tables: Tables, about: dict[str, Any], path: Path) -> None:
 
 
 def _write_workbook(tables: Tables, about: dict[str, Any], path: Path) -> None:
-    """Writes one sheet a table, and a last one on how the reviews were read."""
+    """Writes a sheet for each table, for the codebook, and for what was read."""
     longest = max(len(table) for table in tables.values())
     if longest >= MAX_XLSX_ROWS:
         raise ValueError(
@@ -64,6 +65,7 @@ def _write_workbook(tables: Tables, about: dict[str, Any], path: Path) -> None:
     sheets = {
         **tables,
         "reviews": _with_a_column_a_text(tables["reviews"]),
+        "codebook": sheet_of(about["codebook"]),
         "about": pd.DataFrame(notes.items(), columns=["what", "value"]),
     }
     with new_workbook(path) as book:

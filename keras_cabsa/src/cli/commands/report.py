@@ -25,8 +25,19 @@ def report(
     ),
     topics: Annotated[
         str | None,
-        Option(help="Names, such as price,service, or a file of topics or corrections."),
+        Option(help="Names, such as price,service, or a file of topics or a codebook."),
     ] = None,
+    ask: Annotated[
+        str | None,
+        Option(
+            metavar="COMMAND",
+            help="Let a chat model write the problems. The command reads a prompt with "
+            "masked clauses of your reviews, and prints the answer.",
+        ),
+    ] = None,
+    ask_timeout: Annotated[
+        float, Option(metavar="SECONDS", help="How long that command may take.")
+    ] = 900,
     by: Annotated[
         str | None, Option(metavar="HEADER", help="Compare this column's groups.")
     ] = None,
@@ -69,6 +80,8 @@ def report(
     summary = cabsa.reviews.summarize(
         file,
         topics=topics,
+        ask=ask,
+        ask_timeout=ask_timeout,
         by=by,
         since=since,
         until=until,

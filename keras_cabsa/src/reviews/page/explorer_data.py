@@ -10,24 +10,20 @@ import pandas as pd
 from keras_cabsa.src.data.files.cells import cell_text
 from keras_cabsa.src.reviews.analysis import SPAN_COLUMNS, spans_of
 from keras_cabsa.src.reviews.reading.review_table import OWN_COLUMNS
-from keras_cabsa.src.reviews.themes.corrections import FORMAT_VERSION
-
-# Of a topic or a problem, by which a correction finds it among new reviews.
-_PHRASES = 60
 
 
 def packed(summary: Any) -> str:
     """Returns compressed JSON in base64, in which no review can close a tag."""
-    table = summary.tally.table
+    table = summary.tally.table.sort_index()
     found = summary.found
     read = summary.read
     columns = summary.reading["texts"]
     kept = [x for x in table if x not in (*OWN_COLUMNS, read.group_column)]
-    named = summary.named and {topic.name: topic.examples for topic in summary.named}
     findings = found[SPAN_COLUMNS].itertuples(index=False)
     data = {
         "name": read.name,
         "columns": columns,
+        "groupColumn": read.group_column,
         "reviews": {
             "row": table.row.tolist(),
             "texts": [[texts[name] or "" for name in columns] for texts in table.texts],
@@ -40,15 +36,12 @@ def packed(summary: Any) -> str:
             "review": table.index.get_indexer(found.row).tolist(),
             "column": pd.Index(columns).get_indexer(found.column).tolist(),
             "spans": [spans_of(finding._asdict()) for finding in findings],
-            **{name: _listed(found[name]) for name in ("kind", "topic", "problem")},
+            **{
+                name: _listed(found[name])
+                for name in ("kind", "topic", "problem", "wording")
+            },
         },
-        "topics": _phrases(found.cue, found.topic),
-        "problems": _phrases(found.saying, found.problem),
-        "saved": {
-            "corrections_format": FORMAT_VERSION,
-            "topics": named,
-            "corrections": summary.corrections,
-        },
+        "codebook": summary.codebook,
     }
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=int)
     return base64.b64encode(
@@ -58,10 +51,3 @@ def packed(summary: Any) -> str:
 
 def _listed(values: pd.Series) -> list[Any]:
     return values.astype(object).where(values.notna(), None).tolist()
-
-
-def _phrases(words: pd.Series, names: pd.Series) -> list[tuple[Any, list[str]]]:
-    return [
-        (name, own.value_counts().index[:_PHRASES].tolist())
-        for name, own in words.groupby(names)
-    ]

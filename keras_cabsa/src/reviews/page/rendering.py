@@ -16,7 +16,17 @@ from keras_cabsa.src.reviews.page.explorer_data import packed
 
 _HERE = Path(__file__).parent
 # Each module comes after those that it imports.
-_MODULES = ("elements", "data", "views", "files", "corrections", "listing", "main")
+_MODULES = (
+    "elements",
+    "data",
+    "views",
+    "files",
+    "codebook",
+    "recount",
+    "corrections",
+    "listing",
+    "main",
+)
 
 
 def render(summary: Any, *, whole_page: bool) -> str:
@@ -32,7 +42,9 @@ def render(summary: Any, *, whole_page: bool) -> str:
         "require-trusted-types-for 'script'"
     )
     page = _templates().get_template("page.html")
-    return page.render(values, script=script, policy=policy, data=packed(summary))
+    data = packed(summary)
+    digest = hashlib.sha256(data.encode()).hexdigest()
+    return page.render(values, script=script, policy=policy, data=data, digest=digest)
 
 
 def _script() -> str:

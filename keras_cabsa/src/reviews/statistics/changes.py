@@ -22,6 +22,8 @@ _WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48)
 _LONGEST_SPIKE = 0.2
 # What a shape's further free numbers must gain in log likelihood, for it to be named.
 _COST_OF_A_CUT = 2.0
+# Fewer dates cannot show that a change was gradual.
+_PLACES_IN_A_DRIFT = 4
 # In a large file, a change that nobody would notice is beyond chance too.
 _LEAST_RATIO = 1.25
 
@@ -128,7 +130,7 @@ class Scan:
         early = self.bins < self._low[window]
         late = self.bins >= self._high[window]
         within = ~early & ~late
-        if self._drift(flags) >= merit:
+        if self.bins.max() + 1 >= _PLACES_IN_A_DRIFT and self._drift(flags) >= merit:
             first = places <= np.quantile(places, 0.25, method="lower")
             last = places >= np.quantile(places, 0.75, method="higher")
             return [

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from keras_cabsa.src.reviews.codebook.entries import OTHER
 from keras_cabsa.src.reviews.statistics import differences
 from keras_cabsa.src.reviews.statistics.changes import Scan, find_changes
 from keras_cabsa.src.reviews.statistics.counting import Tally
-from keras_cabsa.src.reviews.themes.topics import OTHER
 
 # A little under 1 in 20. The tests of time and of groups share it.
 LEVEL = 0.04

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_cabsa.src.reviews.themes.topics import word_key
+from keras_cabsa.src.reviews.codebook.phrases import word_key
 from keras_cabsa.src.utils.intervals import wilson_interval
 
 _MIN_RATED = 20
@@ -120,7 +120,7 @@ class Tally:
         keys = ["problem", "kind"]
         table = (
             found.dropna(subset="problem")
-            .groupby(keys, sort=False)
+            .groupby(keys)
             .agg(topic=("topic", lambda x: x.mode().iloc[0]), reviews=("row", "nunique"))
             .reset_index()
         )

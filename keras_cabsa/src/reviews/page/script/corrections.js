@@ -1,73 +1,122 @@
-// A reader's corrections. They change the page at once, and corrections.py replays them.
+// Asks a reader for corrections, keeps them in the browser, and saves the codebook.
 
+import { applyStep } from "./codebook.js";
 import { byId, counted, every, field, make } from "./elements.js";
 import { download } from "./files.js";
-import { addressOf, reviewsIn, viewAt } from "./views.js";
+import { recounted } from "./recount.js";
+import { NO_PROBLEM } from "./views.js";
 
-/** @import {Finding, Report, Review} from "./data.js" */
+/** @import {Step} from "./codebook.js" */
+/** @import {Finding, Report} from "./data.js" */
+
+function storageKey() {
+  return `keras-cabsa ${byId("data").dataset.digest}`;
+}
+
+/**
+ * Returns the corrections that this browser holds for this very report.
+ * @returns {Step[]}
+ */
+export function storedSteps() {
+  try {
+    return JSON.parse(localStorage.getItem(storageKey()) ?? "[]");
+  } catch {
+    return [];
+  }
+}
 
 export class Corrections {
   /**
    * @param {Report} report
-   * @param {() => void} redraw
+   * @param {(step: Step, isUndone: boolean) => void} redraw
    */
   constructor(report, redraw) {
     this.report = report;
     this.redraw = redraw;
     this.findings = report.reviews.flatMap((review) => review.findings);
-    this.made = 0;
-    this.isSaved = true;
+    this.uncorrected = this.findings.map(({ topic, problem }) => ({ topic, problem }));
+    this.codebook = report.codebook;
+    this.steps = storedSteps();
+    this.isKept = true;
     this.dialog = /** @type {HTMLDialogElement} */ (byId("correction"));
     byId("cancel").onclick = () => this.dialog.close();
+    byId("undo").onclick = () => this.undo();
     byId("save-corrections").onclick = () => this.save();
-    addEventListener("beforeunload", (event) => this.isSaved || event.preventDefault());
+    addEventListener("beforeunload", (event) => this.isKept || event.preventDefault());
+    if (this.steps.length) this.replay();
   }
 
   save() {
-    const text = JSON.stringify(this.report.saved, null, 1);
-    download("corrections.json", text, "application/json");
-    this.isSaved = true;
+    download("codebook.json", JSON.stringify(this.codebook, null, 1), "application/json");
+    this.isKept = true;
+  }
+
+  /** @param {Step} step */
+  add(step) {
+    this.steps.push(step);
+    this.replay();
+    this.redraw(step, false);
+  }
+
+  undo() {
+    const step = this.steps.pop();
+    this.replay();
+    if (step) this.redraw(step, true);
+  }
+
+  /** Applies all the steps to the report as it was written, and stores them. */
+  replay() {
+    this.codebook = structuredClone(this.report.codebook);
+    this.findings.forEach((finding, at) => {
+      Object.assign(finding, this.uncorrected[at]);
+    });
+    for (const step of this.steps) applyStep(step, this.codebook, this.findings);
+    const isCorrected = this.steps.length > 0;
+    try {
+      if (isCorrected) localStorage.setItem(storageKey(), JSON.stringify(this.steps));
+      else localStorage.removeItem(storageKey());
+    } catch {
+      this.isKept = !isCorrected;
+    }
+    document.body.classList.toggle("is-corrected", isCorrected);
+    byId("recounted").hidden = !isCorrected;
+    byId("recounted").replaceChildren(isCorrected ? recounted(this.report) : "");
+    byId("corrected").hidden = !isCorrected;
+    every("#corrected span")[0].textContent =
+      `${counted(this.steps.length, "correction")} made, so costs, changes and trends ` +
+      "are hidden. To renew them, save the codebook and run the report again with " +
+      "--topics codebook.json.";
   }
 
   /** @param {string} from */
   editTopic(from) {
-    this.ask("Rename or merge a topic", from, undefined, null, (to) => {
-      this.pin("topic", to);
-      this.record({ what: "topic", from, to, phrases: this.join("topic", from, to) });
-      for (const finding of this.findings) {
-        if (finding.topic === from) finding.topic = to;
-      }
-    });
+    this.ask("Rename or merge a topic", from, undefined, null, (to) =>
+      this.add({ what: "topic", from, to }),
+    );
   }
 
   /** @param {string} from */
   editProblem(from) {
-    const own = this.findings.filter((finding) => finding.problem === from);
-    const { kind, topic: earlier } = own[0];
-    this.ask("Rename or merge a problem", earlier, from, kind, (topic, problem) => {
-      const to = problem ?? from;
-      this.pin("problem", to);
-      // Without a topic, the problem stays under the one that a later run gives it.
-      const moved = topic === earlier ? null : topic;
-      if (moved) this.pin("topic", moved);
-      const phrases = this.join("problem", from, to);
-      this.record({ what: "problem", from, to, kind, topic: moved, phrases });
-      for (const finding of own) Object.assign(finding, { topic, problem: to });
-    });
+    const own = this.findings.find((finding) => finding.problem === from);
+    if (!own) return;
+    const earlier = this.problemLike(from)?.topic ?? own.topic;
+    this.ask("Rename or merge a problem", earlier, from, own.kind, (topic, to) =>
+      this.add({ what: "problem", from, to: to ?? from, topic }),
+    );
   }
 
-  /**
-   * @param {Review} review
-   * @param {Finding} finding
-   */
-  move(review, finding) {
-    const canBeProblem = ["complaint", "request"].includes(finding.kind);
-    const earlier = canBeProblem ? finding.problem : undefined;
-    this.ask("Move a finding", finding.topic, earlier, finding.kind, (topic, problem) => {
-      const [text, start] = [review.texts[finding.column], finding.spans[0][0]];
-      this.record({ what: "finding", text, start, topic, problem });
-      Object.assign(finding, { topic, problem });
-    });
+  /** @param {Finding} finding */
+  move(finding) {
+    const { wording, kind } = finding;
+    const earlier = ["complaint", "request"].includes(kind) ? finding.problem : undefined;
+    this.ask("Move a finding", finding.topic, earlier, kind, (topic, problem) =>
+      this.add({ what: "finding", wording, kind, topic, problem }),
+    );
+  }
+
+  /** @param {string} name */
+  problemLike(name) {
+    return this.codebook.problems.find((problem) => isSameName(problem.name, name));
   }
 
   /**
@@ -85,21 +134,18 @@ export class Corrections {
     problemField.value = problem ?? "";
     /** @type {HTMLElement} */ (problemField.parentElement).hidden =
       problem === undefined;
-    const problems = this.findings.filter((x) => x.kind === kind && x.problem);
-    suggest(
-      "topic-names",
-      this.findings.map((x) => x.topic),
-    );
+    const topics = this.codebook.topics.map((each) => each.name);
+    const problems = this.codebook.problems.filter((each) => each.kind === kind);
+    suggest("topic-names", topics);
     suggest(
       "problem-names",
-      problems.map((x) => x.problem ?? ""),
+      problems.map((each) => each.name),
     );
     this.dialog.onsubmit = (event) => {
       event.preventDefault();
-      const name = problemField.value.trim() || null;
-      const joined = this.findings.find(
-        (x) => name && name !== problem && x.problem === name,
-      );
+      const typedTopic = tidied(topicField.value);
+      const typedProblem = tidied(problemField.value.replace(NO_PROBLEM, ""));
+      const joined = this.problemLike(typedProblem);
       if (joined && joined.kind !== kind) {
         problemField.setCustomValidity(`That is the name of a ${joined.kind}.`);
         problemField.oninput = () => problemField.setCustomValidity("");
@@ -107,79 +153,29 @@ export class Corrections {
         return;
       }
       this.dialog.close();
-      apply(joined?.topic ?? topicField.value.trim(), name);
-      this.show();
+      // A renaming may change only the case. Otherwise, a name in any case is joined.
+      const others = topics.filter((name) => kind !== null || name !== topic);
+      let newTopic = others.find((name) => isSameName(name, typedTopic)) ?? typedTopic;
+      const isJoining = joined && joined.name !== problem;
+      if (isJoining && newTopic === topic) newTopic = joined.topic ?? topic;
+      apply(newTopic, isJoining ? joined.name : typedProblem || null);
     };
     problemField.setCustomValidity("");
     this.dialog.showModal();
   }
+}
 
-  /** @param {object} step */
-  record(step) {
-    this.report.saved.corrections.push(step);
-  }
+/** @param {string} name */
+function tidied(name) {
+  return name.trim().replace(/\s+/g, " ");
+}
 
-  /**
-   * Makes what is joined keep its name among new reviews, so that it is joined there too.
-   * @param {"topic" | "problem"} what
-   * @param {string} name
-   */
-  pin(what, name) {
-    const phrases = this.report.phrases[what].get(name);
-    const kind = this.findings.find((finding) => finding[what] === name)?.kind;
-    const more = what === "problem" ? { kind, topic: null } : {};
-    if (phrases && kind) this.record({ what, from: name, to: name, phrases, ...more });
-  }
-
-  /**
-   * Gives one name's phrases, links and place in the summary to another.
-   * @param {"topic" | "problem"} what
-   * @param {string} from
-   * @param {string} to
-   * @returns {string[]} The phrases.
-   */
-  join(what, from, to) {
-    const known = this.report.phrases[what];
-    const phrases = known.get(from) ?? [];
-    if (from === to) return phrases;
-    const key = what === "topic" ? "sectionOf" : "rowOf";
-    for (const element of every("[data-section-of], [data-row-of]")) {
-      if (element.dataset[key] !== from) continue;
-      element.dataset[key] = to;
-      element.hidden ||= known.has(to);
-    }
-    for (const name of every(`[data-${what}]`)) {
-      if (name.dataset[what] === from) name.textContent = name.dataset[what] = to;
-    }
-    /** @param {string} address */
-    const renamed = (address) => {
-      const view = viewAt(address);
-      return view?.[what] === from ? addressOf({ ...view, [what]: to }) : address;
-    };
-    for (const attribute of ["href", "data-count"]) {
-      for (const link of every(`#summary [${attribute}]`)) {
-        link.setAttribute(attribute, renamed(link.getAttribute(attribute) ?? ""));
-      }
-    }
-    history.replaceState(null, "", renamed(location.hash));
-    known.set(to, [...(known.get(to) ?? []), ...phrases]).delete(from);
-    return phrases;
-  }
-
-  show() {
-    this.made += 1;
-    this.isSaved = false;
-    for (const number of every(".tally, [data-count]")) {
-      const view = viewAt(number.dataset.count ?? number.getAttribute("href") ?? "");
-      if (!view?.topic && !view?.problem) continue;
-      number.textContent = reviewsIn(this.report, view).length.toLocaleString("en");
-    }
-    byId("corrected").hidden = false;
-    every("#corrected span")[0].textContent =
-      `${counted(this.made, "correction")} made. To keep them, and to renew the shares, ` +
-      "costs and trends, save them and run the report again with --topics corrections.json.";
-    this.redraw();
-  }
+/**
+ * @param {string} first
+ * @param {string} second
+ */
+function isSameName(first, second) {
+  return first.toLowerCase() === second.toLowerCase();
 }
 
 /**
@@ -187,6 +183,6 @@ export class Corrections {
  * @param {string[]} names
  */
 function suggest(id, names) {
-  const options = [...new Set(names)].sort().map((value) => make("option", { value }));
+  const options = [...names].sort().map((value) => make("option", { value }));
   byId(id).replaceChildren(...options);
 }

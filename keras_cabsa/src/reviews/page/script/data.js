@@ -7,6 +7,7 @@
  * @property {string} kind
  * @property {string} topic
  * @property {string | null} problem
+ * @property {string} wording By which a codebook knows it.
  *
  * @typedef {object} Review
  * @property {number} row
@@ -23,8 +24,8 @@
  * @property {string[]} columns
  * @property {string[]} keptColumns
  * @property {Review[]} reviews
- * @property {Record<"topic" | "problem", Map<string, string[]>>} phrases
- * @property {{corrections: object[]}} saved The file of corrections.
+ * @property {string | null} groupColumn
+ * @property {import("./codebook.js").Codebook} codebook
  */
 
 /**
@@ -55,7 +56,7 @@ export async function unpack(packed) {
     kept: kept.map((cells) => cells[at]),
     findings: [],
   }));
-  const { review, column, spans, kind, topic, problem } = data.findings;
+  const { review, column, spans, kind, topic, problem, wording } = data.findings;
   for (let at = 0; at < review.length; at++) {
     reviews[review[at]].findings.push({
       column: column[at],
@@ -63,6 +64,7 @@ export async function unpack(packed) {
       kind: kind[at],
       topic: topic[at],
       problem: problem[at],
+      wording: wording[at],
     });
   }
   return {
@@ -70,7 +72,7 @@ export async function unpack(packed) {
     columns: data.columns,
     keptColumns: Object.keys(data.reviews.kept),
     reviews,
-    phrases: { topic: new Map(data.topics), problem: new Map(data.problems) },
-    saved: data.saved,
+    groupColumn: data.groupColumn,
+    codebook: data.codebook,
   };
 }

@@ -34,14 +34,20 @@ function csvCell(value) {
  * @param {View} view
  */
 export function csvOf(report, reviews, view) {
-  const header = ["row", "date", "rating", "group", ...report.keptColumns];
+  const header = [
+    "review number",
+    "date",
+    "rating",
+    report.groupColumn ?? "group",
+    ...report.keptColumns,
+  ];
   const rows = reviews.map((review) => {
     const findings = review.findings.filter((finding) => isShown(finding, view));
     const listed = /** @type {const} */ (["kind", "topic", "problem"]).map((name) =>
       [...new Set(findings.map((finding) => finding[name]))].filter(Boolean).join(" | "),
     );
     const { row, date, rating, group, kept, texts } = review;
-    return [row, date, rating, group, ...kept, ...texts, ...listed];
+    return [row + 1, date, rating, group, ...kept, ...texts, ...listed];
   });
   const table = [[...header, ...report.columns, "kinds", "topics", "problems"], ...rows];
   return `\ufeff${table.map((cells) => cells.map(csvCell).join(",")).join("\r\n")}\r\n`;

@@ -1,7 +1,7 @@
 // Draws one review, with the findings that a view asks for marked in it.
 
 import { directionOf, make } from "./elements.js";
-import { addressOf, isShown } from "./views.js";
+import { addressOf, folded, isShown, searchTerms } from "./views.js";
 
 /** @import {Corrections} from "./corrections.js" */
 /** @import {Finding, Report, Review} from "./data.js" */
@@ -15,8 +15,9 @@ const MARGIN = 140;
  * @param {Review} review
  * @param {View} view
  * @param {Corrections} corrections
+ * @param {boolean} isWhole Whether to shorten nothing.
  */
-export function reviewItem(report, review, view, corrections) {
+export function reviewItem(report, review, view, corrections, isWhole) {
   const findings = review.findings.filter((finding) => isShown(finding, view));
   const rating = review.rating === null ? "" : `rated ${review.rating}`;
   const facts = [review.date, rating, review.group, ...review.kept].filter(Boolean);
@@ -32,20 +33,37 @@ export function reviewItem(report, review, view, corrections) {
     if (!text) return;
     const own = findings.filter((finding) => finding.column === column);
     const title = report.columns.length > 1 ? report.columns[column] : "";
-    item.append(
-      passage(
-        title,
-        text,
-        own.flatMap((x) => x.spans),
-        Boolean(view.row),
-      ),
-    );
+    const terms = searchTerms(view);
+    const spans = terms.length ? matches(text, terms) : own.flatMap((x) => x.spans);
+    item.append(passage(title, text, spans, isWhole));
   });
   const lines = findings.map((x) => findingLine(review, x, corrections));
   const summary = make("summary", { className: "note" }, `${lines.length} findings`);
-  const isFolded = lines.length > 3 && !view.row;
+  const isFolded = lines.length > 3 && !isWhole;
   item.append(...(isFolded ? [make("details", {}, summary, ...lines)] : lines));
   return item;
+}
+
+/**
+ * Returns where a search's terms stand in a text, in code points.
+ * @param {string} text
+ * @param {string[]} terms
+ */
+function matches(text, terms) {
+  /** @type {[number, number][]} */
+  const spans = [];
+  if (!terms.length) return spans;
+  const letters = [...text].map(folded);
+  const origins = letters.flatMap((letter, at) => Array(letter.length).fill(at));
+  const searched = letters.join("");
+  for (const term of terms) {
+    let start = searched.indexOf(term);
+    while (start >= 0) {
+      spans.push([origins[start], origins[start + term.length - 1] + 1]);
+      start = searched.indexOf(term, start + term.length);
+    }
+  }
+  return spans;
 }
 
 /**
@@ -57,7 +75,8 @@ export function reviewItem(report, review, view, corrections) {
 function passage(title, text, spans, isWhole) {
   const letters = [...text];
   const paragraph = make("p", { className: "text", dir: directionOf(text) });
-  if (title) paragraph.append(make("bdi", { className: "note" }, `${title}: `));
+  if (title)
+    paragraph.append(make("span", { className: "note also" }, make("bdi", {}, title)));
   const edges = [...new Set([0, letters.length, ...spans.flat()])].sort((a, b) => a - b);
   let isCut = false;
   edges.slice(1).forEach((end, at) => {
@@ -71,7 +90,7 @@ function passage(title, text, spans, isWhole) {
     } else {
       const head = start > 0 || !spans.length ? slice(start, start + MARGIN) : "";
       const tail = end < letters.length ? slice(end - MARGIN, end) : "";
-      paragraph.append(`${head} … ${tail}`);
+      paragraph.append(`${head.replace(/ \S*$/, "")} … ${tail.replace(/^\S* /, "")}`);
       isCut = true;
     }
   });
@@ -100,7 +119,7 @@ function findingLine(review, finding, corrections) {
       make("a", { href: addressOf({ [what]: name }) }, make("bdi", {}, name)),
     );
   }
-  const onclick = () => corrections.move(review, finding);
+  const onclick = () => corrections.move(finding);
   line.append(
     " ",
     make("button", { type: "button", className: "move", onclick }, "Move"),
