@@ -231,4 +231,5 @@ def test_a_name_claims_only_what_its_reviews_say():
     found = summary.findings
     for name in summary.problems.problem:
         for word in {"mouldy", "cold", "tiny", "slow"}.intersection(name.split()):
-            assert found.sentence[found.problem == name].str.contains(word).mean() >= 0.5
+            sentences = found.sentence[found.problem == name].str.lower()
+            assert sentences.str.contains(word).mean() >= 0.5

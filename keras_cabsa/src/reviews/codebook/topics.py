@@ -126,8 +126,20 @@ def _follow_problems(
             if topic == OTHER and codebook.adds_topics:
                 topic = _commonest_word(phrases, members)
             problem.topic = codebook.topic(topic).name
+            if not codebook.adds_topics:
+                _keep_own_topics(codebook, phrases, table, members[topics != topic])
         follows = members[~table.is_example[members].to_numpy()]
         table.loc[follows, "topic"] = problem.topic
+
+
+def _keep_own_topics(
+    codebook: Codebook, phrases: Phrases, table: pd.DataFrame, strays: np.ndarray
+) -> None:
+    """Makes each finding that names a thing an example of the topic it has."""
+    for index in strays[phrases.subjects[strays] != ""]:
+        examples = codebook.topic(table.topic[index]).examples
+        if not any(phrases.wordings[index] in x.examples for x in codebook.topics):
+            examples.append(phrases.wordings[index])
 
 
 def _commonest_word(phrases: Phrases, members: np.ndarray) -> str:
