@@ -229,7 +229,10 @@ def test_a_name_claims_only_what_its_reviews_say():
     sample = Path(cabsa.__file__).parent / "src/reviews/sample.csv"
     summary = cabsa.reviews.summarize(sample, cache=False)
     found = summary.findings
-    for name in summary.problems.problem:
-        for word in {"mouldy", "cold", "tiny", "slow"}.intersection(name.split()):
-            sentences = found.sentence[found.problem == name].str.lower()
-            assert sentences.str.contains(word).mean() >= 0.5
+    shares = [
+        found.sentence[found.problem == name].str.lower().str.contains(word).mean()
+        for name in summary.problems.problem
+        for word in {"mouldy", "cold", "tiny", "slow"}.intersection(name.split())
+    ]
+    assert shares
+    assert min(shares) >= 0.5
