@@ -171,6 +171,27 @@ def test_a_plain_model_gets_the_table_that_it_would_as_an_aspect_classifier():
     assert expected.any()
 
 
+def test_padding_on_the_left_changes_neither_the_table_nor_the_answers():
+    features = cabsa.preprocessing.Preprocessor(tiny.tokenizer("words"))(ROWS)
+    right = [features["token_ids"], features["aspect_mask"]]
+    lengths = features["padding_mask"].sum(axis=1)
+    left = [
+        keras.utils.pad_sequences([row[:n] for row, n in zip(x, lengths, strict=True)])
+        for x in right
+    ]
+    tables = []
+    for x in (right, left):
+        model = plain_model()
+        callback = PosCE((x, ROWS.label_ids()), 1, budget=400, seed=0)
+        callback.set_model(model)
+        callback.update()
+        tables.append(tiny.numpy(model.get_layer("posce").table))
+    assert tables[0].any()
+    assert_allclose(tables[1], tables[0], atol=1e-5)
+    model.get_layer("posce").vector.assign(np.ones((1, 4)))
+    assert_allclose(tiny.numpy(model(left)), tiny.numpy(model(right)), atol=1e-5)
+
+
 def test_label_ids_past_nine_explain_their_own_column():
     reader = cabsa.preprocessing.Preprocessor(tiny.tokenizer("words"))
     ids, model, tables = np.arange(len(ROWS)) % 12, plain_model(classes=12), []

@@ -28,6 +28,7 @@ class PosCEEmbedding(PairLayer):
     Call it on `(batch, steps, width)` or a complex pair of them, with the
     `aspect_mask` and, unless each step is a word, the `word_ids`. Pass `word_ids`
     in an `AspectClassifier`: they keep positions when Shapley takes words out.
+    Without them, words count from the first unmasked step, so padding may come first.
 
     Args:
         max_words: The side of the table. Later positions get nothing added.
@@ -93,8 +94,11 @@ class PosCEEmbedding(PairLayer):
                 f"`aspect_mask` must have a 0 or 1 for each of the {steps} tokens, "
                 f"got {mask_steps} a row."
             )
-        values = self.look_up(aspect_mask, word_ids, training=training)
         mask = one_mask(inputs_mask)
+        if word_ids is None and mask is not None:
+            leading_padding = ops.argmax(ops.cast(mask, "int32"), axis=1, keepdims=True)
+            word_ids = steps_like(mask) - leading_padding
+        values = self.look_up(aspect_mask, word_ids, training=training)
         if mask is not None:
             values = ops.where(mask, values, 0.0)
         return self.add_to(inputs, values)

@@ -106,7 +106,8 @@ class Encoded:
         """Unpads `features`. By default, id 0 is padding and each token is a word."""
         ids = features["token_ids"]
         real = features.get("padding_mask", ids) != 0
-        steps = np.broadcast_to(np.arange(ids.shape[1]), ids.shape)
+        leading_padding = real.argmax(axis=1, keepdims=True)
+        steps = np.arange(ids.shape[1]) - leading_padding
         usual = {"padding_mask": real, "word_ids": steps, "position_ids": steps}
         tokens = {
             name: x[real].astype("int32") for name, x in {**usual, **features}.items()
