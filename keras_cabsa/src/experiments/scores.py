@@ -165,7 +165,7 @@ def score_probabilities(
         )
     ids = range(len(labels))
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=ids, zero_division=0
+        truth, predicted, labels=ids, average=None, zero_division=0
     )
     per_class = {
         label: {
