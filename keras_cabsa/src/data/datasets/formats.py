@@ -67,7 +67,7 @@ class Opening:
         layout = self.layout
         if not self.choices.header or not layout.roles:
             return False
-        lines_above = self.lines[: layout.line]
+        lines_above = self.lines[: layout.header_line]
         if not "".join(lines_above).strip():
             return True
         # Below the first line, "Feedback" or "Reviews, ratings" may well be a text.
@@ -228,7 +228,9 @@ def _read_table_or_bare_lines(
     if opening.has_known_header:
         if opening.is_plain_text and layout.separator == delimited.ONE_COLUMN:
             choices.detected["format"] = "one text a line, under a header"
-            return line_formats.read_bare(lines, choices, header_lines=layout.line + 1)
+            return line_formats.read_bare(
+                lines, choices, header_lines=layout.header_line + 1
+            )
         return delimited.read_delimited(lines, layout, choices)
     line_formats.refuse_unknown_markup(opening.filled_lines, choices)
     if not opening.is_plain_text or choices.named:

@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 
     roles: dict[str, int]
     separator: str
-    line: int
+    header_line: int
 
 
 class _LayoutScore(NamedTuple):
@@ -50,6 +50,11 @@ class _LayoutScore(NamedTuple):
     width: int
 
 
+class _Candidate(NamedTuple):
+    score: _LayoutScore
+    layout: Layout
+
+
 def sniff(head: list[str], choices: Choices) -> Layout:
     """Finds the separator and the header from a file's first lines.
 
@@ -57,20 +62,18 @@ def sniff(head: list[str], choices: Choices) -> Layout:
     any, it is the one under which the rows have the same, greatest width.
     """
     candidates = [_try_separator(head, separator, choices) for separator in SEPARATORS]
-    candidates.sort(key=lambda candidate: candidate[0], reverse=True)
-    best, *others = [layout for _, layout in candidates]
+    candidates.sort(key=lambda candidate: candidate.score, reverse=True)
+    best, *others = [candidate.layout for candidate in candidates]
     if best.roles and best.separator == ONE_COLUMN:
         # A lone "Reviews" may be the title of a table whose headers we do not know.
         for layout in others:
-            is_table = layout.separator != ONE_COLUMN and not layout.roles
-            if is_table and layout.line > best.line:
+            is_unknown_table = layout.separator != ONE_COLUMN and not layout.roles
+            if is_unknown_table and layout.header_line > best.header_line:
                 return layout
     return best
 
 
-def _try_separator(
-    head: list[str], separator: str, choices: Choices
-) -> tuple[_LayoutScore, Layout]:
+def _try_separator(head: list[str], separator: str, choices: Choices) -> _Candidate:
     header_line = 0
     roles = {}
     if choices.header:
@@ -94,7 +97,8 @@ def _try_separator(
         header_earliness=-header_line,
         width=width,
     )
-    return score, Layout(roles, separator if width > 1 else ONE_COLUMN, header_line)
+    layout = Layout(roles, separator if width > 1 else ONE_COLUMN, header_line)
+    return _Candidate(score, layout)
 
 
 class _ParsedRow(NamedTuple):
@@ -113,7 +117,9 @@ def read_delimited(
     choices.detected["format"] = "CSV"
     if separator != ONE_COLUMN:
         choices.detected["separator"] = separator
-    rows = _parse_rows(islice(lines, layout.line, None), separator, layout.line + 1)
+    rows = _parse_rows(
+        islice(lines, layout.header_line, None), separator, layout.header_line + 1
+    )
     first = next(rows)
     if first.cells is None:
         raise DataError(f"{choices.name}, line {first.number}: {_STRAY_QUOTE}.")

@@ -118,7 +118,9 @@ def extend(codebook: Codebook, wordings: Sequence[str], ask: Ask, *, cache: bool
         kind = kinds.setdefault(entry["name"].casefold(), entry["kind"])
         numbers = [number for number in entry["clauses"] if number in unfiled]
         if numbers:
-            codebook.problem(entry["name"], kind).filed += map(unfiled.pop, numbers)
+            codebook.get_or_add_problem(entry["name"], kind).filed += map(
+                unfiled.pop, numbers
+            )
     codebook.no_problem.filed += unfiled.values()
     return len(sent)
 

@@ -57,7 +57,7 @@ class Codebook:
     no_problem: Problem = dataclasses.field(default_factory=lambda: Problem(""))
     adds_topics: bool = True
 
-    def problem(self, name: str, kind: str = "complaint") -> Problem:
+    def get_or_add_problem(self, name: str, kind: str = "complaint") -> Problem:
         """Returns the problem of this name in any case, and adds it if there is none."""
         for problem in self.problems:
             if problem.name.casefold() != name.casefold():
@@ -68,7 +68,7 @@ class Codebook:
         self.problems.append(Problem(name, kind))
         return self.problems[-1]
 
-    def topic(self, name: str) -> Topic:
+    def get_or_add_topic(self, name: str) -> Topic:
         """Returns the topic of this name in any case, and adds it if there is none."""
         if name.casefold() in (OTHER, OVERALL):
             name = name.casefold()
@@ -108,23 +108,33 @@ class Codebook:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Codebook":
         """Reads what `to_dict` gave, or a part of it. Entries of one name are merged."""
-        if stored.get("codebook_format", FORMAT_VERSION) != FORMAT_VERSION:
-            raise ValueError("this codebook is from a later release, so upgrade")
-        _check_keys(stored, "a codebook", *cls().to_dict())
+        version = stored.get("codebook_format", FORMAT_VERSION)
+        if version != FORMAT_VERSION:
+            raise ValueError(
+                f"this codebook is in format {version!r}, and this release reads format "
+                f"{FORMAT_VERSION}. If a later release saved it, upgrade"
+            )
+        known_keys = cls().to_dict().keys()
+        _check_keys(stored, "a codebook", *known_keys)
+        # Someone who lists topics wants just those, unless they say otherwise.
         codebook = cls(adds_topics=stored.get("adds_topics", not stored.get("topics")))
         if not isinstance(codebook.adds_topics, bool):
             raise ValueError("`adds_topics` must be true or false")
         for entry in _entries(stored, "topics"):
             _check_keys(entry, "a topic", "name", "examples", "filed")
-            _add_phrases(codebook.topic(checked_name(entry.get("name"))), entry)
+            _add_phrases(
+                codebook.get_or_add_topic(checked_name(entry.get("name"))), entry
+            )
         for entry in _entries(stored, "problems"):
             _check_keys(entry, "a problem", "name", "kind", "topic", "examples", "filed")
             kind = entry.get("kind") or "complaint"
             if kind not in PROBLEM_KINDS:
                 raise ValueError(f"a `kind` must be complaint or request, got {kind!r}")
-            problem = codebook.problem(checked_name(entry.get("name")), kind)
+            problem = codebook.get_or_add_problem(checked_name(entry.get("name")), kind)
             if entry.get("topic") and not problem.topic:
-                problem.topic = codebook.topic(checked_name(entry["topic"])).name
+                problem.topic = codebook.get_or_add_topic(
+                    checked_name(entry["topic"])
+                ).name
             _add_phrases(problem, entry)
         no_problem = stored.get("no_problem", {})
         _check_keys(no_problem, "`no_problem`", "examples", "filed")

@@ -10,7 +10,7 @@ import pandas as pd
 from keras_cabsa.src.reviews.analysis import spans_of
 from keras_cabsa.src.reviews.codebook import asking, overall
 from keras_cabsa.src.reviews.codebook.entries import PROBLEM_KINDS, Codebook
-from keras_cabsa.src.reviews.codebook.forms import Given, Move
+from keras_cabsa.src.reviews.codebook.forms import Move, UserCodebook
 from keras_cabsa.src.reviews.codebook.phrases import Phrases
 from keras_cabsa.src.reviews.codebook.problems import file_problems, unknown_wordings
 from keras_cabsa.src.reviews.codebook.topics import file_topics
@@ -40,7 +40,7 @@ class Filing(NamedTuple):
 def file_findings(
     read: Reviews,
     findings: pd.DataFrame,
-    given: Given,
+    given: UserCodebook,
     embed: Embed,
     *,
     ask: asking.Ask | None = None,
@@ -113,8 +113,10 @@ def _add_moves(
                 continue
             wording = phrases.wordings[index]
             codebook.forget_example(wording)
-            codebook.topic(move.topic).examples.append(wording)
+            codebook.get_or_add_topic(move.topic).examples.append(wording)
             if move.problem:
-                codebook.problem(move.problem, finding.kind).examples.append(wording)
+                codebook.get_or_add_problem(move.problem, finding.kind).examples.append(
+                    wording
+                )
             elif finding.kind in PROBLEM_KINDS:
                 codebook.no_problem.examples.append(wording)

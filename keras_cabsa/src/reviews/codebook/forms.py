@@ -26,6 +26,8 @@ _STEP_KEYS = {
     "problem": {"from", "to", "kind", "topic", "phrases"},
     "finding": {"text", "start", "topic", "problem"},
 }
+# A `RowReader` gives the cell in the role `text` apart from the row's other cells.
+_NAMES_IN_TOPIC_COLUMN = {"text": "topic"}
 # A longer list goes on in the next row, since Excel's cells are limited.
 _CELL_CHARACTERS = 15_000
 # A topic's name, and its example words in a list or between commas.
@@ -41,17 +43,17 @@ class Move(NamedTuple):
     problem: str | None
 
 
-class Given(NamedTuple):
+class UserCodebook(NamedTuple):
     """A user's codebook, and the moves that join it once the findings are known."""
 
     codebook: Codebook
     moves: tuple[Move, ...] = ()
 
 
-def read_codebook(given: Any) -> Given:
+def read_codebook(given: Any) -> UserCodebook:
     """Reads a codebook, topics, stored corrections, or a table or file of any of them."""
     if given is None:
-        return Given(Codebook())
+        return UserCodebook(Codebook())
     is_file = isinstance(given, os.PathLike) or (
         isinstance(given, str)
         and (given.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(given))  # noqa: PTH113
@@ -65,16 +67,23 @@ def read_codebook(given: Any) -> Given:
         raise DataError(f"{source}: {error}.") from None
 
 
-def _from_value(given: Any) -> Given:
-    if hasattr(given, "itertuples"):
-        return Given(_of_topics(_rows_of_topics(RowReader(given, {"text": "topic"}))))
-    if not isinstance(given, Mapping):
-        return Given(_of_topics((name, ()) for name in _split(given)))
+def _from_value(given: Any) -> UserCodebook:
+    """Reads `topics` as a Python value, which may also be what a JSON file held."""
+    if isinstance(given, pd.DataFrame):
+        return UserCodebook(_codebook_of_table(given))
+    if not isinstance(given, Mapping):  # Only names, in a list or between commas.
+        names = _word_list(given)
+        return UserCodebook(_codebook_of_topics((name, ()) for name in names))
     if "corrections_format" in given:
         return _of_corrections(given)
     if _is_codebook(given):
-        return Given(Codebook.from_dict(given))
-    return Given(_of_topics(given.items()))
+        return UserCodebook(Codebook.from_dict(given))
+    return UserCodebook(_codebook_of_topics(given.items()))
+
+
+def _codebook_of_table(table: pd.DataFrame | Path) -> Codebook:
+    """Reads a table with a column `topic`, and any columns of example words."""
+    return _codebook_of_topics(_named_words(RowReader(table, _NAMES_IN_TOPIC_COLUMN)))
 
 
 def _is_codebook(given: Mapping[str, Any]) -> bool:
@@ -84,13 +93,13 @@ def _is_codebook(given: Mapping[str, Any]) -> bool:
     return "codebook_format" in given or any(isinstance(x, Mapping) for x in entries)
 
 
-def _from_file(path: Path) -> Given:
+def _from_file(path: Path) -> UserCodebook:
     if path.suffix.lower() == ".json" and path.is_file():
         return _from_json(path)
     if path.suffix.lower() == ".xlsx":
-        return Given(_from_workbook(path))
+        return UserCodebook(_from_workbook(path))
     try:
-        return Given(_of_topics(_rows_of_topics(RowReader(path, {"text": "topic"}))))
+        return UserCodebook(_codebook_of_table(path))
     except DataError as error:
         if "there is no 'topic' column" not in str(error):
             raise
@@ -98,10 +107,12 @@ def _from_file(path: Path) -> Given:
     lines = read_lines(path, Choices(str(path)))
     kept = (line for line in lines if not line.startswith(("#", "```")))
     rows = csv.reader(re.sub("[:;\t]", ",", line) for line in kept)
-    return Given(_of_topics((row[0], ",".join(row[1:])) for row in rows if row))
+    return UserCodebook(
+        _codebook_of_topics((row[0], ",".join(row[1:])) for row in rows if row)
+    )
 
 
-def _from_json(path: Path) -> Given:
+def _from_json(path: Path) -> UserCodebook:
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
@@ -113,7 +124,9 @@ def _from_json(path: Path) -> Given:
             content = content.get("topics", content)
     if not _is_table_of_topics(content):
         return _from_value(content)
-    return Given(_of_topics((row["topic"], row.get("examples")) for row in content))
+    return UserCodebook(
+        _codebook_of_topics((row["topic"], row.get("examples")) for row in content)
+    )
 
 
 def _is_table_of_topics(rows: Any) -> bool:
@@ -122,21 +135,23 @@ def _is_table_of_topics(rows: Any) -> bool:
     return all(isinstance(row, dict) and "topic" in row for row in rows)
 
 
-def _of_topics(named_words: NamedWords) -> Codebook:
+def _codebook_of_topics(named_words: NamedWords) -> Codebook:
     codebook = Codebook(adds_topics=False)
     for name, words in named_words:
         if isinstance(name, Mapping):
             raise ValueError('topics must be as {"price": ["cost"]}')
         name = str(name).strip("` \t")  # A fence is no topic.
         if name:
-            codebook.topic(checked_name(name)).examples.extend(_split(words))
+            codebook.get_or_add_topic(checked_name(name)).examples.extend(
+                _word_list(words)
+            )
     count = sum(topic.name != OTHER for topic in codebook.topics)
     if not 0 < count <= MAX_NAMED_TOPICS:
         raise ValueError(f"it must name from 1 to {MAX_NAMED_TOPICS} topics, got {count}")
     return codebook
 
 
-def _split(words: Any) -> list[Any]:
+def _word_list(words: Any) -> list[Any]:
     if isinstance(words, str) or not isinstance(words, Iterable):
         words = re.split(r"[,;|\n]", cell_text(words))
     elif any(isinstance(word, Mapping) for word in words if isinstance(words, list)):
@@ -144,12 +159,12 @@ def _split(words: Any) -> list[Any]:
     return [str(word).strip() for word in words if str(word).strip()]
 
 
-def _rows_of_topics(reader: RowReader) -> NamedWords:
+def _named_words(reader: RowReader) -> NamedWords:
     for name, cells in _rows(reader):
         words = []
         for header, cell in cells.items():
             if re.search("example|word|term|aspect", header):
-                words += _split(cell)
+                words += _word_list(cell)
         yield name, words
 
 
@@ -162,12 +177,12 @@ def _rows(reader: RowReader) -> Iterator[tuple[str, dict[str, Any]]]:
 def _from_workbook(path: Path) -> Codebook:
     """Takes the topics from the sheet `Topics`, and the problems from `Codebook`."""
     sheets = _sheet_names(path)
-    reader = RowReader(path, {"text": "topic"}, sheet=sheets.get("topics"))
+    reader = RowReader(path, _NAMES_IN_TOPIC_COLUMN, sheet=sheets.get("topics"))
     if "codebook" not in sheets:
-        return _of_topics(_rows_of_topics(reader))
-    named_words = list(_rows_of_topics(reader)) if "topics" in sheets else []
+        return _codebook_of_topics(_named_words(reader))
+    named_words = list(_named_words(reader)) if "topics" in sheets else []
     has_topics = any(name != OTHER for name, _ in named_words)
-    codebook = _of_topics(named_words) if has_topics else Codebook()
+    codebook = _codebook_of_topics(named_words) if has_topics else Codebook()
     topics = {topic.name.casefold(): topic.name for topic in codebook.topics}
     rows = _rows(RowReader(path, {"text": "problem"}, sheet=sheets["codebook"]))
     for name, cells in rows:
@@ -176,7 +191,7 @@ def _from_workbook(path: Path) -> Codebook:
         kind = cell_text(cells.get("kind")).strip().lower() or "complaint"
         entry = codebook.no_problem
         if name != NO_PROBLEM:
-            entry = codebook.problem(checked_name(name), kind)
+            entry = codebook.get_or_add_problem(checked_name(name), kind)
         # A topic that was renamed on its own sheet is found again by its findings.
         entry.topic = entry.topic or topics.get(cell_text(cells.get("topic")).casefold())
         entry.examples += cell_text(cells.get("examples")).splitlines()
@@ -213,7 +228,7 @@ def sheet_of(codebook: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _of_corrections(stored: Mapping[str, Any]) -> Given:
+def _of_corrections(stored: Mapping[str, Any]) -> UserCodebook:
     """Replays a list of renamings and moves, which pages once saved, on a codebook."""
     if stored["corrections_format"] != 1:
         raise ValueError("these corrections are from a later release, so upgrade")
@@ -234,7 +249,7 @@ def _of_corrections(stored: Mapping[str, Any]) -> Given:
         for index, move in enumerate(moves):
             if getattr(move, step["what"]) == step["from"]:
                 moves[index] = move._replace(**{step["what"]: step["to"]})
-    return Given(Codebook.from_dict(codebook.to_dict()), tuple(moves))
+    return UserCodebook(Codebook.from_dict(codebook.to_dict()), tuple(moves))
 
 
 def _is_step(step: Any) -> bool:
@@ -245,8 +260,8 @@ def _is_step(step: Any) -> bool:
 
 
 def _rename_topic(codebook: Codebook, step: Mapping[str, Any]) -> None:
-    old = codebook.topic(checked_name(step["from"]))
-    new = codebook.topic(checked_name(step["to"]))
+    old = codebook.get_or_add_topic(checked_name(step["from"]))
+    new = codebook.get_or_add_topic(checked_name(step["to"]))
     new.filed += step["phrases"]
     if old is new:
         return
@@ -259,8 +274,8 @@ def _rename_topic(codebook: Codebook, step: Mapping[str, Any]) -> None:
 
 
 def _rename_problem(codebook: Codebook, step: Mapping[str, Any]) -> None:
-    old = codebook.problem(checked_name(step["from"]), step["kind"])
-    new = codebook.problem(checked_name(step["to"]), step["kind"])
+    old = codebook.get_or_add_problem(checked_name(step["from"]), step["kind"])
+    new = codebook.get_or_add_problem(checked_name(step["to"]), step["kind"])
     new.filed += step["phrases"]
     new.topic = step["topic"] or new.topic or old.topic
     if old is not new:

@@ -253,7 +253,7 @@ class _Filer:
             name = next((name for name in names if name.casefold() not in taken), None)
             if name:
                 self.problems[group] = len(self.codebook.problems)
-                self.codebook.problem(name, self.kind)
+                self.codebook.get_or_add_problem(name, self.kind)
 
     def _clusters(self, some: np.ndarray, least: int) -> list[np.ndarray]:
         """Returns the clusters that enough reviews have, and that are no verdicts."""

@@ -60,7 +60,7 @@ def file_topics(
         table = _by_words(codebook, phrases, filed)
     for (name, key), _ in Counter(zip(table.topic, table.key, strict=True)).most_common():
         if key and key not in filed:
-            topic = codebook.topic(name)
+            topic = codebook.get_or_add_topic(name)
             topic.filed.append(key)
             filed[key] = topic.name
     # One key has one topic, so that the codebook gives this report again.
@@ -125,7 +125,7 @@ def _follow_problems(
             ((topic, _),) = Counter(topics).most_common(1)
             if topic == OTHER and codebook.adds_topics:
                 topic = _commonest_word(phrases, members)
-            problem.topic = codebook.topic(topic).name
+            problem.topic = codebook.get_or_add_topic(topic).name
             if not codebook.adds_topics:
                 _keep_own_topics(codebook, phrases, table, members[topics != topic])
         follows = members[~table.is_example[members].to_numpy()]
@@ -137,7 +137,7 @@ def _keep_own_topics(
 ) -> None:
     """Makes each finding that names a thing an example of the topic it has."""
     for index in strays[phrases.subjects[strays] != ""]:
-        examples = codebook.topic(table.topic[index]).examples
+        examples = codebook.get_or_add_topic(table.topic[index]).examples
         if not any(phrases.wordings[index] in x.examples for x in codebook.topics):
             examples.append(phrases.wordings[index])
 
