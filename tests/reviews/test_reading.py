@@ -510,8 +510,10 @@ def test_an_answer_about_who_someone_is_reaches_no_page(question, is_second_head
     ],
 )
 def test_a_question_that_only_sounds_personal_is_read(question):
-    table = {"review": GOOD, question: BAD}
-    assert sorted(texts_read(table)) == sorted(TEXTS)
+    things = "boat", "long wait at the pier", "seat", "coffee on the top deck"
+    answers = [f"The {thing} was bad, and nobody seemed to care." for thing in things]
+    table = {"review": GOOD, question: answers}
+    assert sorted(texts_read(table)) == sorted(GOOD + answers)
 
 
 @pytest.mark.filterwarnings("ignore:.*were counted as empty")
