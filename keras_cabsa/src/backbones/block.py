@@ -68,7 +68,7 @@ def matrix_shape(kernel: Tensor, width: int) -> tuple[int, int]:
 class SharedDropout:
     """Cuts the dropout masks of all blocks from one long mask, each from another start.
 
-    On a CPU, drawing a mask for every tensor would take a tenth of a training step.
+    One draw a step costs less than one for every tensor.
 
     Args:
         size: The most values in a tensor.
