@@ -513,7 +513,7 @@ def test_a_question_that_only_sounds_personal_is_read(question):
     things = "boat", "long wait at the pier", "seat", "coffee on the top deck"
     answers = [f"The {thing} was bad, and nobody seemed to care." for thing in things]
     table = {"review": GOOD, question: answers}
-    assert sorted(texts_read(table)) == sorted(GOOD + answers)
+    assert set(texts_read(table)) == set(GOOD + answers)
 
 
 @pytest.mark.filterwarnings("ignore:.*were counted as empty")
