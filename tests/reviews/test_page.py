@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from unittest import mock
 from urllib.parse import urlencode
 
@@ -165,7 +166,8 @@ def test_corrections_show_at_once_hold_on_a_rerun_and_carry_over(page):
     page.correct(".move", topic="moved")
     corrections = json.loads(page.saved("#save-corrections"))
     page.run("location.hash = '#'")
-    assert "too dear 6 (10%)" in page.one("#recounted").text
+    # WebKit's driver puts no space between a table's cells.
+    assert re.search(r"too dear ?6 \(10%\)", page.one("#recounted").text)
     assert not page.all("#fix-first")[0].is_displayed()
     page.run("localStorage.clear()")
 
