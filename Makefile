@@ -46,6 +46,7 @@ lint: $(VENV)/installed-test $(PAGE)/node_modules/installed
 
 # The API reference, from the docstrings. pdoc sees lazy names only once they are loaded.
 PDOC = from keras_cabsa import *; from keras_cabsa.reviews import *; \
+	from keras_cabsa.models import *; from keras_cabsa.serving import *; \
 	import pdoc.__main__ as pdoc; pdoc.cli()
 reference: $(VENV)/installed-test
 	$(BIN)/python -c "$(PDOC)" --docformat google --output-directory build/reference keras_cabsa

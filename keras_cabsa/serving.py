@@ -17,4 +17,5 @@ def __getattr__(name: str) -> Any:
     # Only now, so that a client needs no framework.
     from keras_cabsa.src.serving import exporting
 
-    return getattr(exporting, name)
+    globals()[name] = getattr(exporting, name)
+    return globals()[name]
