@@ -196,13 +196,16 @@ class Predictor:
             return np.zeros((0, self.classes), "float32")
         job = self.job(encoded, batch_size)
         run = self.compiled()
+        steps = None
+        if verbose or callbacks:  # Counting the batches means planning them twice.
+            steps = sum(1 for _ in self.budget.plans(job))
         hooks = keras.callbacks.CallbackList(
             callbacks,
             add_progbar=verbose != 0,
             model=self.model,
             verbose=verbose,
             epochs=1,
-            steps=sum(1 for _ in self.budget.plans(job)),
+            steps=steps,
         )
         if verbose and backends.compiles_each_shape() and not self._has_compiled():
             print("Compiling the forward pass.", flush=True)
