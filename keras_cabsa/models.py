@@ -64,5 +64,4 @@ def __getattr__(name: str) -> Any:
     # Only now, since importing scikit-learn takes a second.
     from keras_cabsa.src.experiments.sklearn_classifier import SKLearnAspectClassifier
 
-    globals()[name] = SKLearnAspectClassifier
-    return SKLearnAspectClassifier
+    return globals().setdefault(name, SKLearnAspectClassifier)

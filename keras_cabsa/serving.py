@@ -17,5 +17,4 @@ def __getattr__(name: str) -> Any:
     # Only now, so that a client needs no framework.
     from keras_cabsa.src.serving import exporting
 
-    globals()[name] = getattr(exporting, name)
-    return globals()[name]
+    return globals().setdefault(name, getattr(exporting, name))
