@@ -13,6 +13,7 @@ import numpy as np
 from keras_cabsa.src.data.datasets.dataset import AspectDataset
 from keras_cabsa.src.experiments.collapse import CollapseCheck, LastGoodEpoch
 from keras_cabsa.src.experiments.public_reviews import public_reviews
+from keras_cabsa.src.experiments.rehearsal import with_own_findings
 from keras_cabsa.src.experiments.run_keys import changed_fields, file_stamps, run_key
 from keras_cabsa.src.models.architectures.backbone_architecture import ROBERTA
 from keras_cabsa.src.models.aspect_classifier import AspectClassifier
@@ -261,6 +262,8 @@ class Recipe:
         num_joins = round(self.joins * len(rows.sentences))
         if num_joins:
             rows += join_opposites(rows, num_joins, seed=seed, max_clauses=JOINED_CLAUSES)
+        if model.training_data:
+            rows = with_own_findings(rows, model)
         batch_size = self.batch_size or model.default_batch_size
         collapse_check = CollapseCheck(
             rows,
