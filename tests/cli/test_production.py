@@ -29,6 +29,7 @@ def test_errors_and_changes_are_those_of_the_models_answers(run):
 
     answers = cabsa.models.load(MODEL).classify(tiny.ROWS, as_frame=True)
     answers["truth"] = [row.label for row in tiny.ROWS]
+    assert answers.input_label.tolist() == answers.truth.tolist()
     answers["confidence"] = answers.filter(like="probability").max(axis=1)
     is_right = answers.label == answers.truth
     expected = answers[~is_right].sort_values("confidence", ascending=False)

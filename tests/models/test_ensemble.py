@@ -91,3 +91,14 @@ def test_a_new_model_starts_from_a_stored_one(tmp_path):
         assert np.array_equal(*kernels) == is_taken
     with pytest.raises(ValueError, match="would be lost"):
         cabsa.models.create("c-roberta", ROWS, start=start, lora_rank=3)
+
+
+def test_what_is_made_from_an_english_model_reads_english_only(tmp_path):
+    ready = adapted()
+    ready.name = "reviews-small"
+    ready.save(tmp_path / "ready.keras")
+    started = cabsa.models.create("c-roberta", ROWS, start=str(tmp_path / "ready.keras"))
+    started.save_to_preset(tmp_path / "started", training_data="Ours.")
+    reopened = cabsa.models.load(tmp_path / "started")
+    assert cabsa.models.Ensemble([started, reopened]).reads_english_only
+    assert not cabsa.models.Ensemble([started, adapted()]).reads_english_only

@@ -21,7 +21,11 @@ from keras_cabsa.src.data.findings.assembling import analyze_answers
 from keras_cabsa.src.data.findings.fields import Answer, Fields, Finding
 from keras_cabsa.src.data.findings.frames import frame
 from keras_cabsa.src.data.preprocessing.preprocessor import Preprocessor
-from keras_cabsa.src.data.text.language import OTHER_LANGUAGES, warn_of_other_languages
+from keras_cabsa.src.data.text.language import (
+    ENGLISH_START,
+    OTHER_LANGUAGES,
+    warn_of_other_languages,
+)
 from keras_cabsa.src.layers.functions import refuse_noise_on_a_pair
 from keras_cabsa.src.layers.posce_embedding import PosCEEmbedding
 from keras_cabsa.src.models.prediction import (
@@ -197,8 +201,9 @@ class AspectClassifier(keras.Model):
 
     @property
     def reads_english_only(self) -> bool:
-        """Whether it is an English ready model that has learned no other language."""
-        is_english = self.name.removesuffix(_TUNED) in ENGLISH_MODELS
+        """Whether it comes from an English ready model, and knows no other language."""
+        is_ready = self.name.removesuffix(_TUNED) in ENGLISH_MODELS
+        is_english = is_ready or ENGLISH_START in self.training_data
         return is_english and OTHER_LANGUAGES not in self.training_data
 
     @property
@@ -518,7 +523,7 @@ class AspectClassifier(keras.Model):
             rows: A table of texts and aspects, or with `aspects`, one text or several.
             aspects: One aspect or several, to pair with those texts.
             as_frame: Whether to return a DataFrame, with the columns and the index of
-                a DataFrame that was given.
+                a DataFrame that was given. A true label is in `input_label`.
             mark_missing: Whether a row whose aspect is not mentioned gets a record with
                 `found` false and no label, instead of raising.
             batch_size: The most rows in one forward pass.
@@ -533,7 +538,7 @@ class AspectClassifier(keras.Model):
             examples = classification.without_unknown(self, examples)
         answers = classification.classified(self, examples, batch_size, verbose)
         if as_frame:
-            return frame(table, read.texts, [[x] for x in answers], self.fields.answer)
+            return classification.answers_frame(table, read, answers, self.fields)
         is_single = isinstance(rows, str) and isinstance(aspects, str)
         return answers[0] if is_single else answers
 

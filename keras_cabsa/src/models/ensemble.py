@@ -76,6 +76,11 @@ class Ensemble(AspectClassifier):
         network = cast(MeanNetwork, self.predictor.network)
         return tuple(predictor.model for predictor in network.members)
 
+    @property
+    def reads_english_only(self) -> bool:
+        """Whether all its members do."""
+        return all(member.reads_english_only for member in self.members)
+
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises, since members that train together stop making different errors."""
         raise ValueError(

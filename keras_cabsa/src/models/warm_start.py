@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from keras_cabsa.src.data.text.language import ENGLISH_START
 from keras_cabsa.src.models.architectures.backbone_architecture import (
     BackboneArchitecture,
 )
@@ -38,3 +39,5 @@ def take_weights(model: BackboneArchitecture, source: BackboneArchitecture) -> N
                 "is, and do not raise `frozen_blocks`."
             )
     model.training_data = source.training_data
+    if source.reads_english_only:
+        model.training_data = (*source.training_data, ENGLISH_START)

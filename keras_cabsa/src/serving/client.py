@@ -30,7 +30,7 @@ from keras_cabsa.src.data.findings.frames import frame
 from keras_cabsa.src.data.text.language import warn_of_other_languages
 from keras_cabsa.src.data.text.sentences import sentence_edges
 from keras_cabsa.src.data.text.spans import check_text
-from keras_cabsa.src.models.prediction.classification import as_table
+from keras_cabsa.src.models.prediction.classification import answers_frame, as_table
 from keras_cabsa.src.serving.versions import read_description
 from keras_cabsa.src.utils.atomic import AnyPath
 from keras_cabsa.src.utils.checks import check_positive
@@ -110,7 +110,7 @@ class Served(abc.ABC):
         )
         answers = self._of_one_version(lambda: self._answers(read, mark_missing))
         if as_frame:
-            return frame(table, read.texts, [[x] for x in answers], self.fields.answer)
+            return answers_frame(table, read, answers, self.fields)
         is_single = isinstance(rows, str) and isinstance(aspects, str)
         return answers[0] if is_single else answers
 

@@ -21,6 +21,8 @@ _IMPOSSIBLE = -1e9
 _PRIOR_ROUNDS = 3
 # The note in `training_data` of an English model that has since learned other languages.
 OTHER_LANGUAGES = "texts in languages other than English"
+# The note of a new model whose `start` reads English only.
+ENGLISH_START = "a start that reads English only"
 _MIN_FOREIGN_SHARE = 0.1  # Fewer may be strays, or short texts that were misjudged.
 
 

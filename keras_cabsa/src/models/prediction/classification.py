@@ -5,9 +5,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
 from keras_cabsa.src.data.datasets.dataset import AspectDataset, Example
 from keras_cabsa.src.data.files.errors import shorten
-from keras_cabsa.src.data.findings.fields import Answer, record
+from keras_cabsa.src.data.findings.fields import Answer, Fields, record
+from keras_cabsa.src.data.findings.frames import frame
 from keras_cabsa.src.data.preprocessing.categories import CategoryPreprocessor
 from keras_cabsa.src.data.text.spans import is_inside_word
 
@@ -31,6 +34,15 @@ def as_table(rows: Any, aspects: Any) -> Any:
     if isinstance(aspects, str):
         aspects = [aspects] * len(rows)
     return {"text": rows, "aspect": aspects}
+
+
+def answers_frame(
+    table: Any, rows: AspectDataset, answers: Sequence[Answer], fields: Fields
+) -> pd.DataFrame:
+    """Returns the answers beside the user's columns, or beside a data set's labels."""
+    if isinstance(table, AspectDataset):
+        table = table.to_frame().filter(["text", "label"])
+    return frame(table, rows.texts, [[answer] for answer in answers], fields.answer)
 
 
 def without_unknown(model: Any, rows: Sequence[Example]) -> Sequence[Example]:

@@ -23,7 +23,7 @@ from keras_cabsa.src.backbones import checkpoints
 from keras_cabsa.src.backbones.checkpoints import load_base, read_base
 from keras_cabsa.src.backbones.origin import Origin, origin_of
 from keras_cabsa.src.backbones.sources import Source
-from keras_cabsa.src.data.text.language import OTHER_LANGUAGES
+from keras_cabsa.src.data.text.language import ENGLISH_START, OTHER_LANGUAGES
 from keras_cabsa.src.models.storage.keras_files import explain_missing_class
 from keras_cabsa.src.models.storage.weights import match_stored
 from keras_cabsa.src.utils import migrations
@@ -131,12 +131,11 @@ def _base_origin(model: keras.Model) -> Origin | None:
 
 
 def _training_notes(model: keras.Model, replacement: str | None) -> list[str]:
-    """Returns the notes to store. `reads_english_only` needs the one on languages."""
+    """Returns the notes to store. `reads_english_only` needs those on languages."""
     if not replacement:
         return list(model.training_data)
-    if OTHER_LANGUAGES in model.training_data:
-        return [replacement, OTHER_LANGUAGES]
-    return [replacement]
+    on_languages = (ENGLISH_START, OTHER_LANGUAGES)
+    return [replacement, *(note for note in model.training_data if note in on_languages)]
 
 
 def _stored(weight: keras.Variable, dtype: str) -> np.ndarray:
