@@ -35,5 +35,6 @@ if __name__ == "__main__":
     train, test = cabsa.datasets.load("sample")
     model = cabsa.models.create("gated", train, backbone=backbone, units=32, lora_rank=8)
     model.fit(train, epochs=6)
+    model.compile()  # Drops Adam's state.
     model.save("gated.keras")
     print(cabsa.evaluation.score(cabsa.models.load("gated.keras"), test))

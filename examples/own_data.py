@@ -28,6 +28,7 @@ model.fit(
     class_weight="balanced",
     callbacks=[cabsa.callbacks.KeepBest()],
 )
+model.compile()  # Drops Adam's state.
 model.save("own_data.keras")
 
 print(cabsa.evaluation.score(model, test))
