@@ -29,6 +29,7 @@ class Plan:
     Attributes:
         posce_budget: The coalitions for each row in PosCE's one update, if it has one.
         tuned: Batches of 32, restored spacing in all rows, and the last epoch kept.
+        mixture: Another first training, from starts.py.
     """
 
     settings: dict
@@ -38,6 +39,7 @@ class Plan:
     posce_budget: float = 0.0
     tuned: bool = False
     first_training: bool = False
+    mixture: str | None = None
 
 
 UNCLIPPED = {"global_clipnorm": 0}
@@ -58,12 +60,16 @@ PLANS = {
     "large-pair": Plan(LARGE | PAIR, tuned=True),
     "large-start": Plan(LARGE, tuned=True, first_training=True),
     "large-pair-start": Plan(LARGE | PAIR, tuned=True, first_training=True),
+    "large-devices": Plan(LARGE, tuned=True, mixture="devices"),
+    "large-mentions": Plan(LARGE, tuned=True, mixture="mentions"),
 }
 PAIRED = (
     ("complex", "real"),
     ("posce-all-rows", "complex"),
     ("large-start", "large"),
     ("base-pair-start", "base-pair"),
+    ("large-devices", "large-start"),
+    ("large-mentions", "large-start"),
 )
 
 
@@ -166,6 +172,7 @@ def print_tables(folder):
 def train(plan, data, seed, path, backbone=None):
     """Trains one run, and stores its probabilities. Nothing here reads a test score."""
     import keras
+    import starts
 
     import keras_cabsa as cabsa
 
@@ -185,6 +192,9 @@ def train(plan, data, seed, path, backbone=None):
     if plan.tuned:
         test = test.with_restored_spacing()
     recipe = recipe.started(rows + test)
+    if plan.mixture:
+        start = path.with_name(f"start-{plan.mixture}.keras")
+        recipe = starts.started(recipe, plan.mixture, start)
     rows, validation = rows.split(0.1, seed=seed)
     if plan.tuned:
         rows = rows.with_restored_spacing()

@@ -23,22 +23,25 @@ _SCORED_SPLITS = {
 
 
 def public_reviews(own_texts: Iterable[str]) -> AspectDataset:
-    """Returns the training rows of MAMS and DMASTE, each with its own sentence alone.
+    """Returns the `unscored` training rows of MAMS and DMASTE, one sentence each."""
+    mams = named.load_split("mams", "train")
+    dmaste = named.load_split("dmaste", "train")
+    rows = [Example(row.text, row.start, row.end, row.label) for row in mams]
+    rows += map(_in_its_sentence, dmaste)
+    return AspectDataset(unscored(rows, own_texts), sources=("mams", "dmaste"))
 
-    A row is left out if its sentence is in `own_texts` or in a named set's scored rows,
-    whatever its case, spacing and punctuation.
+
+def unscored(rows: Iterable[Example], own_texts: Iterable[str]) -> list[Example]:
+    """Leaves out each row with a sentence of `own_texts` or of a named set's scored rows.
+
+    Case, spacing and punctuation make no difference.
     """
     texts = set(own_texts)
     for name, splits in _SCORED_SPLITS.items():
         for split in splits:
             texts.update(named.load_split(name, split).texts)
     taken = {key for text in texts for key in _keys(text)}
-    mams = named.load_split("mams", "train")
-    dmaste = named.load_split("dmaste", "train")
-    rows = [Example(row.text, row.start, row.end, row.label) for row in mams]
-    rows += map(_in_its_sentence, dmaste)
-    kept = [row for row in rows if taken.isdisjoint(_keys(row.text))]
-    return AspectDataset(kept, sources=("mams", "dmaste"))
+    return [row for row in rows if taken.isdisjoint(_keys(row.text))]
 
 
 def _keys(text: str) -> Iterator[str]:
