@@ -15,6 +15,8 @@ from tests import tiny
     [
         ["Dr. Lee paid 9.50, e.g. in cash. ", 'He said "no!" ', "why?!"],
         ["Good... but slow.", "Then it broke\r\n\n", "5 lbs. of it, etc. ", "Fine"],
+        ["Would I go again? No. ", "Worth it? Not really\n", "Wow! ", "Clean? Yes"],
+        ["Why is it so slow? ", "Nobody at the desk could tell me. ", "Why? ", "Why?"],
         ["面条很好吃。", "服务太慢！"],
     ],
 )

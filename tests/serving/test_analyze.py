@@ -20,6 +20,7 @@ from tests.reviews.stand_ins import embed
 from tests.serving.test_export import check_operations
 
 MARKS = [". ", "!", "?) ", "\n", "。", "Dr. ", "... ", "etc. ", "ok.The ", "3.5", " "]
+MARKS += ["? ", "? No.", "? Not at all"]
 reviews = st.lists(tiny.texts | st.sampled_from(MARKS), max_size=6).map("".join)
 _FOLDER = tempfile.TemporaryDirectory()
 

@@ -16,10 +16,12 @@ from keras_cabsa.src.data.text.characters import (
 )
 from keras_cabsa.src.data.text.spans import Span
 
-# "?" ends a sentence if a space follows, "*" ends one at once, and ")" may follow both.
+# ".", "?" and "!" end a sentence if a space follows, "*" ends one at once, and ")" may
+# follow any of them.
 _OUTLINE_MARKS = {
     ".": ".",
-    "?": "!?…؟।",
+    "?": "?؟",
+    "!": "!…।",
     "*": "。！？",
     "\n": "\n\r\u2028",
     ")": ")]\"'”’»」",
@@ -30,9 +32,10 @@ OUTLINE_EDITS = (
     (rf"\b({_ABBREVIATIONS})\.", r"\1_"),
     (r"\b(etc|oz|lbs?|ft|min|no)\.( +[a-z0-9])", r"\1_\2"),
     (r"\.\.( +[a-z])", r"__\1"),  # "Good... but slow" goes on.
-    (r"([a-z][a-z])[.?]([A-Z][a-z ])", r"\1*\2"),  # "Good.Then" lacks its space.
+    (r"\?( +[^.?!*\n]{1,20}(?:[.!\n]|$))", r"_\1"),  # "Worth it? No." is one.
+    (r"([a-z][a-z])[.?!]([A-Z][a-z ])", r"\1*\2"),  # "Good.Then" lacks its space.
 )
-SENTENCE_END = r"[.?]\)*[ \n]+|\*[*.?]*\)*[ \n]*|\n[ \n]*"
+SENTENCE_END = r"[.?!]\)*[ \n]+|\*[*.?!]*\)*[ \n]*|\n[ \n]*"
 _PUNCTUATION = re.compile(r"-[lr][rsc]b-|[\W_]")
 
 
