@@ -2,9 +2,10 @@
 
     python preset_training/build.py reviews-base
 
-The first stage learns from DMASTE and MAMS, and the second from many domains. A run that
-is stopped resumes after its last whole epoch, from `--work`. The last epoch is kept, and
-the thresholds and the temperature come from validation sentences. Build reviews-base
+The first stage learns from DMASTE and MAMS, and the second from many domains. The third
+gives complaints no extra weight, and adds requests, narration and translations. A run
+that is stopped resumes after its last whole epoch, from `--work`. The last epoch is kept,
+and validation sentences choose the thresholds, biases and temperature. Build reviews-base
 before reviews-small, which also learns from its findings.
 """
 
@@ -18,11 +19,12 @@ import keras
 import labelled
 import numpy as np
 import second_stage
-from sklearn import metrics
-from thresholds import tune_thresholds
+from labelling import sources
+from tuning import tune
 
 import keras_cabsa as cabsa
-from keras_cabsa.src.data.datasets.marks import implicit_rows, rows_of
+from keras_cabsa.src.data.datasets.marks import Marks, marks_by_sentence, rows_of
+from keras_cabsa.src.data.findings.assembling import prefix_of
 from keras_cabsa.src.models.storage.weights import weights_by_path
 from keras_cabsa.src.models.training.arguments import Data, WeightedRows
 
@@ -35,10 +37,11 @@ class Plan(NamedTuple):
     first_epochs: int
     mams_parts: int
     second_epochs: int
+    third_epochs: int
     is_multilingual: bool = False
     taught_sentences: int = 0
-    # The second stage's share in the final weights. The rest is the first stage's.
-    blend: float = 0.7
+    # The third stage's share in the final weights. The rest is the second stage's.
+    third_share: float = 0.6
 
 
 PLANS = {
@@ -50,21 +53,39 @@ PLANS = {
         5,
         3,
         4,
+        2,
         taught_sentences=16_000,
     ),
-    "reviews-base": Plan("FacebookAI/roberta-base", 32, 3, 7e-4, 3, 4, 3),
+    "reviews-base": Plan("FacebookAI/roberta-base", 32, 3, 7e-4, 3, 4, 3, 1),
     "reviews-multilingual": Plan(
-        "FacebookAI/xlm-roberta-base", 36, 4, 7e-4, 3, 5, 3, is_multilingual=True
+        "FacebookAI/xlm-roberta-base",
+        36,
+        4,
+        7e-4,
+        3,
+        5,
+        3,
+        2,
+        is_multilingual=True,
+        third_share=0.8,
     ),
 }
 NOTE = (
-    "DMASTE, MAMS and the other public sets that its card lists, and real and written "
-    "sentences that a language model labelled for this project"
+    "DMASTE, MAMS and the other public sets that its card lists, and real, written and "
+    "translated sentences that a language model labelled for this project"
 )
 # As a share of the plan's rate. A user who trains on gets the last one.
-SECOND_RATE, CLOSING_RATE, LAST_RATE = 0.8, 0.4, 0.3
+SECOND_RATE = 0.8
+CLOSING_RATE = 0.4
+THIRD_RATE = 0.6
+LAST_RATE = 0.3
+# A source of which an epoch holds only a part goes on from where the second stage ended.
+FIRST_TURN_OF_THIRD = 4
 # A complaint that is called neutral is lost, which costs more than the reverse.
-NEUTRAL_ODDS = 0.65
+SECOND_NEUTRAL_ODDS = 0.65
+THIRD_NEUTRAL_ODDS = 0.5
+# The second stage's share in its own weights. The rest is the first stage's.
+SECOND_SHARE = 0.7
 # The English bases see every emoji as unknown, or as bytes that nearly all share.
 EMOJI_WORDS = {
     "good": "👍👌✅✔🙂😊☺😀😃😄😁",
@@ -109,6 +130,23 @@ def fit_epochs(
         draft.replace(progress)
 
 
+def trained_weights(model: Any) -> dict[str, np.ndarray]:
+    return {k: x.numpy() for k, x in weights_by_path(model).items() if x.trainable}
+
+
+def blend(model: Any, earlier: dict[str, np.ndarray], own_share: float) -> None:
+    """Averages the weights with an earlier stage's, which keeps what that stage knew."""
+    for path, weight in weights_by_path(model).items():
+        if path in earlier:
+            weight.assign(own_share * weight.numpy() + (1 - own_share) * earlier[path])
+
+
+def scale_neutral_odds(model: Any, factor: float) -> None:
+    shift = np.zeros(len(model.labels), "float32")
+    shift[model.labels.index("neutral")] = np.log(factor)
+    model.get_layer("classifier").bias.assign_add(shift)
+
+
 def train_first(plan: Plan, work: Path) -> Any:
     keras.utils.set_random_seed(0)
     model = cabsa.models.create(
@@ -137,7 +175,7 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
         taught = second_stage.taught_by(teacher, plan.taught_sentences)
     keras.utils.set_random_seed(0)
     model = cabsa.models.load(work / "first")
-    first = {k: x.numpy() for k, x in weights_by_path(model).items() if x.trainable}
+    first = trained_weights(model)
     model = model.with_settings(
         requests=True, learning_rate=plan.learning_rate * SECOND_RATE
     )
@@ -155,42 +193,49 @@ def train_second(plan: Plan, work: Path, out: Path) -> Any:
     shares = second_stage.mixture("closing", is_multilingual=plan.is_multilingual)
     closing = second_stage.closing_rows(shares, taught[::8])
     fit_epochs(model, lambda _: closing, 1, work / "closing.npz", 32, 1.3)
-    for path, weight in weights_by_path(model).items():
-        if path in first:
-            weight.assign(plan.blend * weight.numpy() + (1 - plan.blend) * first[path])
-    shift = [np.log(NEUTRAL_ODDS) * (label == "neutral") for label in model.labels]
-    model.get_layer("classifier").bias.assign_add(np.array(shift, "float32"))
-    return model.with_settings(
-        force_best_opinion=True, learning_rate=plan.learning_rate * LAST_RATE
-    )
+    blend(model, first, SECOND_SHARE)
+    scale_neutral_odds(model, SECOND_NEUTRAL_ODDS)
+    return model.with_settings(force_best_opinion=True)
 
 
-def own_validation_rows(plan: Plan) -> Any:
-    known = second_stage.mixture("later", is_multilingual=plan.is_multilingual)
-    held = (x for x in labelled.sentences() if x.split == "validation" and not x.question)
-    ours = {x.text: x.marks for x in held if x.marks.fully_marked and x.source in known}
-    return rows_of(ours)
+def train_third(plan: Plan, work: Path) -> Any:
+    keras.utils.set_random_seed(0)
+    model = cabsa.models.load(work / "second")
+    second = trained_weights(model)
+    model.change_optimizer(learning_rate=plan.learning_rate * THIRD_RATE)
+    model.predictor.temperature = 1.0
+    shares = second_stage.mixture("third", is_multilingual=plan.is_multilingual)
+
+    def rows_for(epoch: int) -> Any:
+        return second_stage.epoch_rows(FIRST_TURN_OF_THIRD + epoch, shares, [])
+
+    fit_epochs(model, rows_for, plan.third_epochs, work / "third.npz", 32, 1.0)
+    blend(model, second, plan.third_share)
+    scale_neutral_odds(model, THIRD_NEUTRAL_ODDS)
+    model.change_optimizer(learning_rate=plan.learning_rate * LAST_RATE)
+    return model
 
 
-def validation_rows(plan: Plan) -> Any:
-    """Half are DMASTE's, so that thresholds suit people's marks as well as ours."""
-    theirs = cabsa.datasets.load_split("dmaste", "validation").split(0.3)[1]
-    return own_validation_rows(plan) + theirs
+def validation_sentences(plan: Plan) -> dict[str, Marks]:
+    """Returns sentences that were drawn at random from real files, or their translations.
 
-
-def tune_requests(model: Any, rows: Any) -> float:
-    """Moves the request head's bias to where validation has the best F1."""
-    rows = rows + implicit_rows(rows)
-    truth = np.array([row.cells.get("kind") == "request" for row in rows])
-    network, parts = model.predictor.network, range(0, len(rows), 64)
-    logits = np.concatenate(
-        [network(model.preprocessor(rows[at : at + 64])).of_heads[0] for at in parts]
-    )
-    margins = logits[:, 1] - logits[:, 0]
-    scores = {x: metrics.f1_score(truth, margins + x > 0) for x in np.arange(0, 4, 0.25)}
-    best = max(scores, key=scores.__getitem__)
-    network.heads[0].dense.bias.assign_add(np.array([0, best], "float32"))
-    return scores[best]
+    For English, most are DMASTE's, so that thresholds suit the marks that people make.
+    """
+    if plan.is_multilingual:
+        held = [x for x in labelled.translated() if x.split == "validation"]
+        truth = {}
+    else:
+        real = (*sources.TRAINED_ON, sources.APPS)
+        held = [
+            x for x in labelled.real() if x.split == "validation" and x.source in real
+        ]
+        reviews = cabsa.datasets.load_split("dmaste", "unseen-validation")
+        truth = marks_by_sentence(reviews.split(0.45)[1])
+    for sentence in held:
+        prefix = prefix_of(sentence.question)
+        text = prefix + sentence.text
+        truth[text] = sentence.marks.moved(len(prefix), len(text))
+    return truth
 
 
 def main() -> None:
@@ -203,12 +248,13 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
     if not (work / "first").exists():
         train_first(plan, work).save_to_preset(work / "first", dtype="float16")
-    model, validation = train_second(plan, work, options.out), validation_rows(plan)
-    model.mixed_precision = True
-    print("Validation:", tune_thresholds(model, validation))
-    print("Thresholds:", model.span_finder.thresholds.numpy())
-    print("Requests:", tune_requests(model, own_validation_rows(plan)))
-    print("Temperature:", model.calibrate(validation))
+    if not (work / "second").exists():
+        model = train_second(plan, work, options.out)
+        model.save_to_preset(work / "second", dtype="float16")
+    model = train_third(plan, work)
+    validation = validation_sentences(plan)
+    print("Validation:", tune(model, validation))
+    print("Temperature:", model.calibrate(rows_of(validation)))
     if not plan.is_multilingual:
         model.preprocessor.tokenizer.emoji_words = EMOJI_WORDS
     model.name, folder = options.name, options.out / options.name

@@ -11,13 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from labelling import notation, sources
 
 from keras_cabsa import datasets
 from keras_cabsa.src.data.datasets.dataset import Opinion
 from keras_cabsa.src.data.datasets.marks import Marks, marks_by_sentence
-from keras_cabsa.src.data.text.spans import find_all
+from keras_cabsa.src.data.findings.fields import kind_of
+from keras_cabsa.src.data.text.spans import Span, find_all
 
 HERE = Path(__file__).parent
 WRITTEN_HELD_OUT = 8
@@ -47,6 +49,28 @@ def marks_of(findings: list) -> Marks:
     return marks
 
 
+def findings_of(marks: Marks) -> list[tuple[str, Span | None, Span | None]]:
+    """Returns each finding's kind, aspect and opinion, which undoes `marks_of`."""
+    triples = [(x.label, aspect, x.span) for x, aspect in marks.opinions or ()]
+    judged = {aspect for _, aspect, _ in triples}
+    for aspect, label in marks.aspects.items():
+        if label and aspect not in judged:
+            triples.append((label, aspect, None))
+    findings = []
+    for label, aspect, opinion in triples:
+        cells = marks.cells.get(aspect or opinion, {})
+        is_request = cells.get("kind") == "request" and label == "neutral"
+        findings.append(("request" if is_request else kind_of(label), aspect, opinion))
+    return findings
+
+
+def dmaste_validation(count: int) -> list[Sentence]:
+    """Returns some of the validation sentences of DMASTE's own domains."""
+    marked = marks_by_sentence(datasets.load_split("dmaste", "validation"))
+    every = [Sentence("dmaste", "validation", *pair) for pair in marked.items()]
+    return [every[at] for at in np.random.default_rng(0).permutation(len(every))[:count]]
+
+
 def _split_of(text: str) -> str:
     return "train" if zlib.crc32(text.encode()) % WRITTEN_HELD_OUT else "validation"
 
@@ -69,6 +93,15 @@ def written() -> Iterator[Sentence]:
         for _, question, text, findings in notation.read_written(path):
             split = "train" if "-" in path.stem else _split_of(text)
             yield Sentence(path.stem, split, text, marks_of(findings), question)
+
+
+def translated() -> Iterator[Sentence]:
+    """Yields the free translations. Those of validation sentences never train."""
+    for split in ("train", "validation"):
+        for path in sorted(HERE.glob(f"translated/{split}/*.txt")):
+            source = f"{path.stem}-translated"
+            for _, question, text, findings in notation.read_written(path):
+                yield Sentence(source, split, text, marks_of(findings), question)
 
 
 def public() -> Iterator[Sentence]:
@@ -146,4 +179,4 @@ def _features(path: Path) -> dict[str, Marks]:
 
 @functools.cache
 def sentences() -> list[Sentence]:
-    return [*real(), *written(), *public()]
+    return [*real(), *written(), *translated(), *public()]

@@ -1,7 +1,8 @@
 """Scores a ready model on the test sets, and writes its scores.json and model card.
 
-    python preset_training/score.py reviews-small
-    python preset_training/score.py reviews-small --card-only    # after editing cards/
+    PYTHONPATH=. python preset_training/score.py reviews-small
+
+After editing cards/, add --card-only.
 
 No choice in build.py looks at these sets.
 """
@@ -17,8 +18,10 @@ import validate
 from build import PACKAGE, PLANS
 
 import keras_cabsa as cabsa
+from benchmarks import problem_scores
 
 HERE = Path(__file__).parent
+FOREIGN_LISTS = ("browser_app_europe", "shop_fr")
 
 
 def scores_on(model: Any, rows: Any) -> dict[str, float]:
@@ -27,6 +30,22 @@ def scores_on(model: Any, rows: Any) -> dict[str, float]:
     return {
         k: round(x, 4) for k, x in (report | recalls).items() if type(x) in (int, float)
     }
+
+
+def listed_requests(model: Any, is_multilingual: bool) -> dict[str, int]:
+    """Counts the reviews that a list files under a request, and those that get one."""
+    counts = {"reviews": 0, "found": 0}
+    for path in sorted(problem_scores.LISTS.glob("*.json")):
+        if path.stem in FOREIGN_LISTS and not is_multilingual:
+            continue
+        labels = json.loads(path.read_bytes())
+        requests = [x for x in labels["problems"] if x["kind"] == "request"]
+        rows = sorted({row for request in requests for row in request["rows"]})
+        for _, review in problem_scores.reviews_of(labels).iloc[rows].iterrows():
+            found = model.analyze(review.tolist(), as_frame=True)
+            counts["reviews"] += 1
+            counts["found"] += bool(found.kind.eq("request").any())
+    return counts
 
 
 def score(model: Any, is_multilingual: bool) -> dict[str, Any]:
@@ -38,10 +57,10 @@ def score(model: Any, is_multilingual: bool) -> dict[str, Any]:
         is_polar = np.array([row.label != "neutral" for row in rows])
         shares = {"accuracy": right.mean(), "without_neutral": right[is_polar].mean()}
         scores[name] = {key: round(float(x), 4) for key, x in shares.items()}
-    groups = validate.analyzed(model, "validation") | validate.analyzed(model, "test")
-    if not is_multilingual:
-        groups = validate.english_only(groups)
+    groups = validate.analyzed(model, "validation", english=not is_multilingual)
+    groups |= validate.analyzed(model, "test", english=not is_multilingual)
     scores["sources"] = {name: validate.scores_of(x) for name, x in groups.items()}
+    scores["requests"] = listed_requests(model, is_multilingual)
     return scores
 
 

@@ -20,7 +20,7 @@ from keras_cabsa.src.data.findings.assembling import prefix_of
 from keras_cabsa.src.data.text.sentences import sentence_edges
 
 LANGUAGES = (
-    "arabic chinese dutch french german hindi indonesian italian japanese korean "
+    "arabic chinese dutch french german hebrew hindi indonesian italian japanese korean "
     "portuguese russian spanish turkish"
 )
 
@@ -32,7 +32,8 @@ def mixture(phase: str, *, is_multilingual: bool) -> dict[str, float]:
     second stage forgets how DMASTE marks spans, so it closes with more of that.
 
     Args:
-        phase: The "first" epoch, a "later" one, or the "closing" one.
+        phase: The "first" epoch, a "later" one, the "closing" one, or an epoch of the
+            "third" stage.
     """
     column = f"{'multilingual' if is_multilingual else 'english'} {phase}"
     with (labelled.HERE / "mixture.csv").open(encoding="utf-8", newline="") as file:

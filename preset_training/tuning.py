@@ -1,41 +1,119 @@
-"""Chooses how probable a span must be for a ready model to report it."""
+"""Chooses how readily a ready model reports a span, a complaint and a request."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import keras
 import numpy as np
+from sklearn import metrics
 
-from keras_cabsa.datasets import AspectDataset
 from keras_cabsa.models import AspectClassifier
-from keras_cabsa.src.data.datasets.marks import marks_by_text
+from keras_cabsa.src.data.datasets.marks import Marks
 from keras_cabsa.src.data.findings.f1 import f1_scores
 from keras_cabsa.src.data.preprocessing.passages import encode_passages
 from keras_cabsa.src.models.prediction import span_finding
 
-CANDIDATES = 0.2, 0.25, 0.3, 0.35, 0.4, 0.5
-# A missed complaint costs a user more than a span that is a word too long.
-TOLERANCE = 0.01
+THRESHOLDS = 0.3, 0.4, 0.45, 0.5, 0.6
+COMPLAINT_SHIFTS = -1.0, -0.5, 0.0, 0.5
+REQUEST_SHIFTS = 0.0, 1.0, 2.0, 3.0, 4.0, 5.0
 
 
-def tune_thresholds(model: AspectClassifier, rows: AspectDataset) -> dict[str, float]:
-    """Gives an `OpinionFinder` the lowest thresholds that score near the best on `rows`.
+class Dial(NamedTuple):
+    """One number of a weight, the values to try, and the scores that choose one."""
 
-    That is by triplet F1 for opinions, and then by F1 of labelled spans for aspects.
-    Returns the scores there. Each passage is encoded once, and held in memory.
+    weight: keras.Variable
+    index: int
+    values: Sequence[float]
+    scores: tuple[str, ...]
+
+    def set(self, value: float) -> None:
+        numbers = self.weight.numpy().copy()
+        numbers[self.index] = value
+        self.weight.assign(numbers)
+
+
+def dials_of(model: AspectClassifier) -> dict[str, Dial]:
+    """Returns the dials in the order in which they are set."""
+    thresholds = model.span_finder.thresholds
+    bias = model.get_layer("classifier").bias
+    negative = model.labels.index("negative")
+    complaint_biases = bias.numpy()[negative] + np.array(COMPLAINT_SHIFTS)
+    dials = {
+        "opinion": Dial(thresholds, 1, THRESHOLDS, ("triplet_f1", "complaint_f1")),
+        "aspect": Dial(thresholds, 0, THRESHOLDS, ("joint_f1",)),
+        "complaint": Dial(
+            bias, negative, complaint_biases, ("complaint_f1", "polar_recall")
+        ),
+    }
+    for head in model.predictor.network.heads:
+        biases = head.dense.bias.numpy()[1] + np.array(REQUEST_SHIFTS)
+        dials["request"] = Dial(
+            head.dense.bias, 1, biases, ("request_f2", "complaint_f1")
+        )
+    return dials
+
+
+def tune(model: AspectClassifier, truth: Mapping[str, Marks]) -> dict[str, float]:
+    """Sets each dial in turn to its best value on `truth`, and returns the last scores.
+
+    The sentences should hold as few complaints as real files do, or the model learns to
+    see too many. Each is encoded once, and held in memory.
     """
-    truth = marks_by_text(rows)
     texts = list(truth)
     passages = encode_passages(model.preprocessor, texts)
     batches = list(span_finding.encoded_batches(model, passages))
+    for name, dial in dials_of(model).items():
+        trials = {}
+        for value in dial.values:
+            dial.set(value)
+            found = span_finding.findings_in(model, texts, passages, batches)
+            trials[value] = scores_of(list(truth.values()), found)
+            print(
+                name, f"{value:.2f}", {k: round(x, 3) for k, x in trials[value].items()}
+            )
+        merits = {x: sum(trials[x][key] for key in dial.scores) for x in trials}
+        best = max(merits, key=merits.__getitem__)
+        dial.set(best)
+    return trials[best]
 
-    def scores(aspect: float, opinion: float) -> dict[str, float]:
-        model.span_finder.thresholds.assign([aspect, opinion])
-        found = span_finding.findings_in(model, texts, passages, batches)
-        return f1_scores(truth.values(), found)
 
-    aspect, _ = model.span_finder.thresholds.numpy().tolist()
-    opinion = _lowest_near_best([scores(aspect, x)["triplet_f1"] for x in CANDIDATES])
-    aspect = _lowest_near_best([scores(x, opinion)["joint_f1"] for x in CANDIDATES])
-    return scores(aspect, opinion)
+def scores_of(truth: list[Marks], found: list[list[Any]]) -> dict[str, float]:
+    """Scores the spans, and whether each sentence holds a complaint or a request.
+
+    A missed request is lost, while a false one is seldom repeated enough to be reported.
+    So recall counts twice for requests. Only sentences that mark kinds can judge them.
+    """
+    kinds = [{finding["kind"] for finding in findings} for findings in found]
+    complaint_f1 = metrics.f1_score(
+        ["negative" in marks.labels for marks in truth],
+        ["complaint" in own for own in kinds],
+    )
+    true_kinds = [{cells.get("kind") for cells in x.cells.values()} for x in truth]
+    request_f2 = metrics.fbeta_score(
+        ["request" in own for own in true_kinds],
+        ["request" in own for own in kinds],
+        sample_weight=[None not in own for own in true_kinds],
+        beta=2,
+        zero_division=0,
+    )
+    scores = {"complaint_f1": float(complaint_f1), "request_f2": float(request_f2)}
+    scores["polar_recall"] = _polar_recall(truth, found)
+    return f1_scores(truth, found) | scores
 
 
-def _lowest_near_best(scores: list[float]) -> float:
-    is_near_best = np.array(scores) >= max(scores) - TOLERANCE
-    return CANDIDATES[is_near_best.argmax()]
+def _polar_recall(truth: list[Marks], found: list[list[Any]]) -> float:
+    """Returns the mean recall of negative and positive, among the aspects found."""
+    true_labels = []
+    labels = []
+    for marks, findings in zip(truth, found, strict=True):
+        for finding in findings:
+            true_label = marks.aspects.get((finding["start"], finding["end"]))
+            if true_label:
+                true_labels.append(true_label)
+                labels.append(finding["label"])
+    polar = ["negative", "positive"]
+    return float(
+        metrics.recall_score(
+            true_labels, labels, labels=polar, average="macro", zero_division=0
+        )
+    )

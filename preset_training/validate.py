@@ -18,19 +18,13 @@ from sklearn import metrics
 
 import keras_cabsa as cabsa
 from keras_cabsa.src.data.datasets.marks import rows_of
-from keras_cabsa.src.data.findings.fields import kind_of
 from keras_cabsa.src.data.text.language import is_foreign, languages_of
 
 
 def true_findings(sentence: Sentence) -> list[tuple[str, tuple[int, int]]]:
     """Returns each finding's kind, with its aspect or else its opinion."""
-    marks = sentence.marks
-    pairs = [(label, span) for span, label in marks.aspects.items() if label]
-    pairs += [(x.label, aspect or x[:2]) for x, aspect in marks.opinions or ()]
-    requests = {span for span, x in marks.cells.items() if x.get("kind") == "request"}
-    return sorted(
-        {("request" if x in requests else kind_of(label), x) for label, x in pairs}
-    )
+    findings = labelled.findings_of(sentence.marks)
+    return sorted({(kind, aspect or opinion) for kind, aspect, opinion in findings})
 
 
 def _touches(finding: Any, kind: str, span: tuple[int, int]) -> bool:
@@ -63,24 +57,29 @@ def scores_of(pairs: list[tuple[Sentence, list[Any]]]) -> dict[str, float]:
     }
 
 
-def analyzed(model: Any, split: str) -> dict[str, list[tuple[Sentence, list[Any]]]]:
+def analyzed(
+    model: Any, split: str, *, english: bool
+) -> dict[str, list[tuple[Sentence, list[Any]]]]:
     """Returns by source the fully marked sentences of a split, with their findings."""
-    own = [x for x in labelled.sentences() if x.split == split and x.marks.fully_marked]
-    found = model.analyze([x.text for x in own], questions=[x.question for x in own])
-    groups = defaultdict(list)
-    for pair in zip(own, found, strict=True):
-        groups[pair[0].source].append(pair)
+    by_source = defaultdict(list)
+    for sentence in labelled.sentences():
+        if sentence.split == split and sentence.marks.fully_marked:
+            by_source[sentence.source].append(sentence)
+    groups = {}
+    for source, own in by_source.items():
+        own = in_english(own) if english else own
+        if own:
+            questions = [sentence.question for sentence in own]
+            found = model.analyze([x.text for x in own], questions=questions)
+            groups[source] = list(zip(own, found, strict=True))
     return groups
 
 
-def english_only(groups: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    kept = {}
-    for name, pairs in groups.items():
-        languages = languages_of([sentence.text for sentence, _ in pairs])
-        own = [*itertools.compress(pairs, (not is_foreign(x) for x in languages))]
-        if 2 * len(own) > len(pairs):
-            kept[name] = own
-    return kept
+def in_english(sentences: list[Sentence]) -> list[Sentence]:
+    """Returns a source's English sentences, or none if most are in other languages."""
+    languages = languages_of([sentence.text for sentence in sentences])
+    own = list(itertools.compress(sentences, (not is_foreign(x) for x in languages)))
+    return own if 2 * len(own) > len(sentences) else []
 
 
 def public_scores(model: Any) -> dict[str, float]:
@@ -128,9 +127,7 @@ def main() -> None:
     options = parser.parse_args()
     model = cabsa.models.load(options.model)
     model.mixed_precision = True
-    groups = analyzed(model, "validation")
-    if options.english:
-        groups = english_only(groups)
+    groups = analyzed(model, "validation", english=options.english)
     every = [pair for pairs in groups.values() for pair in pairs]
     table = {name: scores_of(pairs) for name, pairs in (groups | {"all": every}).items()}
     print(pd.DataFrame(table).T.to_string())

@@ -10,7 +10,7 @@ from keras_cabsa.src.data.datasets.marks import marks_by_text
 from keras_cabsa.src.data.findings import f1 as finding_scores
 from keras_cabsa.src.data.preprocessing.passages import passages_with_targets
 from keras_cabsa.src.models.prediction import calibration
-from preset_training.thresholds import tune_thresholds
+from preset_training.tuning import tune
 from tests import tiny
 
 TRIPLETS = """\
@@ -64,12 +64,12 @@ def test_it_learns_aspects_opinions_their_ties_and_implicit_findings(model, rows
 
 
 def test_tuning_mends_thresholds_that_find_nothing(model, rows):
-    before = model.span_finder.thresholds.numpy()
+    before = model.get_weights()
     model.span_finder.thresholds.assign([0.3, 1.0])
     assert model.extraction_scores(rows)["triplet_f1"] == 0
-    assert tune_thresholds(model, rows)["triplet_f1"] == 1
+    assert tune(model, marks_by_text(rows))["triplet_f1"] == 1
     assert model.extraction_scores(rows)["triplet_f1"] == 1
-    model.span_finder.thresholds.assign(before)
+    model.set_weights(before)
 
 
 def test_other_sentences_change_no_answer(model):
