@@ -236,3 +236,32 @@ def test_a_name_claims_only_what_its_reviews_say():
     ]
     assert shares
     assert min(shares) >= 0.5
+
+
+@pytest.mark.download
+@pytest.mark.slow
+def test_a_missing_thing_is_not_filed_with_a_dirty_one():
+    missing = [
+        "There are no toilets.",
+        "No toilets inside.",
+        "Sadly it has no toilet.",
+        "There was no restroom.",
+    ]
+    dirty = [
+        "The toilets were filthy.",
+        "Very dirty toilets.",
+        "The toilet was not clean.",
+        "Grimy toilets.",
+    ]
+    others = [
+        "The wifi was slow.",
+        "Slow internet.",
+        "Rude staff.",
+        "The staff were rude.",
+    ]
+    found = cabsa.reviews.summarize(missing + dirty + others).findings
+    of_missing = set(found.problem[found.sentence.isin(missing)].dropna())
+    of_dirty = set(found.problem[found.sentence.isin(dirty)].dropna())
+    assert of_missing
+    assert of_dirty
+    assert of_missing.isdisjoint(of_dirty)

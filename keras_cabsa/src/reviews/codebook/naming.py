@@ -15,7 +15,9 @@ _MOST = 0.55
 # A finding has each trouble that is at least this likely beside its likeliest.
 _ALSO_LIKELY = 0.85
 # Below this probability of any trouble, only a saying's words can be compared.
-_CLEAR = 0.12
+_CLEAR = 0.2
+# From this probability on, a finding counts against a name that says another trouble.
+_CERTAIN = 0.4
 # The least likeness of two words for one thing, and of two opinions that say the same.
 _SAME_SUBJECT = 0.5
 _SAME_OPINION = 0.65
@@ -55,7 +57,7 @@ def true_names(phrases: Phrases, members: np.ndarray, described: Described) -> l
 
 
 def _agreement(phrases: Phrases, members: np.ndarray, described: Described) -> np.ndarray:
-    """Returns how far each finding's saying is true of each other one, from 0 to 1."""
+    """Returns how far each finding's saying is true of each other one, from -1 to 1."""
     if phrases.findings.kind.iloc[members[0]] == "request":
         return described.vectors @ described.vectors.T > _SAME_SUBJECT
     troubles = described.troubles
@@ -74,7 +76,8 @@ def _agreement(phrases: Phrases, members: np.ndarray, described: Described) -> n
     # Where only one of two names a subject, the other may or may not mean it.
     same_subject = np.where(has_subject, vectors @ vectors.T > _SAME_SUBJECT, 0.5)
     same_subject[~has_subject] = np.where(has_subject, 0.75, 1)
-    return same_trouble * same_subject
+    is_certain = troubles.max(axis=1) > _CERTAIN
+    return np.where(same_trouble, same_subject, np.where(is_certain, -1, 0))
 
 
 def _names_of_things(phrases: Phrases, members: np.ndarray) -> list[str]:

@@ -23,18 +23,17 @@ from keras_cabsa.src.reviews.codebook.troubles import VERDICT, Described, Descri
 
 MAX_NEW = {"complaint": 60, "request": 20}
 # The thresholds were chosen on the tuning lists of benchmarks/problems.
-_DISTANCE = 0.75
+_DISTANCE = 0.7
 _SPLIT_DISTANCE = 0.6
 # The least likeness of a finding to a problem's centre, a bare name and an example.
-_NEAR_CENTRE = 0.5
-_NEAR_NAME = 0.36
+_NEAR_CENTRE = 0.57
+_NEAR_NAME = 0.38
 _NEAR_EXAMPLE = 0.65
 # A finding that the model doubts must be nearer, since it is often misread.
 _DOUBT_WEIGHT = 0.5
 _USUAL_CONFIDENCE = 0.95
-# The most probability of being a verdict, for a finding and for a cluster's mean.
-_VERDICT = 0.6
-_VERDICT_CLUSTER = 0.25
+# A finding that is this likely to be a verdict is in no problem.
+_VERDICT = 0.2
 _SAME_CENTRE = 0.6
 # A part of a group that is split must have this share of its reviews.
 _LEAST_PART = 0.15
@@ -261,9 +260,14 @@ class _Filer:
         return [
             cluster
             for cluster in clusters
-            if self._size(cluster) >= least
-            and self.troubles[cluster, VERDICT].mean() < _VERDICT_CLUSTER
+            if self._size(cluster) >= least and not self._is_mostly_verdicts(cluster)
         ]
+
+    def _is_mostly_verdicts(self, group: np.ndarray) -> bool:
+        """Judges by the findings that have opinion words, since a noun has no trouble."""
+        judged = group[self.phrases.opinions[self.members[group]] != ""]
+        num_verdicts = np.sum(self.troubles[judged].argmax(axis=1) == VERDICT)
+        return bool(num_verdicts > len(judged) / 2)
 
     def _split(self, group: np.ndarray, least: int) -> list[np.ndarray]:
         """Parts the troubles that many of a group have, if no one name is true of it."""
