@@ -10,6 +10,7 @@ before reviews-small, which also learns from its findings.
 """
 
 import argparse
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,6 +82,9 @@ THIRD_RATE = 0.6
 LAST_RATE = 0.3
 # A source of which an epoch holds only a part goes on from where the second stage ended.
 FIRST_TURN_OF_THIRD = 4
+# The multilingual model ends on short sentences, which get this share in its weights.
+SHORT_EPOCHS = 2
+SHORT_SHARE = 0.6
 # A complaint that is called neutral is lost, which costs more than the reverse.
 SECOND_NEUTRAL_ODDS = 0.65
 THIRD_NEUTRAL_ODDS = 0.5
@@ -211,6 +215,12 @@ def train_third(plan: Plan, work: Path) -> Any:
 
     fit_epochs(model, rows_for, plan.third_epochs, work / "third.npz", 32, 1.0)
     blend(model, second, plan.third_share)
+    if plan.is_multilingual:
+        before_short = trained_weights(model)
+        model.change_optimizer(learning_rate=plan.learning_rate * THIRD_RATE)
+        short_rows = functools.partial(second_stage.short_rows, shares=shares)
+        fit_epochs(model, short_rows, SHORT_EPOCHS, work / "short.npz", 32, 1.0)
+        blend(model, before_short, SHORT_SHARE)
     scale_neutral_odds(model, THIRD_NEUTRAL_ODDS)
     model.change_optimizer(learning_rate=plan.learning_rate * LAST_RATE)
     return model

@@ -42,6 +42,10 @@ def mixture(phase: str, *, is_multilingual: bool) -> dict[str, float]:
 
 
 BARE_ANSWERS = 250
+SHORT_BYTES = 36
+SHARE_BESIDE_SHORT = 0.05
+# Written for words that were still misread after the third stage's epochs.
+PAIRED_WORDS = ("spanish-4", "arabic-3", "hebrew-3", "emoji-2")
 
 
 @functools.cache
@@ -124,10 +128,11 @@ def by_source() -> dict[str, list[Sentence]]:
 
 
 def epoch_rows(
-    epoch: int, shares: dict[str, float], taught: list[Sentence]
+    epoch: int, shares: dict[str, float], extra: list[Sentence]
 ) -> AspectDataset:
-    """Returns one epoch's rows. `taught` are sentences that a teacher has labelled."""
-    rng, chosen = np.random.default_rng(epoch), list(taught)
+    """Returns one epoch's rows: each source's share, and all the `extra` sentences."""
+    rng = np.random.default_rng(epoch)
+    chosen = list(extra)
     for name, share in shares.items():
         own = by_source()[name]
         order, count = (
@@ -152,6 +157,23 @@ def epoch_rows(
     }
     joined = training.join_opposites(rows_of(plain), 300, seed=epoch, max_words=8)
     return training.vary_typing(rows_of(texts) + joined, seed=epoch)
+
+
+def short_rows(epoch: int, shares: dict[str, float]) -> AspectDataset:
+    """Returns the shortest sentences, with a few of the others so that those are kept.
+
+    A word or two give the encoder no context, so it must know the words themselves.
+    """
+    short = [
+        sentence
+        for name, own in by_source().items()
+        for sentence in own
+        if name.partition("-")[0] in LANGUAGES.split()
+        and len(sentence.text.encode()) <= SHORT_BYTES
+    ]
+    short += [x for name in PAIRED_WORDS for x in by_source()[name]]
+    few = {name: share * SHARE_BESIDE_SHORT for name, share in shares.items()}
+    return epoch_rows(epoch, few, short)
 
 
 def closing_rows(shares: dict[str, float], taught: list[Sentence]) -> AspectDataset:

@@ -15,16 +15,22 @@ from keras_cabsa.src.models.prediction import span_finding
 
 THRESHOLDS = 0.3, 0.4, 0.45, 0.5, 0.6
 COMPLAINT_SHIFTS = -1.0, -0.5, 0.0, 0.5
+# Validation has few requests, so its scores are flat. Then it is better to find more.
+REQUEST_TOLERANCE = 0.005
 REQUEST_SHIFTS = 0.0, 1.0, 2.0, 3.0, 4.0, 5.0
 
 
 class Dial(NamedTuple):
-    """One number of a weight, the values to try, and the scores that choose one."""
+    """One number of a weight, the values to try, and the scores that choose one.
+
+    It takes the highest value whose scores are within `tolerance` of the best.
+    """
 
     weight: keras.Variable
     index: int
     values: Sequence[float]
     scores: tuple[str, ...]
+    tolerance: float = 0.0
 
     def set(self, value: float) -> None:
         numbers = self.weight.numpy().copy()
@@ -48,7 +54,7 @@ def dials_of(model: AspectClassifier) -> dict[str, Dial]:
     for head in model.predictor.network.heads:
         biases = head.dense.bias.numpy()[1] + np.array(REQUEST_SHIFTS)
         dials["request"] = Dial(
-            head.dense.bias, 1, biases, ("request_f2", "complaint_f1")
+            head.dense.bias, 1, biases, ("request_f1", "complaint_f1"), REQUEST_TOLERANCE
         )
     return dials
 
@@ -72,7 +78,8 @@ def tune(model: AspectClassifier, truth: Mapping[str, Marks]) -> dict[str, float
                 name, f"{value:.2f}", {k: round(x, 3) for k, x in trials[value].items()}
             )
         merits = {x: sum(trials[x][key] for key in dial.scores) for x in trials}
-        best = max(merits, key=merits.__getitem__)
+        enough = max(merits.values()) - dial.tolerance
+        best = max(value for value in merits if merits[value] >= enough)
         dial.set(best)
     return trials[best]
 
@@ -80,8 +87,7 @@ def tune(model: AspectClassifier, truth: Mapping[str, Marks]) -> dict[str, float
 def scores_of(truth: list[Marks], found: list[list[Any]]) -> dict[str, float]:
     """Scores the spans, and whether each sentence holds a complaint or a request.
 
-    A missed request is lost, while a false one is seldom repeated enough to be reported.
-    So recall counts twice for requests. Only sentences that mark kinds can judge them.
+    Only sentences that mark kinds can judge requests.
     """
     kinds = [{finding["kind"] for finding in findings} for findings in found]
     complaint_f1 = metrics.f1_score(
@@ -89,14 +95,13 @@ def scores_of(truth: list[Marks], found: list[list[Any]]) -> dict[str, float]:
         ["complaint" in own for own in kinds],
     )
     true_kinds = [{cells.get("kind") for cells in x.cells.values()} for x in truth]
-    request_f2 = metrics.fbeta_score(
+    request_f1 = metrics.f1_score(
         ["request" in own for own in true_kinds],
         ["request" in own for own in kinds],
         sample_weight=[None not in own for own in true_kinds],
-        beta=2,
         zero_division=0,
     )
-    scores = {"complaint_f1": float(complaint_f1), "request_f2": float(request_f2)}
+    scores = {"complaint_f1": float(complaint_f1), "request_f1": float(request_f1)}
     scores["polar_recall"] = _polar_recall(truth, found)
     return f1_scores(truth, found) | scores
 
