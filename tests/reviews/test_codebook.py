@@ -60,6 +60,17 @@ def test_a_problem_needs_only_a_name_and_stays_without_reviews():
     assert codebook == {"problems": [{"name": "slow lift"}, {"name": "no parking"}]}
 
 
+def test_a_name_added_later_takes_what_was_in_no_problem():
+    reviews = complaints("bed", "bed", "bed", "old pool", "lift")
+    first = summarize(reviews)
+    assert problems_of(first)[3] is None
+    codebook = first.codebook
+    codebook["problems"].append({"name": "the pool is dirty and bad"})
+    expected = problems_of(first)
+    expected[3] = "the pool is dirty and bad"
+    assert problems_of(summarize(reviews, topics=codebook)) == expected
+
+
 def test_a_moved_finding_takes_those_like_it_along():
     texts = complaints(*["hotel lift door", "old hotel lift door", "soup"] * 2)
     codebook = summarize(texts).codebook

@@ -68,6 +68,9 @@ def file_findings(
         num_asked = asking.extend(codebook, wordings, ask, cache=cache)
     problems = file_problems(codebook, phrases, may_add=ask is None)
     topics = file_topics(codebook, phrases, problems.problem)
+    if codebook.adds_topics:
+        # New topics draw some findings, as they would when the codebook is given back.
+        topics = file_topics(codebook, phrases, problems.problem)
     findings = findings.assign(**problems, **topics)
     findings["saying"] = phrases.sayings
     findings["wording"] = phrases.wordings

@@ -22,6 +22,8 @@ _CERTAIN = 0.4
 _SAME_SUBJECT = 0.5
 _SAME_OPINION = 0.65
 _COMPARED = 400
+# A shorter saying, such as "no" or "bad", names nothing.
+_FEWEST_BYTES = 4
 _SHORT_NAME = 25
 _LONGEST_NAME = 45
 
@@ -53,7 +55,8 @@ def true_names(phrases: Phrases, members: np.ndarray, described: Described) -> l
         excess = 0.01 * max(len(saying) - _SHORT_NAME, 0) + (len(saying) > _LONGEST_NAME)
         score = merit + 0.05 * np.log(times[saying]) - excess
         scores[saying] = max(score, scores.get(saying, score))
-    return sorted(filter(None, scores), key=scores.__getitem__, reverse=True)
+    names = [saying for saying in scores if len(saying.encode()) >= _FEWEST_BYTES]
+    return sorted(names, key=scores.__getitem__, reverse=True)
 
 
 def _agreement(phrases: Phrases, members: np.ndarray, described: Described) -> np.ndarray:

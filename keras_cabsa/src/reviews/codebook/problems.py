@@ -66,6 +66,9 @@ def file_problems(codebook: Codebook, phrases: Phrases, *, may_add: bool) -> pd.
     """Returns each finding's `problem` and `kind`, and records them in the codebook."""
     placed = _look_up(codebook, phrases)
     kinds = phrases.findings.kind.to_numpy(object, copy=True)
+    # A codebook can hold a wording in one place only.
+    is_complaint = pd.Index(phrases.wordings).isin(phrases.wordings[kinds == "complaint"])
+    kinds[is_complaint & (kinds == "request")] = "complaint"
     # Whoever wrote the entry knew better than the model whether this is a request.
     for index, problem in enumerate(codebook.problems):
         kinds[placed.problems == index] = problem.kind
@@ -180,8 +183,12 @@ class _Filer:
     def _file_unknown(
         self, entries: dict[int, Problem], centres: dict[int, np.ndarray]
     ) -> None:
-        """Files by the nearest centre. A bare name first moves to its findings."""
-        some = np.flatnonzero(self.is_unknown & self.has_trouble)
+        """Files by the nearest centre. A bare name first moves to its findings.
+
+        A bare name may also take what earlier reports left in no problem.
+        """
+        is_left = (self.problems == _NO_PROBLEM) & ~self.is_example
+        some = np.flatnonzero(is_left & self.has_trouble)
         nearest = self._nearest(some, np.array(list(centres.values())), _NEAR_NAME)
         for place, (index, entry) in enumerate(entries.items()):
             near = some[nearest == place]
@@ -192,7 +199,8 @@ class _Filer:
             [_NEAR_CENTRE if x.filed else _NEAR_NAME for x in entries.values()]
         )
         nearest = self._nearest(some, np.array(list(centres.values())), least)
-        is_near = nearest != _NO_PROBLEM
+        is_bare = np.array([not entry.filed for entry in entries.values()])
+        is_near = (nearest != _NO_PROBLEM) & (self.is_unknown[some] | is_bare[nearest])
         self.problems[some[is_near]] = np.array(list(entries))[nearest[is_near]]
 
     def _follow_examples(
@@ -239,7 +247,7 @@ class _Filer:
         groups = [
             group
             for group in groups
-            if self._size(group) >= least and self.is_unknown[group].mean() > 0.3
+            if self._size(group) >= least and self.is_unknown[group].mean() > 0.5
         ]
         groups.sort(key=self._size, reverse=True)
         largest = groups[: MAX_NEW[self.kind]]
@@ -264,10 +272,10 @@ class _Filer:
         ]
 
     def _is_mostly_verdicts(self, group: np.ndarray) -> bool:
-        """Judges by the findings that have opinion words, since a noun has no trouble."""
-        judged = group[self.phrases.opinions[self.members[group]] != ""]
-        num_verdicts = np.sum(self.troubles[judged].argmax(axis=1) == VERDICT)
-        return bool(num_verdicts > len(judged) / 2)
+        """Tells whether most findings name no thing, and have no particular trouble."""
+        is_aimless = self.phrases.subjects[self.members[group]] == ""
+        is_verdict = self.troubles[group].argmax(axis=1) == VERDICT
+        return bool(np.mean(is_aimless & is_verdict) > 0.5)
 
     def _split(self, group: np.ndarray, least: int) -> list[np.ndarray]:
         """Parts the troubles that many of a group have, if no one name is true of it."""
