@@ -42,7 +42,9 @@ def true_names(phrases: Phrases, members: np.ndarray, described: Described) -> l
     # A finding with no opinion words says too little to name others.
     is_judged = phrases.opinions[members] != ""
     judges = is_judged if is_judged.any() else ~is_judged
-    support = _agreement(phrases, members, described).mean(axis=1)
+    agreement = _agreement(phrases, members, described)
+    # In a small group, a saying's own finding would be much of its support.
+    support = (agreement.sum(axis=1) - agreement.diagonal()) / max(len(members) - 1, 1)
     typicality = described.vectors @ described.vectors.mean(axis=0)
     confidences = phrases.findings.confidence.to_numpy()[members]
     merits = support / 2 + 2 * typicality + confidences
